@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Devices, and what lives on them: buffers, programs, queues and fences.
+ *
+ * Any thread may call anything here at any time. A job keeps its program and buffers alive until
+ * it has ended. In the child of a fork, inherited handles fail with -ECHILD and may be released.
+ */
+#ifndef WEFT_DEVICE_H
+#define WEFT_DEVICE_H
+
+#include <weft/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct weft_device;
+struct weft_buffer;
+struct weft_program;
+struct weft_queue;
+struct weft_fence;
+struct weft_engine_desc; /* in <weft/weft_cmd.h>, with the format of programs */
+
+struct weft_device_options {
+	size_t size;
+	/*
+	 * "embedded" or "accelN". NULL takes $WEFT_DEVICE or, without it, the first accel node that
+	 * works and else the embedded device; asking for an engine or a thread count then means the
+	 * embedded device. A device that is named never falls back to another.
+	 */
+	const char *name;
+	const char *engine; /* NULL for any; a device that has another is refused */
+	uint32_t threads; /* most threads that compute at once; an accel node's are set in weftd */
+	uint32_t reserved;
+};
+
+int weft_device_open(const struct weft_device_options *options, struct weft_device **device);
+struct weft_device *weft_device_retain(struct weft_device *device);
+void weft_device_release(struct weft_device *device);
+
+/*
+ * Calls @visit with the name of each Weft device on this host, usable or not, "embedded" first.
+ * Stops at the first non-zero result and returns it.
+ */
+int weft_device_list(int (*visit)(const char *name, void *context), void *context);
+
+struct weft_device_info {
+	size_t size;
+	char name[32];
+	char link[16]; /* "embedded", "pci" or "local" */
+	char state[16]; /* "ready", "recovering", "offline" or "unplugged" */
+	char engine[16];
+	char target[64]; /* the engine's instruction set or GPU */
+	uint32_t nr_units; /* its threads or compute units */
+	uint32_t job_timeout_ms;
+	uint64_t shared_memory; /* bytes; 0 if only the host limits it */
+	uint64_t engine_memory;
+	uint64_t
+		nr_submits; /* batches sent through this handle: on an accel node, one ioctl each */
+};
+
+int weft_device_get_info(struct weft_device *device, struct weft_device_info *info);
+
+/* What a compiler may assume. Lives as long as @device. */
+const struct weft_engine_desc *weft_device_engine(const struct weft_device *device);
+
+/* Prefer the engine's own memory, if it has any. Such a buffer cannot be mapped on any device. */
+#define WEFT_BUFFER_ENGINE (1u << 0)
+
+/* A buffer of @size bytes, which may be 0. It reads as zero. */
+int weft_buffer_create(struct weft_device *device, uint64_t size, uint32_t flags,
+		       struct weft_buffer **buffer);
+struct weft_buffer *weft_buffer_retain(struct weft_buffer *buffer);
+void weft_buffer_release(struct weft_buffer *buffer);
+uint64_t weft_buffer_size(const struct weft_buffer *buffer);
+struct weft_device *weft_buffer_device(const struct weft_buffer *buffer);
+
+/* The buffer's bytes, aligned to at least 64, for as long as it lives. Fences order access. */
+int weft_buffer_map(struct weft_buffer *buffer, void **data);
+
+struct weft_program_desc {
+	size_t size;
+	const void *code; /* a command buffer, as in <weft/weft_cmd.h> */
+	size_t code_size;
+	const char *const *labels; /* optional: one per command, which error messages quote */
+	size_t nr_labels;
+};
+
+/* Copies and validates a command buffer. -EINVAL if malformed, -ENOTSUP if beyond the engine. */
+int weft_program_create(struct weft_device *device, const struct weft_program_desc *desc,
+			struct weft_program **program);
+void weft_program_release(struct weft_program *program);
+
+enum weft_priority {
+	WEFT_PRIORITY_LOW = -1,
+	WEFT_PRIORITY_NORMAL = 0,
+	WEFT_PRIORITY_HIGH = 1, /* needs CAP_SYS_NICE on an accel node */
+};
+
+struct weft_queue_options {
+	size_t size;
+	int32_t priority;
+	uint32_t reserved;
+};
+
+/* A queue runs its jobs, and signals their fences, in order. Releasing it cancels nothing. */
+int weft_queue_create(struct weft_device *device, const struct weft_queue_options *options,
+		      struct weft_queue **queue);
+void weft_queue_release(struct weft_queue *queue);
+struct weft_device *weft_queue_device(const struct weft_queue *queue);
+
+#define WEFT_REGION_WRITE (1u << 0)
+
+/* The memory for one slot of a program. */
+struct weft_region {
+	struct weft_buffer *buffer;
+	uint64_t offset; /* a multiple of 16 */
+	uint64_t size;
+	uint32_t flags;
+	uint32_t reserved;
+};
+
+/* Fail without running if the job before it in the same batch fails. */
+#define WEFT_JOB_CHAINED (1u << 0)
+
+struct weft_job {
+	size_t size; /* also the stride of an array of jobs */
+	struct weft_program *program;
+	const struct weft_region *regions; /* one per slot */
+	size_t nr_regions;
+	struct weft_fence *const *waits; /* of the same device; if one fails, so does this job */
+	size_t nr_waits;
+	uint32_t flags;
+	uint32_t reserved;
+};
+
+#define WEFT_MAX_BATCH 256 /* jobs */
+#define WEFT_MAX_WAITS 64 /* per job */
+
+/*
+ * Submits a batch of jobs, all or none, and waits only if the device's queue is full. The fence
+ * signals when all have ended, and carries the first failure among them. @fence may be NULL.
+ */
+int weft_queue_submit(struct weft_queue *queue, const struct weft_job *jobs, size_t nr_jobs,
+		      struct weft_fence **fence);
+
+/* Submit and wait in one call. On the embedded device, the caller's thread does the computing. */
+int weft_queue_run(struct weft_queue *queue, const struct weft_job *jobs, size_t nr_jobs);
+
+#define WEFT_FOREVER (-1)
+
+/*
+ * Waits for at most @timeout_ns; 0 polls. Returns -ETIME if the jobs have not ended, and otherwise
+ * their status, as often as it is asked:
+ *   0           they succeeded, and what they wrote is visible
+ *   -EFAULT     a region was too small, or not writable
+ *   -ERANGE     an index in the data was out of range
+ *   -ETIMEDOUT  a job used more engine time than the device allows
+ *   -ECANCELED  a job was cancelled, or what it waited for failed
+ *   -ENOMEM     the firmware ran out of memory
+ *   -EIO        the engine or the firmware failed
+ *   -ENODEV     the device is gone
+ */
+int weft_fence_wait(struct weft_fence *fence, int64_t timeout_ns);
+void weft_fence_release(struct weft_fence *fence);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

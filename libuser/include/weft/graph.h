@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Building a graph of operators, with no device.
+ *
+ * Operators have ONNX's names, attributes and meaning. A node can read only values that exist, so
+ * a graph has no cycles. One thread builds a graph at a time. Making a model of it freezes it, and
+ * from then on any thread may read it. A call that fails leaves the graph as it was.
+ */
+#ifndef WEFT_GRAPH_H
+#define WEFT_GRAPH_H
+
+#include <weft/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct weft_graph;
+struct weft_value; /* a tensor in a graph, which owns it */
+
+int weft_graph_create(struct weft_graph **graph);
+void weft_graph_release(struct weft_graph *graph);
+
+/* Adds the next input. Axes of @type, or its rank, may be WEFT_DYNAMIC. Names are copied. */
+int weft_graph_add_input(struct weft_graph *graph, const char *name, const struct weft_type *type,
+			 struct weft_value **value);
+
+/* Do not copy: the data stays valid and unchanged while the graph lives. See weft_graph_keep(). */
+#define WEFT_CONSTANT_BORROW (1u << 0)
+
+/* Adds a constant. @data need not be aligned. */
+int weft_graph_add_constant(struct weft_graph *graph, const struct weft_type *type,
+			    const void *data, uint32_t flags, struct weft_value **value);
+
+/* Calls @release(@object) when the graph and all its models are gone; not if this call fails. */
+int weft_graph_keep(struct weft_graph *graph, void (*release)(void *object), void *object);
+
+enum weft_attribute_kind {
+	WEFT_ATTRIBUTE_INTS, /* int64_t; a single integer is a list of one */
+	WEFT_ATTRIBUTE_FLOATS, /* float, likewise */
+	WEFT_ATTRIBUTE_STRING, /* count bytes */
+	WEFT_ATTRIBUTE_TENSOR, /* data is the struct weft_value of a constant; count is 1 */
+};
+
+struct weft_attribute {
+	const char *name;
+	uint32_t kind;
+	uint32_t count;
+	const void *data;
+};
+
+#define WEFT_OPSET 27 /* the newest ONNX opset whose meanings the library knows */
+
+struct weft_node_desc {
+	size_t size;
+	const char *op; /* such as "MatMul"; outside ONNX's default domain, "domain::Name" */
+	const char *name; /* optional, for messages */
+	struct weft_value *const *inputs; /* NULL for an optional input that is left out */
+	size_t nr_inputs;
+	const struct weft_attribute *attributes;
+	size_t nr_attributes;
+	size_t nr_outputs; /* 0 means 1 */
+	uint32_t opset; /* whose meaning of the operator is meant; 0 always means 27 */
+	uint32_t reserved;
+};
+
+/*
+ * Adds a node, copying @desc, and stores its results in @outputs. -ENOTSUP for an operator, opset,
+ * attribute or optional output that is not supported. Types and shapes are checked at set-up.
+ */
+int weft_graph_add_node(struct weft_graph *graph, const struct weft_node_desc *desc,
+			struct weft_value **outputs);
+
+/* Makes @value the next output. */
+int weft_graph_add_output(struct weft_graph *graph, const char *name, struct weft_value *value);
+
+/* Names and types live as long as the graph. An index past the end gives NULL. */
+size_t weft_graph_nr_inputs(const struct weft_graph *graph);
+const char *weft_graph_input_name(const struct weft_graph *graph, size_t index);
+const struct weft_type *weft_graph_input_type(const struct weft_graph *graph, size_t index);
+size_t weft_graph_nr_outputs(const struct weft_graph *graph);
+const char *weft_graph_output_name(const struct weft_graph *graph, size_t index);
+size_t weft_graph_nr_nodes(const struct weft_graph *graph);
+
+/* The types of all outputs, given those of all inputs. Needs no device and computes no tensor. */
+int weft_graph_infer(const struct weft_graph *graph, const struct weft_type *inputs,
+		     size_t nr_inputs, struct weft_type *outputs, size_t nr_outputs);
+
+/* The supported operators in turn, then NULL. */
+const char *weft_operator_name(size_t index);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

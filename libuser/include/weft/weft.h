@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* All of libweft. */
+#ifndef WEFT_WEFT_H
+#define WEFT_WEFT_H
+
+#include <weft/base.h>
+#include <weft/device.h>
+#include <weft/graph.h>
+#include <weft/model.h>
+#include <weft/tensor.h>
+
+#endif

@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: MIT
+# Unit tests: each NAME_test.c is one program on kselftest's harness; support/ is linked into all.
+
+KSELFTEST := $(WEFT_CACHE)/kselftest
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/%,$(wildcard tests/unit/*_test.c))
+UNIT_SUPPORT := $(call objects,tests/unit/support/*.c)
+
+$(O)/obj/tests/unit/%.o: PART_FLAGS += -I. -Ilibuser -Ilibuser/include -Ifirmware \
+	-Ifirmware/include -Itests/unit -isystem $(KSELFTEST)
+
+.PHONY: unit-tests
+unit-tests: $(UNIT_TESTS)
+
+$(O)/tests/support.a: $(UNIT_SUPPORT)
+	@mkdir -p $(@D)
+	rm -f $@ && $(AR) rcsT $@ $^
+
+$(O)/tests/%_test: $(O)/obj/tests/unit/%_test.o $(O)/tests/support.a $(O)/libweft-internal.a
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIB_LIBS) $(TEST_LIBS)

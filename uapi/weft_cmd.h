@@ -1,0 +1,493 @@
+/* SPDX-License-Identifier: (GPL-2.0-only WITH Linux-syscall-note) OR MIT */
+/*
+ * The command buffer format, and how an engine describes itself.
+ *
+ * A program is a struct weft_cmd_program followed by its commands. A command is
+ *
+ *	struct weft_cmd_header
+ *	struct weft_cmd_view	views[nr_views]		the output, then the inputs
+ *	__u32			waits[nr_waits]		zero-padded to 8 bytes
+ *	parameters					the kernel's own struct
+ *
+ * Everything is little-endian and 8-byte aligned. Padding, unknown flags and unused array
+ * entries must be zero, which is what lets later versions give them a meaning.
+ *
+ * A program holds no addresses. Operands are views into slots, and each job brings a table of
+ * memory regions to fill the slots, so one program replays on any memory.
+ *
+ * Any bytes are safe to run. Operands may overlap or change meanwhile: that makes the output
+ * unspecified, and never makes a kernel leave its views. The one overlap with a defined result
+ * is an EXPR, SOFTMAX or NORM input, or a MATMUL or CONV addend, that is the output view itself.
+ * Results do not depend on the number of threads.
+ */
+#ifndef _UAPI_WEFT_CMD_H
+#define _UAPI_WEFT_CMD_H
+
+#include <linux/types.h>
+
+#define WEFT_CMD_MAGIC 0x54464557 /* "WEFT" */
+#define WEFT_CMD_VERSION 1
+
+#define WEFT_CMD_MAX_SIZE (64u << 20) /* bytes in a program */
+#define WEFT_CMD_MAX_SLOTS 1024
+#define WEFT_CMD_MAX_STREAMS 8
+#define WEFT_CMD_MAX_WAITS 8
+#define WEFT_CMD_MAX_VIEWS 9
+#define WEFT_CMD_MAX_RANK 8
+#define WEFT_CMD_MAX_DIM 0x7fffffffu
+/* Elements in a view (taking empty axes as 1), and also the largest stride or byte offset. */
+#define WEFT_CMD_MAX_ELEMENTS (1ull << 40)
+/*
+ * Input elements that feed one output element: a reduction, a row, a window, a matmul's K, an
+ * attention's keys times its head size. It bounds the work between two chances to preempt.
+ */
+#define WEFT_CMD_MAX_DEPTH (1u << 26)
+/* Regions start on this boundary, so an engine can trust the alignment of elements. */
+#define WEFT_CMD_REGION_ALIGN 16
+
+/* Element types, numbered as in ONNX. A BOOL is one byte: read as non-zero, written as 0 or 1. */
+enum weft_cmd_type {
+	WEFT_CMD_ABSENT = 0, /* an optional operand that is left out: the whole view is zero */
+	WEFT_CMD_F32 = 1,
+	WEFT_CMD_U8 = 2,
+	WEFT_CMD_I8 = 3,
+	WEFT_CMD_U16 = 4,
+	WEFT_CMD_I16 = 5,
+	WEFT_CMD_I32 = 6,
+	WEFT_CMD_I64 = 7,
+	WEFT_CMD_BOOL = 9,
+	WEFT_CMD_F16 = 10,
+	WEFT_CMD_F64 = 11,
+	WEFT_CMD_U32 = 12,
+	WEFT_CMD_U64 = 13,
+	WEFT_CMD_BF16 = 16,
+};
+
+/**
+ * struct weft_cmd_program - the start of a program
+ * @magic: WEFT_CMD_MAGIC
+ * @version: WEFT_CMD_VERSION
+ * @nr_commands: commands that follow and fill the rest of the buffer; 0 makes a null job
+ * @nr_slots: regions that each job must bring
+ */
+struct weft_cmd_program {
+	__u32 magic;
+	__u32 version;
+	__u32 nr_commands;
+	__u32 nr_slots;
+};
+
+/**
+ * struct weft_cmd_header - the start of a command
+ * @size: bytes in the whole command
+ * @kernel: an enum weft_cmd_kernel
+ * @stream: commands of one stream run in order; streams may run side by side
+ * @nr_views: operands, absent ones included
+ * @nr_waits: indices of commands that must finish first. They can name only earlier commands, so
+ *	a program has no cycles, and running it in buffer order is always right.
+ * @pad: zero
+ */
+struct weft_cmd_header {
+	__u32 size;
+	__u16 kernel;
+	__u16 stream;
+	__u16 nr_views;
+	__u16 nr_waits;
+	__u32 pad;
+};
+
+/**
+ * struct weft_cmd_view - a strided tensor inside a slot
+ * @offset: bytes from the start of the region to element (0, 0, ...); a multiple of its size
+ * @slot: index into the job's regions
+ * @type: an enum weft_cmd_type
+ * @rank: axes in use; 0 is a scalar
+ * @pad: zero
+ * @shape: length of each axis. A view with an empty axis touches no memory.
+ * @strides: in elements. Zero broadcasts and a negative stride walks backwards.
+ *
+ * Kernels never broadcast by themselves. Below, "dense" means row-major with no gaps and "unit"
+ * means that the last axis has stride 1; neither looks at the strides of axes of length 1, nor at
+ * any stride of an empty view.
+ */
+struct weft_cmd_view {
+	__u64 offset;
+	__u32 slot;
+	__u8 type;
+	__u8 rank;
+	__u16 pad;
+	__u32 shape[WEFT_CMD_MAX_RANK];
+	__s64 strides[WEFT_CMD_MAX_RANK];
+};
+
+/**
+ * enum weft_cmd_kernel - the instruction set
+ * @WEFT_KERNEL_COPY: out, in: same shape and type. Copies bits. No parameters.
+ * @WEFT_KERNEL_EXPR: out, then 0 to 8 inputs of the same shape. See struct weft_cmd_expr.
+ * @WEFT_KERNEL_REDUCE: out[...], in[..., reduced...]. See struct weft_cmd_reduce.
+ * @WEFT_KERNEL_GATHER: out[...], data[..., n], indices[...]: out[i] = data[i, indices[i]].
+ *	Indices are I32 or I64, in [-n, n), and a negative one counts from the end. Any other fails
+ *	the job with WEFT_FAULT_INDEX. No parameters.
+ * @WEFT_KERNEL_PACK: out[G, ceil(N / P), K, P] dense, in[G, k..., N], with P the engine's
+ *	panel_width and K the product of the 1 to 6 middle axes. out[g, p, k, j] is in[g, k, n] with
+ *	n = p * P + j, or zero past N. It makes the weights of MATMUL and CONV. No parameters.
+ * @WEFT_KERNEL_MATMUL: out[..., M, N] unit, a[..., M, K], b[..., K, N], bias, addend. With
+ *	WEFT_MATMUL_PACKED, b is PACK's output with G = 1. See struct weft_cmd_matmul.
+ * @WEFT_KERNEL_CONV: out[N, D, H, W, Co] unit, in[N, D, H, W, Ci] unit, weights, bias, addend.
+ *	The weights are PACK's output for [G, Kd, Kh, Kw, Ci / G, Co / G], which gives the number of
+ *	groups, G >= 1. See struct weft_cmd_conv.
+ * @WEFT_KERNEL_DEPTHWISE: as CONV with one group per channel: Co = Ci, and the weights are
+ *	[Kd, Kh, Kw, C] dense.
+ * @WEFT_KERNEL_POOL: out[N, D, H, W, C] unit, in[N, D, H, W, C] unit. See struct weft_cmd_pool.
+ * @WEFT_KERNEL_SOFTMAX: out unit, in unit: same shape, along the last axis. See struct
+ *	weft_cmd_softmax.
+ * @WEFT_KERNEL_NORM: out unit, in unit, scale, bias: same shape, along the last axis. Scale and
+ *	bias are optional, with any strides. See struct weft_cmd_norm.
+ * @WEFT_KERNEL_ATTENTION: out[..., Lq, Dv], q[..., Lq, D], k[..., Lk, D], v[..., Lk, Dv], all
+ *	unit, and an optional mask[..., Lq, Lk] with any strides. See struct weft_cmd_attention.
+ * @WEFT_NR_KERNELS: grows with the instruction set
+ *
+ * From PACK on, all operands of a command have one type. A command whose output is empty does
+ * nothing. Axes written "..." have the same lengths in every operand.
+ */
+enum weft_cmd_kernel {
+	WEFT_KERNEL_COPY,
+	WEFT_KERNEL_EXPR,
+	WEFT_KERNEL_REDUCE,
+	WEFT_KERNEL_GATHER,
+	WEFT_KERNEL_PACK,
+	WEFT_KERNEL_MATMUL,
+	WEFT_KERNEL_CONV,
+	WEFT_KERNEL_DEPTHWISE,
+	WEFT_KERNEL_POOL,
+	WEFT_KERNEL_SOFTMAX,
+	WEFT_KERNEL_NORM,
+	WEFT_KERNEL_ATTENTION,
+	WEFT_NR_KERNELS
+};
+
+/*
+ * Steps of an expression. Unless a line says otherwise, the arguments have the step's own type.
+ * "Number" is any type but BOOL. Integers wrap around. F16 and BF16 are computed in F32 and rounded
+ * to nearest even after every step, so fusing steps never changes a result. Nothing traps.
+ */
+enum weft_expr_op {
+	/* No arguments. */
+	WEFT_EXPR_CONST, /* any type: the low bytes of imm are the element */
+	WEFT_EXPR_INDEX, /* I64: the element's position along axis imm */
+
+	/* One argument. */
+	/*
+	 * From any type to any type. To BOOL is "not zero". From float to integer truncates, clamps
+	 * to the range of I64 (of U64, for U64), takes NaN as 0, then wraps to the type. To F16 and
+	 * BF16 goes through F32.
+	 */
+	WEFT_EXPR_CAST = 16,
+	WEFT_EXPR_NEG, /* numbers */
+	WEFT_EXPR_ABS,
+	WEFT_EXPR_SIGN, /* -1, 0 or 1; NaN stays */
+	WEFT_EXPR_NOT, /* BOOL: logical; integers: bitwise */
+	WEFT_EXPR_FLOOR, /* floats, from here to GELU */
+	WEFT_EXPR_CEIL,
+	WEFT_EXPR_ROUND, /* ties to even */
+	WEFT_EXPR_SQRT,
+	WEFT_EXPR_EXP,
+	WEFT_EXPR_LOG,
+	WEFT_EXPR_SIN,
+	WEFT_EXPR_COS,
+	WEFT_EXPR_TANH,
+	WEFT_EXPR_ERF,
+	WEFT_EXPR_SIGMOID,
+	WEFT_EXPR_GELU, /* x * (1 + erf(x / sqrt(2))) / 2 */
+
+	/* Two arguments. */
+	WEFT_EXPR_ADD = 64, /* numbers, from here to MAX */
+	WEFT_EXPR_SUB,
+	WEFT_EXPR_MUL,
+	WEFT_EXPR_DIV, /* integers truncate; x / 0 is 0; the lowest value / -1 wraps */
+	WEFT_EXPR_REM, /* has the sign of the dividend, as in C; an integer x % 0 is 0 */
+	WEFT_EXPR_POW, /* an integer to a negative power is 0, unless it is 1 or -1 */
+	WEFT_EXPR_MIN, /* NaN if either is NaN */
+	WEFT_EXPR_MAX,
+	WEFT_EXPR_AND, /* BOOL: logical; integers: bitwise */
+	WEFT_EXPR_OR,
+	WEFT_EXPR_XOR,
+	WEFT_EXPR_EQ, /* these three give BOOL, from two arguments of any one type */
+	WEFT_EXPR_LT,
+	WEFT_EXPR_LE,
+
+	/* Three arguments. */
+	WEFT_EXPR_SELECT = 112, /* any type: args[0] ? args[1] : args[2], with args[0] BOOL */
+};
+
+#define WEFT_EXPR_MAX_INPUTS (WEFT_CMD_MAX_VIEWS - 1)
+#define WEFT_EXPR_MAX_STEPS 24
+
+/**
+ * struct weft_expr_step - one step of an expression
+ * @op: an enum weft_expr_op
+ * @type: the result's enum weft_cmd_type
+ * @args: earlier values. With n inputs, values 0 to n - 1 are the inputs and n + i is step i.
+ * @pad: zero
+ * @imm: see the op; otherwise zero
+ */
+struct weft_expr_step {
+	__u8 op;
+	__u8 type;
+	__u8 args[3];
+	__u8 pad[3];
+	__u64 imm;
+};
+
+/**
+ * struct weft_cmd_expr - a fused element-wise expression
+ * @nr_steps: at least 1. The last step is the result, and has the output's type.
+ * @pad: zero
+ * @steps: only the first @nr_steps are in the command
+ */
+struct weft_cmd_expr {
+	__u32 nr_steps;
+	__u32 pad;
+	struct weft_expr_step steps[WEFT_EXPR_MAX_STEPS];
+};
+
+/* Over no elements these give 0, 0 (NaN for floats), 1, the lowest, the highest, 0 and 0. */
+enum weft_reduce_op {
+	WEFT_REDUCE_SUM,
+	WEFT_REDUCE_MEAN, /* integers: the 64-bit sum divided by the count, truncated */
+	WEFT_REDUCE_PROD,
+	WEFT_REDUCE_MAX, /* NaN if any is NaN; the lowest float is minus infinity */
+	WEFT_REDUCE_MIN,
+	WEFT_REDUCE_ARGMAX, /* row-major position of the first NaN, or else the first maximum */
+	WEFT_REDUCE_ARGMIN,
+};
+
+/**
+ * struct weft_cmd_reduce - reduce the axes that the input has beyond the output's rank
+ * @op: an enum weft_reduce_op. The output has the input's type, or I64 for ARGMAX and ARGMIN.
+ *	BOOL takes only MAX and MIN. F16 and BF16 accumulate in F32.
+ * @pad: zero
+ */
+struct weft_cmd_reduce {
+	__u32 op;
+	__u32 pad;
+};
+
+enum weft_activation {
+	WEFT_ACTIVATION_NONE,
+	WEFT_ACTIVATION_CLAMP, /* MIN(MAX(x, low), high); NaN stays */
+	WEFT_ACTIVATION_GELU,
+};
+
+/**
+ * struct weft_cmd_epilogue - out = activation(sum + bias + addend)
+ * @activation: an enum weft_activation
+ * @low: bits of an F32 that is not NaN, for CLAMP; otherwise zero
+ * @high: likewise
+ * @pad: zero
+ *
+ * The bias is optional, dense and of rank 1, with the length of the output's last axis. The addend
+ * is optional, unit and of the output's shape.
+ */
+struct weft_cmd_epilogue {
+	__u32 activation;
+	__u32 low;
+	__u32 high;
+	__u32 pad;
+};
+
+#define WEFT_MATMUL_PACKED (1u << 0)
+
+/**
+ * struct weft_cmd_matmul - a batch of matrix products
+ * @epilogue: applied to each sum
+ * @flags: WEFT_MATMUL_*
+ * @pad: zero
+ */
+struct weft_cmd_matmul {
+	struct weft_cmd_epilogue epilogue;
+	__u32 flags;
+	__u32 pad;
+};
+
+/**
+ * struct weft_cmd_window - a sliding window over the D, H and W axes
+ * @size: taps, at least 1
+ * @stride: at least 1
+ * @dilation: at least 1
+ * @pad_before: output o's tap t reads input o * stride + t * dilation - pad_before
+ *
+ * No field exceeds WEFT_CMD_MAX_DIM. The output view decides how many windows there are, and a tap
+ * that falls outside the input is padding.
+ */
+struct weft_cmd_window {
+	__u32 size[3];
+	__u32 stride[3];
+	__u32 dilation[3];
+	__u32 pad_before[3];
+};
+
+/**
+ * struct weft_cmd_conv - a convolution, in which padding reads as zero
+ * @epilogue: applied to each sum
+ * @window: the filter's geometry
+ */
+struct weft_cmd_conv {
+	struct weft_cmd_epilogue epilogue;
+	struct weft_cmd_window window;
+};
+
+enum weft_pool_op {
+	WEFT_POOL_MAX, /* ignores padding; NaN if any tap is; minus infinity with no taps */
+	WEFT_POOL_MEAN, /* divides by the taps inside the input; 0 with none */
+	WEFT_POOL_MEAN_PADDED, /* divides by the taps before the end of pad_after; 0 with none */
+};
+
+/**
+ * struct weft_cmd_pool - pooling
+ * @window: its geometry
+ * @pad_after: for MEAN_PADDED, the padding that counts after the input; otherwise zero
+ * @op: an enum weft_pool_op
+ */
+struct weft_cmd_pool {
+	struct weft_cmd_window window;
+	__u32 pad_after[3];
+	__u32 op;
+};
+
+#define WEFT_SOFTMAX_LOG (1u << 0)
+
+/**
+ * struct weft_cmd_softmax - exp(x - max) / sum(exp(x - max)), or its logarithm
+ * @flags: WEFT_SOFTMAX_*
+ * @pad: zero
+ *
+ * As the formula gives, a row is all NaN if it holds a NaN or +inf, or nothing but -inf.
+ */
+struct weft_cmd_softmax {
+	__u32 flags;
+	__u32 pad;
+};
+
+#define WEFT_NORM_RMS (1u << 0) /* take the mean as zero */
+
+/**
+ * struct weft_cmd_norm - (x - mean) / sqrt(mean((x - mean)^2) + epsilon) * scale + bias
+ * @flags: WEFT_NORM_*
+ * @epsilon: bits of an F32
+ */
+struct weft_cmd_norm {
+	__u32 flags;
+	__u32 epsilon;
+};
+
+/* A query whose scores are all minus infinity gives zeros in place of NaN. */
+#define WEFT_ATTENTION_ZERO_MASKED (1u << 0)
+
+/**
+ * struct weft_cmd_attention - softmax(q k' * scale + mask) v, with no matrix of scores in memory
+ * @flags: WEFT_ATTENTION_*
+ * @scale: bits of an F32
+ *
+ * D and Dv are at most the engine's max_head_size. With Lk = 0 the output is zero.
+ */
+struct weft_cmd_attention {
+	__u32 flags;
+	__u32 scale;
+};
+
+/* Why a program was refused or a job failed. */
+enum weft_fault_code {
+	WEFT_FAULT_NONE,
+	WEFT_FAULT_MALFORMED, /* the bytes break a rule of this file */
+	WEFT_FAULT_UNSUPPORTED, /* well-formed, but beyond what the engine describes */
+	WEFT_FAULT_REGION, /* a region is missing, too small or read-only; value is the slot */
+	WEFT_FAULT_INDEX, /* an index in the data is out of range; value is that index */
+	WEFT_FAULT_TIMEOUT, /* the job used more engine time than one job may */
+	WEFT_FAULT_CANCELLED,
+	WEFT_FAULT_DEPENDENCY, /* a job or fence that it waited for failed */
+	WEFT_FAULT_NO_MEMORY,
+	WEFT_FAULT_ENGINE, /* the engine itself failed; value is its own error code */
+	WEFT_FAULT_WATCHDOG, /* the firmware stopped answering, or restarted */
+	WEFT_FAULT_UNPLUGGED, /* the device is gone */
+};
+
+#define WEFT_FAULT_NO_COMMAND 0xffffffffu
+
+/**
+ * struct weft_fault - the verdict on a program or a job
+ * @code: an enum weft_fault_code
+ * @command: index of the command at fault, or WEFT_FAULT_NO_COMMAND
+ * @value: see the code
+ */
+struct weft_fault {
+	__u32 code;
+	__u32 command;
+	__s64 value;
+};
+
+/* The engine has memory of its own, and is fast only on that. */
+#define WEFT_ENGINE_OWN_MEMORY (1u << 0)
+
+/**
+ * struct weft_engine_desc - all that a compiler may assume about an engine
+ * @name: "cpu" or "hip"; NUL-terminated
+ * @target: the instruction set or GPU, for people; NUL-terminated
+ * @cmd_version: the newest WEFT_CMD_VERSION that it runs
+ * @flags: WEFT_ENGINE_*
+ * @memory_size: bytes of its own memory
+ * @nr_units: threads or compute units
+ * @panel_width: P of WEFT_KERNEL_PACK
+ * @max_head_size: see struct weft_cmd_attention
+ * @job_mflop: millions of operations that surely fit in one job's time limit, even on bad shapes
+ * @types: per kernel, bit t is set if operands may have type t; zero for a kernel that it lacks.
+ *	GATHER's indices and the output of ARGMAX and ARGMIN are exempt; an EXPR's steps are not.
+ * @reserved: zero
+ */
+struct weft_engine_desc {
+	char name[16];
+	char target[64];
+	__u32 cmd_version;
+	__u32 flags;
+	__u64 memory_size;
+	__u32 nr_units;
+	__u32 panel_width;
+	__u32 max_head_size;
+	__u32 job_mflop;
+	__u32 types[64];
+	__u32 reserved[36];
+};
+
+/* Bytes in an element, or 0 if @type is not one. */
+static inline __u32 weft_cmd_type_size(__u32 type)
+{
+	switch (type) {
+	case WEFT_CMD_BOOL:
+	case WEFT_CMD_U8:
+	case WEFT_CMD_I8:
+		return 1;
+	case WEFT_CMD_U16:
+	case WEFT_CMD_I16:
+	case WEFT_CMD_F16:
+	case WEFT_CMD_BF16:
+		return 2;
+	case WEFT_CMD_U32:
+	case WEFT_CMD_I32:
+	case WEFT_CMD_F32:
+		return 4;
+	case WEFT_CMD_U64:
+	case WEFT_CMD_I64:
+	case WEFT_CMD_F64:
+		return 8;
+	default:
+		return 0;
+	}
+}
+
+/* Arguments of an enum weft_expr_op, which is numbered in ranges for this. */
+static inline __u32 weft_expr_arity(__u32 op)
+{
+	return (op >= WEFT_EXPR_CAST) + (op >= WEFT_EXPR_ADD) + (op >= WEFT_EXPR_SELECT);
+}
+
+#endif
