@@ -2,12 +2,11 @@
 # Settings and rules that all parts share. Each part's own rules are in its build.mk.
 
 O ?= build
-PREFIX ?= /usr/local
 WEFT_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft
 export WEFT_CACHE
 
 VERSION := $(shell sed -n 's/^.define WEFT_VERSION "\(.*\)"/\1/p' libuser/include/weft/base.h)
-ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 
 CFLAGS ?= -O2 -g
 # SANITIZE=address,undefined with another O gives an instrumented tree; WERROR=1 is for CI.
@@ -22,20 +21,42 @@ ALL_LDFLAGS = -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)))
 
-.PHONY: all clean install
+# A recipe starts with $(call say,VERB). V=1 prints whole commands instead.
+ifeq ($(V),1)
+say =
+else
+say = @printf '  %-7s %s\n' $(1) '$(or $(2),$@)'
+.SILENT:
+endif
+
+# Goals that install what they need do so first and then start make again, so that it sees the new
+# tools. The second make uses every core, unless the caller gave -j.
+AGAIN = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+PYTHON = $(WEFT_CACHE)/venv/bin/python
+
+.PHONY: all build-deps clean demo
 .DELETE_ON_ERROR:
 .SECONDARY:
-all:
+all: build-deps
 
-$(O)/obj/%.o: %.c
+build-deps:
+	.ci/check-build-deps $(CC)
+
+$(O)/obj/%.o: %.c | build-deps
+	$(call say,CC,$<)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+
+demo:
+	.ci/setup demo
+	$(MAKE) $(AGAIN) all
+	$(PYTHON) libuser/examples/similarity.py --weft $(O)/weft
 
 clean:
 	rm -rf $(O)
 
 # In this order, since each uses the objects and libraries that the earlier ones name.
 include $(wildcard firmware/cpu/build.mk firmware/build.mk libuser/onnx/build.mk libuser/build.mk \
-	libuser/cli/build.mk driver/build.mk tests/unit/build.mk tests/selftests/build.mk \
-	tests/build.mk .ci/lint.mk)
+	libuser/cli/build.mk libuser/install.mk driver/build.mk tests/unit/build.mk \
+	tests/selftests/build.mk tests/build.mk .ci/lint.mk)
 -include $(shell find $(O)/obj -name '*.d' 2>/dev/null)

@@ -17,6 +17,7 @@ $(O)/obj/libuser/device/%.o: PART_FLAGS += -Ifirmware/include \
 all: $(O)/libweft.so $(EXAMPLES)
 
 $(O)/$(SONAME): $(LIB_OBJS) libuser/libweft.map
+	$(call say,LD)
 	$(CC) -shared $(ALL_LDFLAGS) -Wl,-soname,$(SONAME) -Wl,--version-script,libuser/libweft.map \
 		$(if $(SANITIZE),,-Wl,-z,defs) -o $@ $(LIB_OBJS) $(LIB_LIBS)
 
@@ -25,7 +26,9 @@ $(O)/libweft.so: $(O)/$(SONAME)
 
 # For unit tests, which also reach what the version script hides.
 $(O)/libweft-internal.a: $(LIB_OBJS)
+	$(call say,AR)
 	rm -f $@ && $(AR) rcsT $@ $^
 
 $(O)/example-%: $(O)/obj/libuser/examples/%.o $(O)/libweft.so
+	$(call say,LD)
 	$(CC) $(ALL_LDFLAGS) -o $@ $< $(LINK_LIBWEFT) -lm

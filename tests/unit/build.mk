@@ -12,8 +12,10 @@ $(O)/obj/tests/unit/%.o: PART_FLAGS += -I. -Ilibuser -Ilibuser/include -Ifirmwar
 unit-tests: $(UNIT_TESTS)
 
 $(O)/tests/support.a: $(UNIT_SUPPORT)
+	$(call say,AR)
 	@mkdir -p $(@D)
 	rm -f $@ && $(AR) rcsT $@ $^
 
 $(O)/tests/%_test: $(O)/obj/tests/unit/%_test.o $(O)/tests/support.a $(O)/libweft-internal.a
+	$(call say,LD)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIB_LIBS) $(TEST_LIBS)
