@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: MIT
 """Offers harness.py to the model tests as fixtures."""
 
-import harness
 import pytest
+
+import harness
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ from typing import Any
 import timm
 import torch
 import transformers
+
 from zoo import EXPORTERS, ZOO, Entry
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from harness import ROOT, Feed
 from huggingface_hub import hf_hub_download
+
+from harness import ROOT, Feed
 
 CACHE = Path(os.environ.get("WEFT_CACHE") or Path.home() / ".cache/weft")
 EXPORTERS = ("torchscript", "dynamo")

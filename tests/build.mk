@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: MIT
+# make test, make zoo and make bench. Each installs what it needs, builds and runs.
+
+TEST_PYTHON = WEFT_BUILD=$(O) $(PYTHON)
+
+.PHONY: test zoo bench
+test:
+	.ci/setup test
+	$(MAKE) $(AGAIN) all module selftests $(O)/tests/device_test
+	$(MAKE) $(AGAIN) O=$(O)/asan SANITIZE=address,undefined unit-tests
+	$(TEST_PYTHON) tests/run.py $(UNIT_TESTS:$(O)/%=$(O)/asan/%)
+
+zoo:
+	.ci/setup test
+	$(MAKE) $(AGAIN) all module
+	$(TEST_PYTHON) -m pytest -v -m zoo $(if $(ZOO),-k '$(ZOO)')
+
+bench:
+	.ci/setup bench
+	$(MAKE) $(AGAIN) all
+	PYTHONPATH=tests/models $(TEST_PYTHON) tests/bench/main.py $(BENCH)
