@@ -40,10 +40,8 @@ def compare(model: Path, feed: Feed) -> None:
     print("  threads   Weft ms  spread    ORT ms  spread  Weft/ORT  Weft's L2 error")
     for threads in THREADS:
         with Session(model, threads) as session:
-            contenders = {
-                "weft": partial(session.run, feed),
-                **ort_contenders(model, feed, threads),
-            }
+            contenders = ort_contenders(model, feed, threads)
+            contenders["weft"] = partial(session.run, feed)
             for run in contenders.values():
                 assert_close(run(), expected)
             error = max(map(relative_l2, session.run(feed), expected))

@@ -28,7 +28,7 @@ def weft(*args: object, **options: Any) -> subprocess.CompletedProcess[str]:
     """Runs the command line, whatever its exit status. `options` go to subprocess.run."""
     options.setdefault("env", os.environ | {"WEFT_DEVICE": "embedded"})
     options.setdefault("timeout", TIMEOUT_S)
-    command = [BUILD / "weft", *map(str, args)]
+    command = [str(BUILD / "weft"), *map(str, args)]
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
 
