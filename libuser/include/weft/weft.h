@@ -7,6 +7,7 @@
 #include <weft/device.h>
 #include <weft/graph.h>
 #include <weft/model.h>
+#include <weft/onnx.h>
 #include <weft/tensor.h>
 
 #endif

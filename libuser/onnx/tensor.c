@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: MIT
+/* Converts ONNX's types and tensors, and makes constants of them without a copy. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "import.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ONNX's data is used as it is stored");
+
+static int start_type(int32_t dtype, size_t rank, struct weft_type *type)
+{
+	static const char *const refused[] = {
+		[8] = "string",		 [14] = "complex64",	  [15] = "complex128",
+		[17] = "float8e4m3fn",	 [18] = "float8e4m3fnuz", [19] = "float8e5m2",
+		[20] = "float8e5m2fnuz", [21] = "uint4",	  [22] = "int4",
+		[23] = "float4e2m1",	 [24] = "float8e8m0",	  [25] = "uint2",
+		[26] = "int2",
+	};
+
+	if (dtype <= 0)
+		return fail(-EINVAL, "it has no element type");
+	if ((size_t)dtype < ARRAY_SIZE(refused) && refused[dtype])
+		return fail(-ENOTSUP, "element type %s is not supported", refused[dtype]);
+	if (!weft_dtype_size(dtype))
+		return fail(-ENOTSUP, "element type %d is not supported", dtype);
+	if (rank > WEFT_MAX_RANK)
+		return fail(-ENOTSUP, "rank %zu is past the limit of %d", rank, WEFT_MAX_RANK);
+	*type = (struct weft_type){ .dtype = dtype, .rank = (int32_t)rank };
+	return 0;
+}
+
+int weft_onnx_declared_type(const Onnx__ValueInfo *info, struct weft_type *type)
+{
+	const Onnx__Type__Shape *shape;
+	int err;
+
+	if (!info->type)
+		return fail(-EINVAL, "it has no type");
+	if (!info->type->tensor_type)
+		return fail(-ENOTSUP, "a sequence, map, optional or sparse type is not supported");
+	shape = info->type->tensor_type->shape;
+	err = start_type(info->type->tensor_type->elem_type, shape ? shape->n_dim : 0, type);
+	if (err)
+		return err;
+	if (!shape) {
+		type->rank = WEFT_DYNAMIC;
+		return 0;
+	}
+	for (size_t i = 0; i < shape->n_dim; i++) {
+		const Onnx__Type__Dim *dim = shape->dim[i];
+
+		/* Some exporters write -1 in place of a name. */
+		type->dims[i] =
+			dim->has_dim_value && dim->dim_value >= 0 ? dim->dim_value : WEFT_DYNAMIC;
+	}
+	return 0;
+}
+
+static int tensor_type(const Onnx__Tensor *tensor, struct weft_type *type, uint64_t *bytes)
+{
+	int err = start_type(tensor->data_type, tensor->n_dims, type);
+
+	if (err)
+		return err;
+	if (tensor->has_segment)
+		return fail(-ENOTSUP, "a tensor in segments is not supported");
+	for (size_t i = 0; i < tensor->n_dims; i++) {
+		if (tensor->dims[i] < 0)
+			return fail(-EINVAL, "axis %zu has the length %" PRId64, i,
+				    tensor->dims[i]);
+		type->dims[i] = tensor->dims[i];
+	}
+	return weft_type_bytes(type, bytes);
+}
+
+/* An array that was taken out of a message, and is the taker's to free. */
+struct field {
+	void *data;
+	size_t count;
+	size_t width;
+};
+
+#define take(array, count)                                               \
+	({                                                               \
+		struct field taken = { array, count, sizeof(*(array)) }; \
+		(array) = NULL;                                          \
+		(count) = 0;                                             \
+		taken;                                                   \
+	})
+
+static struct field take_typed_field(Onnx__Tensor *tensor)
+{
+	switch (tensor->data_type) {
+	case WEFT_FLOAT32:
+		return take(tensor->float_data, tensor->n_float_data);
+	case WEFT_FLOAT64:
+		return take(tensor->double_data, tensor->n_double_data);
+	case WEFT_INT64:
+		return take(tensor->int64_data, tensor->n_int64_data);
+	case WEFT_UINT32:
+	case WEFT_UINT64:
+		return take(tensor->uint64_data, tensor->n_uint64_data);
+	default:
+		return take(tensor->int32_data, tensor->n_int32_data);
+	}
+}
+
+/* Small types, and the bits of 16-bit floats, are stored in the low bytes of wider integers. */
+static void narrow(struct field *field, uint32_t dtype)
+{
+	size_t width = weft_dtype_size(dtype);
+	char *data = field->data;
+
+	for (size_t i = 0; i < field->count && width < field->width; i++) {
+		uint64_t element = 0;
+
+		memcpy(&element, data + i * field->width, field->width);
+		if (dtype == WEFT_BOOL)
+			element = element != 0;
+		memcpy(data + i * width, &element, width);
+	}
+}
+
+/* Takes the elements out of @tensor. The caller frees @data, which is never NULL. */
+static int take_data(Onnx__Tensor *tensor, const struct weft_type *type, uint64_t bytes,
+		     void **data)
+{
+	bool raw = tensor->raw_data.len;
+	struct field field =
+		raw ? take(tensor->raw_data.data, tensor->raw_data.len) : take_typed_field(tensor);
+	uint64_t wanted = raw ? bytes : bytes / weft_dtype_size(type->dtype);
+	char text[WEFT_TYPE_TEXT_SIZE];
+
+	if (field.count != wanted) {
+		free(field.data);
+		return fail(-EINVAL, "%s %zu %s, but %s needs %" PRIu64,
+			    field.count < wanted ? "its data is truncated: it has" : "it has",
+			    field.count, raw ? "bytes" : "elements", weft_type_format(type, text),
+			    wanted);
+	}
+	if (!raw)
+		narrow(&field, type->dtype);
+	*data = field.data ? field.data : malloc(1);
+	return *data ? 0 : no_memory();
+}
+
+static int keep_data(struct import *import, Onnx__Tensor *tensor, const struct weft_type *type,
+		     uint64_t bytes, const void **kept)
+{
+	void *data;
+	int err = take_data(tensor, type, bytes, &data);
+
+	if (err)
+		return err;
+	err = weft_graph_keep(import->graph, free, data);
+	if (err)
+		free(data);
+	else
+		*kept = data;
+	return err;
+}
+
+static bool is_external(const Onnx__Tensor *tensor)
+{
+	return tensor->data_location == ONNX__TENSOR__LOCATION__EXTERNAL;
+}
+
+int weft_onnx_add_tensor(struct import *import, Onnx__Tensor *tensor, struct weft_value **value)
+{
+	struct weft_type type;
+	const void *data;
+	uint64_t bytes;
+	int err = tensor_type(tensor, &type, &bytes);
+
+	if (err)
+		return err;
+	err = is_external(tensor) ? weft_onnx_external_data(import, tensor, bytes, &data) :
+				    keep_data(import, tensor, &type, bytes, &data);
+	if (err)
+		return err;
+	return weft_graph_add_constant(import->graph, &type, data, WEFT_CONSTANT_BORROW, value);
+}
+
+int weft_onnx_value(struct import *import, const char *name, struct weft_value **value)
+{
+	struct symbol *symbol = weft_onnx_symbol(import, name);
+	int err = 0;
+
+	if (symbol->sparse)
+		err = fail(-ENOTSUP, "a sparse tensor is not supported");
+	else if (!symbol->value)
+		err = weft_onnx_add_tensor(import, symbol->initializer, &symbol->value);
+	if (err)
+		return fail(err, "initialiser '%s': %s", name, weft_last_error());
+	*value = symbol->value;
+	return 0;
+}
+
+static int read_tensor(const char *path, struct weft_type *type, void **data)
+{
+	struct weft_onnx_file file;
+	Onnx__Tensor *tensor;
+	uint64_t bytes;
+	int err = weft_onnx_file_open(&file, path);
+
+	if (err)
+		return err;
+	err = weft_onnx_parse_tensor(file.data, file.size, &tensor);
+	weft_onnx_file_close(&file);
+	if (err)
+		return err;
+	err = tensor_type(tensor, type, &bytes);
+	if (!err && is_external(tensor))
+		err = fail(-ENOTSUP, "external data is supported only in a model");
+	if (!err)
+		err = take_data(tensor, type, bytes, data);
+	onnx__tensor__free_unpacked(tensor, NULL);
+	return err;
+}
+
+int weft_onnx_read_tensor(const char *path, struct weft_type *type, void **data)
+{
+	struct weft_type found;
+	void *elements;
+	int err = read_tensor(path, &found, &elements);
+
+	if (err)
+		return fail(err, "%s: %s", path, weft_last_error());
+	*type = found;
+	*data = elements;
+	return 0;
+}
