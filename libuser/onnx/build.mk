@@ -11,7 +11,9 @@ $(ONNX_OWN_OBJS): $(ONNX_GEN)/schema.pb-c.h
 
 $(ONNX_GEN)/%.pb-c.c $(ONNX_GEN)/%.pb-c.h: libuser/onnx/%.proto
 	@mkdir -p $(@D)
+	$(call say,PROTOC,$<)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
 $(ONNX_GEN)/%.o: $(ONNX_GEN)/%.c
+	$(call say,CC,$<)
 	$(CC) $(ALL_CFLAGS) -c $< -o $@

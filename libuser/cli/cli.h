@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the parts of the weft command share.
+ *
+ * As in the library, a function returns 0 or a negative errno and leaves a message for
+ * weft_last_error(). Only commands print that message, and they return an exit status.
+ */
+#ifndef WEFT_CLI_H
+#define WEFT_CLI_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+#include <jansson.h>
+#include <weft/weft.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Expands to @code itself, so that the compiler can see that the result is an error. */
+#define fail(code, ...) (weft_set_error(0, __VA_ARGS__), (code))
+#define no_memory() fail(-ENOMEM, "out of memory")
+
+#define EXIT_USAGE 2
+
+struct shape_option {
+	char *name;
+	struct weft_type type; /* without an element type */
+};
+
+struct options {
+	const char *model;
+	const char **inputs; /* NAME=FILE; only the model's names tell which '=' it is */
+	size_t nr_inputs;
+	struct shape_option *shapes;
+	size_t nr_shapes;
+	const char *output;
+	struct weft_device_options device;
+	uint32_t runs;
+	bool random;
+	bool json;
+	bool help;
+};
+
+struct command {
+	const char *name;
+	const char *summary;
+	const char *synopsis;
+	const char *accepts; /* the keys of its options; see options.c */
+	bool takes_model;
+	int (*run)(const struct options *options);
+};
+
+extern const struct command run_command, bench_command, inspect_command, devices_command;
+
+/* options.c: @argv starts at the command's name. Call options_fini() even on failure. */
+int options_parse(struct options *options, const struct command *command, int argc, char **argv);
+void options_fini(struct options *options);
+void options_print_help(const struct command *command);
+
+/* A tensor in this process's own memory, from malloc(). */
+struct array {
+	struct weft_type type;
+	void *data;
+};
+
+/* array.c: the type must be one that weft_type_bytes() accepts. */
+uint64_t array_bytes(const struct weft_type *type);
+uint64_t array_count(const struct weft_type *type);
+double array_element(const struct array *array, uint64_t index);
+int array_randomize(struct array *array, uint64_t seed);
+
+/* What dynamic axes are taken to be when neither a file nor --shape says. */
+#define ASSUMED_FIRST_AXIS 1
+#define ASSUMED_OTHER_AXES 128
+
+struct input {
+	struct array array;
+	const char *file;
+	const struct weft_type *shape; /* from --shape */
+	bool assumed; /* its type has lengths that nobody gave */
+};
+
+/* A model on its way from a file to its outputs. Start from zeros, and end with session_fini(). */
+struct session {
+	const struct options *options;
+	struct weft_graph *graph;
+	struct weft_device *device;
+	struct weft_model *model;
+	struct weft_operation *operation;
+	struct weft_queue *queue;
+
+	size_t nr_inputs;
+	size_t nr_outputs;
+	struct input *inputs;
+	struct array *outputs; /* their data is the tensors' own */
+	struct weft_tensor **tensors; /* inputs, then outputs */
+	double load_ms; /* all up to the first run, except for reading the inputs */
+};
+
+/* session.c: the steps in order. session_start() takes all of them that a run needs. */
+int session_load(struct session *session, const struct weft_onnx_options *import);
+int session_open_device(struct session *session);
+int session_setup(struct session *session);
+int session_start(struct session *session);
+int session_run(struct session *session);
+void session_fini(struct session *session);
+double now_ms(void);
+
+/* inputs.c: first match the options to the model's inputs; then choose types, or get data too. */
+int inputs_match(struct session *session);
+int inputs_choose_types(struct session *session);
+int inputs_read(struct session *session);
+
+/* devices.c: how every command shows a device. */
+void print_device(const struct weft_device_info *info);
+json_t *json_device(const struct weft_device_info *info);
+
+/* print.c: names are any bytes. What is not printable text is written as \xNN. */
+int print_text(FILE *file, const char *text); /* returns the columns that it took */
+void print_column(const char *text, int width);
+void print_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
+int system_error(const char *path);
+
+/* Prints the last error if @err is one, and returns the exit status for it. */
+int conclude(int err);
+
+/* These return NULL if out of memory, which jansson passes up to json_print(). */
+json_t *json_text(const char *text);
+json_t *json_tensor(const char *name, const struct weft_type *type);
+json_t *json_push(json_t *array, json_t *element);
+json_t *json_merge(json_t *object, json_t *members);
+int json_print(json_t *value); /* takes @value */
+
+#endif

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: MIT
+/* One table of options, from which each command takes some, for both parsing and help. */
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+#define DEFAULT_RUNS 20
+#define MAX_RUNS 100000000
+#define SHORT_KEYS "ioh"
+
+static const struct {
+	char key;
+	const char *name, *argument, *help;
+} table[] = {
+	{ 'i', "input", "NAME=FILE", "an input: a .npy file, or an ONNX tensor named *.pb" },
+	{ 'o', "output", "DIR", "write DIR/0.npy, 1.npy... in the model's output order" },
+	{ 'r', "random", NULL, "fill the inputs that have no file with seeded random data" },
+	{ 's', "shape", "NAME=1x128", "the shape of an input that has no file" },
+	{ 'n', "runs", "N", "how many runs to time (default 20)" },
+	{ 'd', "device", "NAME", "embedded or accelN (default $WEFT_DEVICE, or one that works)" },
+	{ 'e', "engine", "NAME", "the engine that the device must have, such as cpu" },
+	{ 't', "threads", "N", "the most threads that compute at once" },
+	{ 'j', "json", NULL, "report in JSON" },
+	{ 'h', "help", NULL, "show this help" },
+};
+
+static bool accepts(const struct command *command, char key)
+{
+	return key == 'h' || strchr(command->accepts, key);
+}
+
+void options_print_help(const struct command *command)
+{
+	printf("Usage: weft %s %s\n\n%s.\n\n", command->name, command->synopsis, command->summary);
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
+		int width;
+
+		if (!accepts(command, table[i].key))
+			continue;
+		width = strchr(SHORT_KEYS, table[i].key) ? printf("  -%c, ", table[i].key) :
+							   printf("      ");
+		width += printf("--%s %s", table[i].name,
+				table[i].argument ? table[i].argument : "");
+		printf("%*s%s\n", 26 - width, "", table[i].help);
+	}
+}
+
+/* Reads the digits at @text, and returns their end; NULL if there are none, or too many. */
+static const char *parse_number(const char *text, uint32_t max, uint32_t *number)
+{
+	char *end;
+	unsigned long long value = strtoull(text, &end, 10);
+
+	*number = value;
+	return *text >= '0' && *text <= '9' && value <= max ? end : NULL;
+}
+
+static int parse_count(const char *option, const char *text, uint32_t max, uint32_t *count)
+{
+	const char *end = parse_number(text, max, count);
+
+	if (!end || *end || !*count)
+		return fail(-EINVAL, "%s takes a whole number from 1 to %u, not '%s'", option, max,
+			    text);
+	return 0;
+}
+
+/* Reads "1x128", or "" for a scalar. */
+static bool parse_dims(const char *at, struct weft_type *type)
+{
+	while (*at) {
+		uint32_t dim;
+
+		if (type->rank == WEFT_MAX_RANK || (type->rank && *at++ != 'x'))
+			return false;
+		at = parse_number(at, INT32_MAX, &dim);
+		if (!at)
+			return false;
+		type->dims[type->rank++] = dim;
+	}
+	return true;
+}
+
+static int parse_shape(const char *text, struct shape_option *shape)
+{
+	const char *equals = strrchr(text, '=');
+
+	if (!equals || !parse_dims(equals + 1, &shape->type))
+		return fail(-EINVAL,
+			    "--shape takes NAME=1x128, with at most %d axes below 2^31, not '%s'",
+			    WEFT_MAX_RANK, text);
+	shape->name = strndup(text, equals - text);
+	return shape->name ? 0 : no_memory();
+}
+
+static int apply(struct options *options, int key, const char *argument)
+{
+	switch (key) {
+	case 'i':
+		options->inputs[options->nr_inputs++] = argument;
+		if (!strchr(argument, '='))
+			return fail(-EINVAL, "-i takes NAME=FILE, not '%s'", argument);
+		break;
+	case 'o':
+		options->output = argument;
+		if (!*argument)
+			return fail(-EINVAL, "-o takes a folder, not an empty name");
+		break;
+	case 'r':
+		options->random = true;
+		break;
+	case 's':
+		return parse_shape(argument, &options->shapes[options->nr_shapes++]);
+	case 'n':
+		return parse_count("--runs", argument, MAX_RUNS, &options->runs);
+	case 'd':
+		options->device.name = argument;
+		break;
+	case 'e':
+		options->device.engine = argument;
+		break;
+	case 't':
+		return parse_count("--threads", argument, INT32_MAX, &options->device.threads);
+	case 'j':
+		options->json = true;
+		break;
+	default:
+		options->help = true;
+	}
+	return 0;
+}
+
+static int add_operand(struct options *options, const struct command *command, const char *text)
+{
+	if (options->model || !command->takes_model)
+		return fail(-EINVAL, "unexpected argument '%s'%s", text,
+			    options->nr_inputs ? " (each input needs its own -i)" : "");
+	options->model = text;
+	return 0;
+}
+
+static int scan(struct options *options, const struct command *command, int argc, char **argv)
+{
+	struct option known[ARRAY_SIZE(table) + 1] = { 0 }, *next = known;
+	int err = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		if (accepts(command, table[i].key))
+			*next++ = (struct option){ table[i].name, table[i].argument != NULL, NULL,
+						   table[i].key };
+	while (!err) {
+		/* With the leading '-', operands come back in place, as key 1. */
+		const char *word = argv[optind];
+		int key = getopt_long(argc, argv, "-:i:o:h", known, NULL);
+
+		if (key == -1)
+			break;
+		if (key == 1)
+			err = add_operand(options, command, optarg);
+		else if (key == ':')
+			err = fail(-EINVAL, "option '%s' needs a value", word);
+		else if (!accepts(command, (char)key))
+			err = fail(-EINVAL, "unknown option '%s'", word);
+		else
+			err = apply(options, key, optarg);
+	}
+	for (int i = optind; !err && i < argc; i++)
+		err = add_operand(options, command, argv[i]);
+	return err;
+}
+
+int options_parse(struct options *options, const struct command *command, int argc, char **argv)
+{
+	int err;
+
+	*options = (struct options){
+		.inputs = calloc(argc, sizeof(*options->inputs)),
+		.shapes = calloc(argc, sizeof(*options->shapes)),
+		.device.size = sizeof(options->device),
+		.runs = DEFAULT_RUNS,
+	};
+	if (!options->inputs || !options->shapes)
+		return no_memory();
+	err = scan(options, command, argc, argv);
+	if (err || options->help)
+		return err;
+	if (command->takes_model && !options->model)
+		return fail(-EINVAL, "no model is named");
+	if (options->nr_shapes && accepts(command, 'r') && !options->random)
+		return fail(-EINVAL, "--shape needs --random");
+	return 0;
+}
+
+void options_fini(struct options *options)
+{
+	for (size_t i = 0; i < options->nr_shapes; i++)
+		free(options->shapes[i].name);
+	free(options->shapes);
+	free(options->inputs);
+}

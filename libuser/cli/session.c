@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: MIT
+/* Takes a model through libweft: import, set-up on a device, binding of tensors, and runs. */
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "cli.h"
+
+double now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+static int name_model(const struct session *session, int err)
+{
+	return err ? fail(err, "%s: %s", session->options->model, weft_last_error()) : 0;
+}
+
+int session_load(struct session *session, const struct weft_onnx_options *import)
+{
+	int err = weft_onnx_load(session->options->model, import, &session->graph);
+	size_t nr_inputs, nr_outputs;
+
+	if (err)
+		return err;
+	nr_inputs = weft_graph_nr_inputs(session->graph);
+	nr_outputs = weft_graph_nr_outputs(session->graph);
+	session->inputs = calloc(nr_inputs + 1, sizeof(*session->inputs));
+	session->outputs = calloc(nr_outputs, sizeof(*session->outputs));
+	session->tensors = calloc(nr_inputs + nr_outputs, sizeof(struct weft_tensor *));
+	if (!session->inputs || !session->outputs || !session->tensors)
+		return no_memory();
+	session->nr_inputs = nr_inputs;
+	session->nr_outputs = nr_outputs;
+	return inputs_match(session);
+}
+
+int session_open_device(struct session *session)
+{
+	int err = weft_device_open(&session->options->device, &session->device);
+
+	if (err)
+		return err;
+	err = weft_model_create(session->device, session->graph, NULL, &session->model);
+	if (!err)
+		err = weft_operation_create(session->model, &session->operation);
+	return name_model(session, err);
+}
+
+int session_setup(struct session *session)
+{
+	struct weft_type *types = calloc(session->nr_inputs + 1, sizeof(*types));
+	int err;
+
+	if (!types)
+		return no_memory();
+	for (size_t i = 0; i < session->nr_inputs; i++)
+		types[i] = session->inputs[i].array.type;
+	err = weft_operation_setup(session->operation, types, session->nr_inputs);
+	free(types);
+	for (size_t i = 0; !err && i < session->nr_outputs; i++)
+		session->outputs[i].type = *weft_operation_output_type(session->operation, i);
+	return name_model(session, err);
+}
+
+static int bind_tensors(struct session *session)
+{
+	struct weft_tensor **inputs = session->tensors, **outputs = inputs + session->nr_inputs;
+	const struct weft_arguments arguments = {
+		.size = sizeof(arguments),
+		.inputs = inputs,
+		.nr_inputs = session->nr_inputs,
+		.outputs = outputs,
+		.nr_outputs = session->nr_outputs,
+	};
+	int err = weft_queue_create(session->device, NULL, &session->queue);
+
+	for (size_t i = 0; !err && i < session->nr_inputs; i++)
+		err = weft_tensor_create(session->device, &session->inputs[i].array.type, NULL,
+					 &inputs[i]);
+	for (size_t i = 0; !err && i < session->nr_outputs; i++) {
+		struct array *output = &session->outputs[i];
+
+		err = weft_tensor_create(session->device, &output->type, NULL, &outputs[i]);
+		if (!err)
+			err = weft_tensor_map(outputs[i], &output->data);
+	}
+	if (!err)
+		err = weft_operation_prepare(session->operation, &arguments);
+	return name_model(session, err);
+}
+
+static void print_assumptions(const struct session *session)
+{
+	char text[WEFT_TYPE_TEXT_SIZE];
+
+	for (size_t i = 0; i < session->nr_inputs; i++)
+		if (session->inputs[i].assumed)
+			print_message("note: taking input '%s' as %s; --shape changes that",
+				      weft_graph_input_name(session->graph, i),
+				      weft_type_format(&session->inputs[i].array.type, text));
+}
+
+int session_start(struct session *session)
+{
+	double start = now_ms();
+	int err = session_load(session, NULL);
+
+	session->load_ms = now_ms() - start;
+	if (!err)
+		err = inputs_read(session);
+	if (err)
+		return err;
+	print_assumptions(session);
+
+	start = now_ms();
+	err = session_open_device(session);
+	if (!err)
+		err = session_setup(session);
+	if (!err)
+		err = bind_tensors(session);
+	session->load_ms += now_ms() - start;
+	return err;
+}
+
+int session_run(struct session *session)
+{
+	for (size_t i = 0; i < session->nr_inputs; i++) {
+		const struct array *input = &session->inputs[i].array;
+		void *data;
+		int err = weft_tensor_map(session->tensors[i], &data);
+
+		if (err)
+			return err;
+		memcpy(data, input->data, array_bytes(&input->type));
+	}
+	return name_model(session, weft_operation_run(session->operation, session->queue));
+}
+
+void session_fini(struct session *session)
+{
+	for (size_t i = 0; i < session->nr_inputs + session->nr_outputs; i++)
+		weft_tensor_release(session->tensors[i]);
+	for (size_t i = 0; i < session->nr_inputs; i++)
+		free(session->inputs[i].array.data);
+	free(session->tensors);
+	free(session->outputs);
+	free(session->inputs);
+	weft_queue_release(session->queue);
+	weft_operation_release(session->operation);
+	weft_model_release(session->model);
+	weft_device_release(session->device);
+	weft_graph_release(session->graph);
+}
