@@ -3,6 +3,7 @@
 """Compares sentences by meaning, with the MiniLM model running on Weft's embedded device."""
 
 import argparse
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -57,6 +58,8 @@ def main() -> None:
     args = parser.parse_args()
     if len(args.sentences) < 2:
         parser.error("give at least two sentences")
+    if not shutil.which(args.weft):
+        parser.error(f"cannot find {args.weft}: give its path with --weft")
 
     try:
         model = hf_hub_download(REPO, "onnx/model.onnx")
