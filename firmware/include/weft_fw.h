@@ -57,6 +57,10 @@ int weft_fw_program_create(struct weft_fw *fw, const void *bytes, size_t size,
 			   struct weft_fw_program **program, struct weft_fw_refusal *refusal);
 void weft_fw_program_destroy(struct weft_fw *fw, struct weft_fw_program *program);
 
+/* Whether a firmware with @engine would accept a program: its verdict, with no engine needed. */
+int weft_fw_program_check(const struct weft_engine_desc *engine, const void *bytes, size_t size,
+			  struct weft_fw_refusal *refusal);
+
 /* Memory that jobs can bind. The members are the firmware's. */
 struct weft_fw_memory {
 	uintptr_t address;
@@ -122,9 +126,9 @@ void weft_fw_job_submit(struct weft_fw *fw, struct weft_fw_queue *queue, struct 
 /* Starts no more of @job. Too late once its last slice has started. */
 void weft_fw_job_cancel(struct weft_fw *fw, struct weft_fw_job *job);
 
-/* Whether weft_fw_step() has something to do. */
+/* Whether weft_fw_step() or weft_fw_reap() has something to do. */
 bool weft_fw_busy(const struct weft_fw *fw);
-/* Starts or finishes a slice, or both, without the lock. Takes about slice_ns. */
+/* Starts or finishes a slice, or both, if there is one. Takes about slice_ns, unlocked. */
 void weft_fw_step(struct weft_fw *fw);
 /* The engine is beyond use in this process, and every job now fails. */
 bool weft_fw_lost(const struct weft_fw *fw);

@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the public calls need of a kind of device.
+ *
+ * The common code checks arguments, counts references and words the failures of jobs. A backend
+ * allocates each object, with the common part first, and frees it when told.
+ */
+#ifndef WEFT_DEVICE_BACKEND_H
+#define WEFT_DEVICE_BACKEND_H
+
+#include <stdatomic.h>
+
+#include <weft/device.h>
+
+#include "base/util.h"
+#include "weft_fw.h"
+
+struct weft_device {
+	atomic_size_t refs;
+	const struct weft_backend *backend;
+	unsigned int forks; /* between the first process and the one that opened it */
+	char name[32];
+	uint32_t job_timeout_ms;
+	_Atomic uint64_t nr_submits;
+	struct weft_engine_desc engine;
+};
+
+struct weft_buffer {
+	atomic_size_t refs;
+	struct weft_device *device;
+	uint64_t size;
+	uint32_t flags;
+};
+
+struct weft_program {
+	atomic_size_t refs;
+	struct weft_device *device;
+	char *labels; /* back to back, each with its NUL: only failures read them */
+	size_t nr_labels;
+};
+
+struct weft_queue {
+	atomic_size_t refs;
+	struct weft_device *device;
+};
+
+struct weft_fence {
+	atomic_size_t refs;
+	struct weft_queue *queue;
+	size_t nr_jobs;
+	struct weft_program **programs; /* of each job, for their labels */
+};
+
+/* How a batch ended: its first failure, if any. */
+struct weft_outcome {
+	struct weft_fault fault;
+	size_t job;
+};
+
+/*
+ * Calls that fail leave a message, except that program_create() may leave @verdict in its place.
+ * In the child of a fork, only the destroy calls are made, and they must not reach the device.
+ */
+struct weft_backend {
+	void (*destroy)(struct weft_device *device);
+	/* Fills in the link, the state and the shared memory. */
+	int (*get_info)(struct weft_device *device, struct weft_device_info *info);
+
+	int (*buffer_create)(struct weft_device *device, uint64_t size, uint32_t flags,
+			     struct weft_buffer **buffer);
+	int (*buffer_map)(struct weft_buffer *buffer, void **data);
+	void (*buffer_destroy)(struct weft_buffer *buffer);
+
+	int (*program_create)(struct weft_device *device, const void *code, size_t size,
+			      struct weft_program **program, struct weft_fw_refusal *verdict);
+	void (*program_destroy)(struct weft_program *program);
+
+	int (*queue_create)(struct weft_device *device, int32_t priority,
+			    struct weft_queue **queue);
+	void (*queue_destroy)(struct weft_queue *queue);
+
+	int (*submit)(struct weft_queue *queue, const struct weft_job *jobs, size_t nr_jobs,
+		      struct weft_fence **fence);
+	int (*run)(struct weft_queue *queue, const struct weft_job *jobs, size_t nr_jobs,
+		   struct weft_outcome *outcome);
+	/* The deadline is by CLOCK_MONOTONIC, and INT64_MAX is never. -ETIME needs no message. */
+	int (*wait)(struct weft_fence *fence, int64_t deadline_ns, struct weft_outcome *outcome);
+	void (*fence_destroy)(struct weft_fence *fence);
+};
+
+/* Each gives a device with its backend, engine and job timeout set. */
+int weft_embedded_open(const struct weft_device_options *options, struct weft_device **device);
+int weft_accel_open(const char *name, struct weft_device **device);
+
+/* Visits the accel nodes that are Weft's, in order, as weft_device_list() does. */
+int weft_accel_list(int (*visit)(const char *name, void *context), void *context);
+
+/* Whether this process is the child of a fork since @device was opened. */
+bool weft_device_inherited(const struct weft_device *device);
+/* 0, or -ECHILD with its message. */
+int weft_device_check(const struct weft_device *device);
+
+/* Starts a fence with one reference, holding @queue and the jobs' programs in @programs. */
+void weft_fence_init(struct weft_fence *fence, struct weft_queue *queue,
+		     const struct weft_job *jobs, size_t nr_jobs, struct weft_program **programs);
+/* Frees a fence whose last reference is gone. */
+void weft_fence_free(struct weft_fence *fence);
+
+/* Leaves the message for a job of @program that ended with @fault, and returns its status. */
+int weft_program_report(const struct weft_program *program, const struct weft_fault *fault);
+
+static inline void weft_ref_get(atomic_size_t *refs)
+{
+	atomic_fetch_add_explicit(refs, 1, memory_order_relaxed);
+}
+
+/* Whether that was the last reference, in which case the others' writes are all visible. */
+static inline bool weft_ref_put(atomic_size_t *refs)
+{
+	return atomic_fetch_sub_explicit(refs, 1, memory_order_acq_rel) == 1;
+}
+
+#endif
