@@ -9,7 +9,7 @@ ONNX_LIBS = $(shell pkg-config --libs libprotobuf-c)
 $(ONNX_OBJS): PART_FLAGS += -isystem $(ONNX_GEN) $(shell pkg-config --cflags libprotobuf-c)
 $(ONNX_OWN_OBJS): $(ONNX_GEN)/schema.pb-c.h
 
-$(ONNX_GEN)/%.pb-c.c $(ONNX_GEN)/%.pb-c.h: libuser/onnx/%.proto
+$(ONNX_GEN)/%.pb-c.c $(ONNX_GEN)/%.pb-c.h: libuser/onnx/%.proto | build-deps
 	@mkdir -p $(@D)
 	$(call say,PROTOC,$<)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
