@@ -1,0 +1,318 @@
+// SPDX-License-Identifier: MIT
+/* The CPU engine: plans each command once, and runs its tiles until a slice's time is up. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cpu/arch.h"
+#include "cpu/engine.h"
+#include "cpu/pool.h"
+
+/* Work of less than this is not worth another thread, nor a look at the clock. */
+#define SMALL_NS 6000
+/* Bounds on the work that a thread takes at once. */
+#define MIN_GRAIN_NS 1500
+#define MAX_GRAIN_NS 250000
+/* What a command costs beyond its tiles. */
+#define COMMAND_NS 30
+#define PLAN_ALIGN _Alignof(max_align_t)
+
+static const struct cpu_kernel *const kernels[WEFT_NR_KERNELS] = {
+	[WEFT_KERNEL_COPY] = &weft_cpu_copy,	 [WEFT_KERNEL_EXPR] = &weft_cpu_expr,
+	[WEFT_KERNEL_REDUCE] = &weft_cpu_reduce, [WEFT_KERNEL_GATHER] = &weft_cpu_gather,
+	[WEFT_KERNEL_PACK] = &weft_cpu_pack,	 [WEFT_KERNEL_MATMUL] = &weft_cpu_matmul,
+	[WEFT_KERNEL_CONV] = &weft_cpu_conv,	 [WEFT_KERNEL_DEPTHWISE] = &weft_cpu_depthwise,
+	[WEFT_KERNEL_POOL] = &weft_cpu_pooling,	 [WEFT_KERNEL_SOFTMAX] = &weft_cpu_softmax,
+	[WEFT_KERNEL_NORM] = &weft_cpu_norm,	 [WEFT_KERNEL_ATTENTION] = &weft_cpu_attention,
+};
+
+struct worker {
+	void *scratch;
+	struct weft_fault fault; /* its first in this command */
+	uint64_t fault_tile;
+};
+
+struct cpu_engine {
+	struct weft_engine base;
+	struct cpu_machine machine;
+	struct cpu_pool *pool;
+	struct worker workers[];
+};
+
+/* The command that is running. */
+struct dispatch {
+	struct cpu_engine *engine;
+	const struct cpu_kernel *kernel;
+	const struct cpu_op *op;
+	uint64_t first;
+	uintptr_t bases[WEFT_CMD_MAX_VIEWS];
+};
+
+static struct cpu_engine *to_cpu(struct weft_engine *engine)
+{
+	return (struct cpu_engine *)engine;
+}
+
+static size_t plan_align(size_t size)
+{
+	return div_up(size, PLAN_ALIGN) * PLAN_ALIGN;
+}
+
+static bool view_is_empty(const struct weft_cmd_view *view)
+{
+	for (uint32_t axis = 0; axis < view->rank; axis++) {
+		if (!view->shape[axis])
+			return true;
+	}
+	return false;
+}
+
+/* What is prepared is one allocation: an op per command, and then their plans. */
+static int cpu_prepare(struct weft_engine *engine, const struct weft_code *code, void **prepared)
+{
+	size_t used = plan_align(code->nr_commands * sizeof(struct cpu_op)), size = used;
+	struct cpu_op *ops;
+
+	for (uint32_t i = 0; i < code->nr_commands; i++)
+		size += plan_align(kernels[code->commands[i].kernel]->plan_size);
+	ops = calloc(1, max_u64(size, 1));
+	if (!ops)
+		return -ENOMEM;
+
+	for (uint32_t i = 0; i < code->nr_commands; i++) {
+		const struct weft_command *command = &code->commands[i];
+		const struct cpu_kernel *kernel = kernels[command->kernel];
+
+		if (view_is_empty(&command->views[0]))
+			continue;
+		ops[i] = (struct cpu_op){
+			.machine = &to_cpu(engine)->machine,
+			.views = command->views,
+			.params = command->params,
+			.nr_views = command->nr_views,
+			.plan = (char *)ops + used,
+		};
+		used += plan_align(kernel->plan_size);
+		kernel->plan(&ops[i]);
+		ops[i].tile_ns = clamp_u64(ops[i].tile_ns, 1, MAX_GRAIN_NS);
+	}
+	*prepared = ops;
+	return 0;
+}
+
+static void cpu_release(struct weft_engine *engine, void *prepared)
+{
+	free(prepared);
+}
+
+static void run_tiles(void *context, uint32_t index, uint32_t first, uint32_t count)
+{
+	const struct dispatch *dispatch = context;
+	struct worker *worker = &dispatch->engine->workers[index];
+	struct cpu_call call = {
+		.op = dispatch->op,
+		.bases = dispatch->bases,
+		.first = dispatch->first + first,
+		.end = dispatch->first + first + count,
+		.scratch = worker->scratch,
+	};
+
+	if (dispatch->kernel->flush_denormals)
+		fp_flush(true);
+	dispatch->kernel->run(&call);
+	if (dispatch->kernel->flush_denormals)
+		fp_flush(false);
+
+	if (call.fault.code && !worker->fault.code) {
+		worker->fault = call.fault;
+		worker->fault_tile = dispatch->first + first;
+	}
+}
+
+/* Takes the fault of the earliest tile, which is the one that a single thread would meet. */
+static void collect_fault(struct cpu_engine *engine, uint32_t nr_workers, struct weft_slice *slice)
+{
+	uint64_t earliest = UINT64_MAX;
+
+	for (struct worker *worker = engine->workers; nr_workers--; worker++) {
+		if (!worker->fault.code)
+			continue;
+		if (worker->fault_tile < earliest) {
+			earliest = worker->fault_tile;
+			slice->fault = worker->fault;
+			slice->fault.command = slice->task->command;
+		}
+		worker->fault.code = WEFT_FAULT_NONE;
+	}
+}
+
+/* Runs some or all of what is left of the task's command. Returns a guess at the time taken. */
+static uint64_t run_command(struct cpu_engine *engine, struct weft_slice *slice,
+			    const struct cpu_op *op, uint64_t deadline_ns)
+{
+	struct weft_task *task = slice->task;
+	uint64_t count = min_u64(op->nr_tiles - task->progress, POOL_MAX_TILES);
+	struct dispatch dispatch;
+
+	dispatch.engine = engine;
+	dispatch.kernel = kernels[task->code->commands[task->command].kernel];
+	dispatch.op = op;
+	dispatch.first = task->progress;
+	for (uint32_t i = 0; i < op->nr_views; i++) {
+		const struct weft_cmd_view *view = &op->views[i];
+
+		dispatch.bases[i] = task->bindings[view->slot].address + view->offset;
+	}
+
+	if (count == 1 || count * op->tile_ns <= min_u64(SMALL_NS, slice->budget_ns)) {
+		run_tiles(&dispatch, 0, 0, count);
+		collect_fault(engine, 1, slice);
+	} else {
+		uint64_t grain_ns = min_u64(MAX_GRAIN_NS, slice->budget_ns / 2);
+		const struct pool_work work = {
+			.run = run_tiles,
+			.context = &dispatch,
+			.nr_tiles = count,
+			.min_grain = div_up(MIN_GRAIN_NS, op->tile_ns),
+			.max_grain = max_u64(grain_ns / op->tile_ns, 1),
+			.deadline_ns = deadline_ns,
+		};
+
+		count = weft_cpu_pool_run(engine->pool, &work);
+		collect_fault(engine, engine->base.desc.nr_units, slice);
+	}
+	task->progress += count;
+	return count * op->tile_ns;
+}
+
+/* Commands run in buffer order, which satisfies every stream and wait. */
+static void cpu_start(struct weft_engine *engine, struct weft_slice *slice)
+{
+	struct weft_task *task = slice->task;
+	const struct cpu_op *ops = task->prepared;
+	uint64_t start = host_now_ns(), unclocked_ns = 0;
+	uint64_t deadline = start + min_u64(slice->budget_ns, UINT64_MAX - start);
+	struct fp_state caller;
+
+	fp_enter(&caller);
+	while (task->command < task->code->nr_commands && !slice->fault.code) {
+		const struct cpu_op *op = &ops[task->command];
+
+		if (op->nr_tiles)
+			unclocked_ns += run_command(to_cpu(engine), slice, op, deadline);
+		unclocked_ns += COMMAND_NS;
+		if (task->progress == op->nr_tiles) {
+			task->command++;
+			task->progress = 0;
+		}
+		if (task->progress || unclocked_ns >= min_u64(SMALL_NS, slice->budget_ns)) {
+			if (host_now_ns() >= deadline)
+				break;
+			unclocked_ns = 0;
+		}
+	}
+	fp_leave(&caller);
+	slice->used_ns = host_now_ns() - start;
+}
+
+/* start() has done it all. */
+static void cpu_finish(struct weft_engine *engine, struct weft_slice *slice)
+{
+}
+
+static void cpu_idle(struct weft_engine *engine)
+{
+	weft_cpu_pool_rest(to_cpu(engine)->pool);
+}
+
+static void cpu_destroy(struct weft_engine *base)
+{
+	struct cpu_engine *engine = to_cpu(base);
+
+	if (engine->pool)
+		weft_cpu_pool_destroy(engine->pool);
+	for (uint32_t i = 0; i < base->desc.nr_units; i++)
+		free(engine->workers[i].scratch);
+	free(engine);
+}
+
+static const struct weft_engine_ops cpu_ops = {
+	.destroy = cpu_destroy,
+	.prepare = cpu_prepare,
+	.release = cpu_release,
+	.start = cpu_start,
+	.finish = cpu_finish,
+	.idle = cpu_idle,
+};
+
+static void describe(struct weft_engine_desc *desc, const struct cpu_variant *variant,
+		     uint32_t nr_threads)
+{
+	uint32_t all_types = 0;
+
+	*desc = (struct weft_engine_desc){
+		.name = "cpu",
+		.cmd_version = WEFT_CMD_VERSION,
+		.nr_units = nr_threads,
+		.panel_width = variant->panel,
+		.max_head_size = CPU_MAX_HEAD_SIZE,
+		/* A quarter of a second of one core at its best. */
+		.job_mflop = variant->flop_per_ns * 250,
+	};
+	snprintf(desc->target, sizeof(desc->target), "%s", variant->name);
+	for (uint32_t type = 0; type < 32; type++)
+		all_types |= weft_cmd_type_size(type) ? 1u << type : 0;
+	for (uint32_t i = 0; i < WEFT_NR_KERNELS; i++)
+		desc->types[i] = kernels[i]->any_type ? all_types : 1u << WEFT_CMD_F32;
+}
+
+int weft_cpu_engine_create_for(const struct cpu_machine *machine,
+			       const struct weft_engine_options *options,
+			       struct weft_engine **result, char *why, size_t why_size)
+{
+	uint32_t nr_threads = options->threads ?: min_u64(weft_cpu_count(), POOL_MAX_THREADS);
+	struct cpu_engine *engine;
+	int err = -ENOMEM;
+
+	if (nr_threads > POOL_MAX_THREADS) {
+		snprintf(why, why_size, "the CPU engine takes at most %u threads, not %u",
+			 POOL_MAX_THREADS, nr_threads);
+		return -EINVAL;
+	}
+	engine = calloc(1, sizeof(*engine) + nr_threads * sizeof(engine->workers[0]));
+	if (!engine)
+		goto err_explain;
+	engine->base.ops = &cpu_ops;
+	engine->base.depth = 1;
+	engine->machine = *machine;
+	describe(&engine->base.desc, machine->variant, nr_threads);
+
+	for (uint32_t i = 0; i < nr_threads; i++) {
+		engine->workers[i].scratch = aligned_alloc(CACHE_LINE, CPU_SCRATCH_SIZE);
+		if (!engine->workers[i].scratch)
+			goto err_destroy;
+	}
+	err = weft_cpu_pool_create(nr_threads, &engine->pool);
+	if (err)
+		goto err_destroy;
+	*result = &engine->base;
+	return 0;
+
+err_destroy:
+	cpu_destroy(&engine->base);
+err_explain:
+	snprintf(why, why_size, "cannot start the CPU engine with %u threads: %s", nr_threads,
+		 strerror(-err));
+	return err;
+}
+
+int weft_cpu_engine_create(const struct weft_engine_options *options, struct weft_engine **engine,
+			   char *why, size_t why_size)
+{
+	const struct cpu_variant *variants[ARCH_MAX_VARIANTS];
+	struct cpu_machine machine = { .caches = weft_cpu_caches() };
+
+	arch_variants(variants);
+	machine.variant = variants[0];
+	return weft_cpu_engine_create_for(&machine, options, engine, why, why_size);
+}

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The contract between the CPU engine and its kernels.
+ *
+ * A kernel cuts a command into tiles, each of which writes its own part of the output. Neither the
+ * cut nor a tile's result depends on the threads, or on which tiles are run in one call.
+ */
+#ifndef WEFT_CPU_KERNEL_H
+#define WEFT_CPU_KERNEL_H
+
+#include "core/engine.h"
+#include "cpu/host.h"
+#include "cpu/variant.h"
+
+#define CPU_SCRATCH_SIZE (1u << 20) /* bytes per thread */
+#define CPU_MAX_HEAD_SIZE 512
+
+struct cpu_machine {
+	const struct cpu_variant *variant;
+	struct cpu_caches caches;
+};
+
+/* A command whose output is not empty, and its plan. */
+struct cpu_op {
+	const struct cpu_machine *machine;
+	const struct weft_cmd_view *views;
+	const void *params;
+	uint32_t nr_views;
+
+	/* From the kernel's plan(). */
+	void *plan; /* plan_size bytes, zeroed */
+	uint64_t nr_tiles;
+	uint64_t tile_ns; /* a guess; it decides how often to read the clock and to share work */
+};
+
+/* Tiles for one thread to run. */
+struct cpu_call {
+	const struct cpu_op *op;
+	const uintptr_t *bases; /* of each view's element (0, 0, ...) */
+	uint64_t first;
+	uint64_t end;
+	void *scratch; /* holds nothing on entry */
+	struct weft_fault fault; /* a kernel sets the code and the value */
+};
+
+struct cpu_kernel {
+	size_t plan_size;
+	void (*plan)(struct cpu_op *op);
+	void (*run)(struct cpu_call *call);
+	bool any_type; /* otherwise F32 alone */
+	bool flush_denormals;
+};
+
+extern const struct cpu_kernel weft_cpu_copy, weft_cpu_expr, weft_cpu_reduce, weft_cpu_gather,
+	weft_cpu_pack, weft_cpu_matmul, weft_cpu_conv, weft_cpu_depthwise, weft_cpu_pooling,
+	weft_cpu_softmax, weft_cpu_norm, weft_cpu_attention;
+
+/*
+ * The element @offset elements into view @view. The sum wraps, because nothing bounds the address
+ * of a padded tap or of a view that is empty, and those are formed but never used.
+ */
+static inline void *call_at(const struct cpu_call *call, uint32_t view, uint64_t offset,
+			    size_t size)
+{
+	return (void *)(call->bases[view] + (uintptr_t)(offset * size));
+}
+
+static inline float *call_f32(const struct cpu_call *call, uint32_t view, uint64_t offset)
+{
+	return call_at(call, view, offset, sizeof(float));
+}
+
+static inline bool view_is_present(const struct weft_cmd_view *view)
+{
+	return view->type != WEFT_CMD_ABSENT;
+}
+
+#endif

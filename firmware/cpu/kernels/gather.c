@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT
+/* GATHER: a tile is a patch of the output, and a row that shares one index is a plain copy. */
+#include "cpu/kernels/plane.h"
+
+#define PATCH_AREA 2048
+
+enum {
+	OUT,
+	DATA,
+	INDICES
+};
+
+static void gather_plan(struct cpu_op *op)
+{
+	const struct nest_spec spec = {
+		.views = op->views,
+		.view_mask = 1u << OUT | 1u << DATA | 1u << INDICES,
+		.end_axis = op->views[OUT].rank,
+	};
+	struct grid *grid = op->plan;
+	uint32_t area;
+
+	weft_cpu_grid_init(grid, &spec, PATCH_AREA);
+	area = grid->patch_rows * grid->patch_cols;
+	op->nr_tiles = grid->nr_patches;
+	op->tile_ns = 20 * grid->patch_rows +
+		      (loop_stride(&grid->col, &op->views[INDICES]) ? 2 * area : area / 4);
+}
+
+/* Reads an index once, and gives the offset in the data that it stands for. */
+static inline bool resolve(struct cpu_call *call, uint64_t at, uint64_t *offset)
+{
+	const struct weft_cmd_view *data = &call->op->views[DATA];
+	int64_t length = data->shape[data->rank - 1], index;
+
+	if (call->op->views[INDICES].type == WEFT_CMD_I64)
+		index = READ_ONCE(*(int64_t *)call_at(call, INDICES, at, sizeof(int64_t)));
+	else
+		index = READ_ONCE(*(int32_t *)call_at(call, INDICES, at, sizeof(int32_t)));
+	if (index < -length || index >= length) {
+		call->fault.code = WEFT_FAULT_INDEX;
+		call->fault.value = index;
+		return false;
+	}
+	*offset = (uint64_t)(index < 0 ? index + length : index) * data->strides[data->rank - 1];
+	return true;
+}
+
+static inline void move(void *to, const void *from, size_t size, bool is_bool)
+{
+	if (size == 4)
+		*(uint32_t *)to = *(const uint32_t *)from;
+	else if (size == 8)
+		*(uint64_t *)to = *(const uint64_t *)from;
+	else if (size == 2)
+		*(uint16_t *)to = *(const uint16_t *)from;
+	else
+		*(uint8_t *)to = is_bool ? !!*(const uint8_t *)from : *(const uint8_t *)from;
+}
+
+static bool gather_row(struct cpu_call *call, const struct patch *patch, uint32_t row)
+{
+	const struct weft_cmd_view *views = call->op->views;
+	const struct grid *grid = call->op->plan;
+	size_t size = weft_cmd_type_size(views[OUT].type);
+	bool is_bool = views[OUT].type == WEFT_CMD_BOOL;
+	uint64_t at[INDICES + 1], picked;
+	int64_t step[INDICES + 1];
+
+	for (uint32_t i = OUT; i <= INDICES; i++) {
+		at[i] = patch_offset(patch, grid, &views[i]) +
+			(uint64_t)row * loop_stride(&grid->row, &views[i]);
+		step[i] = loop_stride(&grid->col, &views[i]);
+	}
+
+	if (!step[INDICES] && !is_bool) {
+		struct plane to = { call_at(call, OUT, at[OUT], size), 0, step[OUT] };
+		struct plane from = { .col_stride = step[DATA] };
+
+		if (!resolve(call, at[INDICES], &picked))
+			return false;
+		from.data = call_at(call, DATA, at[DATA] + picked, size);
+		weft_cpu_plane_copy(&to, &from, 1, patch->cols, size);
+		return true;
+	}
+	for (uint64_t col = 0; col < patch->cols; col++) {
+		if (!resolve(call, at[INDICES] + col * step[INDICES], &picked))
+			return false;
+		move(call_at(call, OUT, at[OUT] + col * step[OUT], size),
+		     call_at(call, DATA, at[DATA] + col * step[DATA] + picked, size), size,
+		     is_bool);
+	}
+	return true;
+}
+
+static void gather_run(struct cpu_call *call)
+{
+	const struct grid *grid = call->op->plan;
+	struct patch patch;
+
+	patch_seek(&patch, grid, call->first);
+	for (uint64_t tile = call->first; tile < call->end; tile++, patch_next(&patch, grid)) {
+		for (uint32_t row = 0; row < patch.rows; row++) {
+			if (!gather_row(call, &patch, row))
+				return;
+		}
+	}
+}
+
+const struct cpu_kernel weft_cpu_gather = {
+	.plan_size = sizeof(struct grid),
+	.plan = gather_plan,
+	.run = gather_run,
+	.any_type = true,
+};

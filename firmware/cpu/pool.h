@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* Worker threads that share out a range of tiles. */
+#ifndef WEFT_CPU_POOL_H
+#define WEFT_CPU_POOL_H
+
+#include <stdint.h>
+
+#define POOL_MAX_THREADS 1024
+#define POOL_MAX_TILES 0x7fffffffu
+
+struct cpu_pool;
+
+struct pool_work {
+	/* @worker is 0 on the thread that called weft_cpu_pool_run(). */
+	void (*run)(void *context, uint32_t worker, uint32_t first, uint32_t count);
+	void *context;
+	uint32_t nr_tiles;
+	uint32_t min_grain; /* tiles to take at once: at least 1 */
+	uint32_t max_grain;
+	uint64_t deadline_ns; /* after which no more are taken */
+};
+
+/* Starts @nr_threads - 1 helpers. */
+int weft_cpu_pool_create(uint32_t nr_threads, struct cpu_pool **pool);
+void weft_cpu_pool_destroy(struct cpu_pool *pool);
+
+/* Runs the first tiles of @work, at least one, and returns how many. One caller at a time. */
+uint32_t weft_cpu_pool_run(struct cpu_pool *pool, const struct pool_work *work);
+
+/* No work is coming, so helpers need not spin for it. */
+void weft_cpu_pool_rest(struct cpu_pool *pool);
+
+#endif

@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: MIT */
+/* Reductions and scalings along a row, for variant.c. */
+#ifndef WEFT_CPU_ROWS_H
+#define WEFT_CPU_ROWS_H
+
+#include <math.h>
+
+#include "cpu/vector/maths.h"
+
+/* Sums go over to double after this many elements, so the error does not grow with the row. */
+#define SUM_BLOCK (128 * LANES)
+
+enum fold_op {
+	FOLD_SUM,
+	FOLD_SQUARES,
+	FOLD_EXP,
+	FOLD_MAX,
+	FOLD_SCALE_MAX,
+};
+
+/* All but the pointers and @value is constant wherever fold() is inlined. */
+struct fold {
+	enum fold_op op;
+	const float *in;
+	const float *mask;
+	float *out;
+	float value;
+};
+
+static ALWAYS_INLINE vec fold_one(struct fold f, vec so_far, size_t at, size_t n)
+{
+	vec x = vec_load(f.in + at, n);
+
+	switch (f.op) {
+	case FOLD_SQUARES:
+		x = vec_pad(x - f.value, n, 0);
+		return vec_fma(x, x, so_far);
+	case FOLD_EXP:
+		x = vec_exp_negative(vec_pad(x - f.value, n, -INFINITY));
+		if (f.out)
+			vec_store(f.out + at, x, n);
+		return so_far + x;
+	case FOLD_SCALE_MAX:
+		x *= f.value;
+		if (f.mask)
+			x += vec_load(f.mask + at, n);
+		vec_store(f.out + at, x, n);
+		return vec_max(vec_pad(x, n, -INFINITY), so_far);
+	case FOLD_MAX:
+		return vec_max(vec_pad(x, n, -INFINITY), so_far);
+	default:
+		return so_far + x;
+	}
+}
+
+/* Four chains of operations run side by side. */
+static ALWAYS_INLINE float fold(struct fold f, size_t at, size_t end)
+{
+	bool is_max = f.op == FOLD_MAX || f.op == FOLD_SCALE_MAX;
+	vec a = vec_splat(is_max ? -INFINITY : 0), b = a, c = a, d = a;
+
+	for (; at + 4 * LANES <= end; at += 4 * LANES) {
+		a = fold_one(f, a, at, LANES);
+		b = fold_one(f, b, at + LANES, LANES);
+		c = fold_one(f, c, at + 2 * LANES, LANES);
+		d = fold_one(f, d, at + 3 * LANES, LANES);
+	}
+	EACH_VEC(i, n, end - at, a = fold_one(f, a, at + i, n));
+	return is_max ? vec_max_lanes(vec_max(vec_max(a, b), vec_max(c, d))) :
+			vec_sum_lanes((a + b) + (c + d));
+}
+
+static ALWAYS_INLINE double fold_blocks(struct fold f, size_t count)
+{
+	double sum = 0;
+
+	for (size_t at = 0; at < count; at += SUM_BLOCK)
+		sum += fold(f, at, min_u64(at + SUM_BLOCK, count));
+	return sum;
+}
+
+static double row_sum(const float *in, size_t count)
+{
+	return fold_blocks((struct fold){ .op = FOLD_SUM, .in = in }, count);
+}
+
+static double row_sum_squares(const float *in, size_t count, float mean)
+{
+	return fold_blocks((struct fold){ .op = FOLD_SQUARES, .in = in, .value = mean }, count);
+}
+
+static double row_sum_exp(float *out, const float *in, size_t count, float max)
+{
+	return fold_blocks((struct fold){ .op = FOLD_EXP, .in = in, .out = out, .value = max },
+			   count);
+}
+
+static float row_max(const float *in, size_t count)
+{
+	return fold((struct fold){ .op = FOLD_MAX, .in = in }, 0, count);
+}
+
+static float row_scale_max(float *row, size_t count, float scale, const float *mask)
+{
+	return fold((struct fold){ FOLD_SCALE_MAX, row, mask, row, scale }, 0, count);
+}
+
+static void row_normalize(float *out, const float *in, size_t count, float shift, float factor,
+			  const float *scale, const float *bias)
+{
+	EACH_VEC(i, n, count, {
+		vec x = (vec_load(in + i, n) - shift) * factor;
+
+		if (scale)
+			x *= vec_load(scale + i, n);
+		if (bias)
+			x += vec_load(bias + i, n);
+		vec_store(out + i, x, n);
+	});
+}
+
+static void dot_rows(float *out, const float *x, const float *matrix, int64_t stride, size_t rows,
+		     size_t cols)
+{
+	for (size_t r = 0; r < rows; r++) {
+		const float *row = matrix + (int64_t)r * stride;
+		vec sum = vec_splat(0);
+
+		EACH_VEC(i, n, cols, sum = vec_fma(vec_load(x + i, n), vec_load(row + i, n), sum));
+		out[r] = vec_sum_lanes(sum);
+	}
+}
+
+/* Two rows at a time, which halves the trips that the sums make through memory. */
+static void add_rows(float *out, const float *x, const float *matrix, int64_t stride, size_t rows,
+		     size_t cols)
+{
+	for (size_t r = 0; r < rows; r += 2) {
+		bool pair = r + 1 < rows;
+		const float *row = matrix + (int64_t)r * stride;
+		vec first = vec_splat(x[r]), second = vec_splat(x[r + pair]);
+
+		EACH_VEC(i, n, cols, {
+			vec sum = first * vec_load(row + i, n);
+
+			if (pair)
+				sum = vec_fma(second, vec_load(row + stride + i, n), sum);
+			vec_store(out + i, vec_load(out + i, n) + sum, n);
+		});
+	}
+}
+
+#endif

@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Vectors of LANES floats, and the few operations on them that GCC's extensions lack.
+ *
+ * Each instruction set gives its name, the shape of the register tile, and:
+ *   vec_fma(a, b, c)          a * b + c, fused if the processor can
+ *   vec_max(a, b), vec_min()  the greater or lesser, and @b if either is NaN
+ *   vec_sqrt(a)
+ *   load_lanes(in, count)     fewer than LANES floats, and zeros after them
+ *   store_lanes(out, v, count)
+ */
+#ifndef WEFT_CPU_SIMD_H
+#define WEFT_CPU_SIMD_H
+
+#include "cpu/util.h"
+
+#ifndef LANES
+#if defined(__AVX512F__)
+#define LANES 16
+#elif defined(__AVX2__) && defined(__FMA__)
+#define LANES 8
+#else
+#define LANES 4
+#endif
+#endif
+
+typedef float vec __attribute__((vector_size(LANES * 4)));
+typedef float loose_vec __attribute__((vector_size(LANES * 4), aligned(4)));
+typedef int32_t ivec __attribute__((vector_size(LANES * 4)));
+typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));
+
+#define SIGN_BIT 0x80000000u
+
+static const int32_t lane_numbers[16] LINE_ALIGNED = { 0, 1, 2,	 3,  4,	 5,  6,	 7,
+						       8, 9, 10, 11, 12, 13, 14, 15 };
+
+/* Subtracting zero, unlike adding it, changes no value, so the compiler drops it. */
+static ALWAYS_INLINE vec vec_splat(float value)
+{
+	return value - (vec){ 0 };
+}
+
+static ALWAYS_INLINE ivec first_lanes(size_t count)
+{
+	return *(const ivec *)lane_numbers < (int32_t)count;
+}
+
+/* Each lane of @mask is all ones or all zeros, as a comparison leaves it. */
+static ALWAYS_INLINE vec vec_select(ivec mask, vec yes, vec no)
+{
+	return (vec)((mask & (ivec)yes) | (~mask & (ivec)no));
+}
+
+#if LANES == 16 && defined(__AVX512F__)
+
+#include <immintrin.h>
+
+#define SIMD_NAME "avx512"
+#define TILE_ROWS 8
+#define FLOP_PER_NS 130
+
+#define vec_fma _mm512_fmadd_ps
+#define vec_max _mm512_max_ps
+#define vec_min _mm512_min_ps
+#define vec_sqrt _mm512_sqrt_ps
+#define load_lanes(in, count) _mm512_maskz_loadu_ps((1u << (count)) - 1, in)
+#define store_lanes(out, v, count) _mm512_mask_storeu_ps(out, (1u << (count)) - 1, v)
+
+#elif LANES == 8 && defined(__AVX2__)
+
+#include <immintrin.h>
+
+#define SIMD_NAME "avx2"
+#define TILE_ROWS 6
+#define FLOP_PER_NS 80
+
+#define vec_fma _mm256_fmadd_ps
+#define vec_max _mm256_max_ps
+#define vec_min _mm256_min_ps
+#define vec_sqrt _mm256_sqrt_ps
+#define load_lanes(in, count) _mm256_maskload_ps(in, (__m256i)first_lanes(count))
+
+/* The masked store takes some 40 operations on AMD's processors. */
+static ALWAYS_INLINE void store_lanes(float *out, vec v, size_t count)
+{
+	__m128 part = _mm256_castps256_ps128(v);
+
+	if (count & 4) {
+		_mm_storeu_ps(out, part);
+		part = _mm256_extractf128_ps(v, 1);
+		out += 4;
+	}
+	if (count & 2) {
+		out[0] = part[0];
+		out[1] = part[1];
+		part = _mm_movehl_ps(part, part);
+		out += 2;
+	}
+	if (count & 1)
+		out[0] = part[0];
+}
+
+#else
+
+#define SIMD_NAME (LANES == 4 ? "baseline" : "wide")
+#define FLOP_PER_NS 24
+
+#if defined(__aarch64__) && LANES == 4
+#include <arm_neon.h>
+#define TILE_ROWS 8
+#define vec_fma(a, b, c) vfmaq_f32(c, a, b)
+#else
+#define TILE_ROWS (LANES == 4 ? 6 : 8)
+#define vec_fma(a, b, c) ((a) * (b) + (c))
+#endif
+
+static ALWAYS_INLINE vec vec_max(vec a, vec b)
+{
+	return vec_select(a > b, a, b);
+}
+
+static ALWAYS_INLINE vec vec_min(vec a, vec b)
+{
+	return vec_select(a < b, a, b);
+}
+
+static inline vec vec_sqrt(vec a)
+{
+	for (int lane = 0; lane < LANES; lane++)
+		a[lane] = __builtin_sqrtf(a[lane]);
+	return a;
+}
+
+static inline vec load_lanes(const float *in, size_t count)
+{
+	vec v = { 0 };
+
+	memcpy(&v, in, count * sizeof(float));
+	return v;
+}
+
+static inline void store_lanes(float *out, vec v, size_t count)
+{
+	memcpy(out, &v, count * sizeof(float));
+}
+
+#endif
+
+#define PANEL (2 * LANES)
+
+/* With a constant @count of LANES, which is how loops call them, these are one instruction. */
+static ALWAYS_INLINE vec vec_load(const float *in, size_t count)
+{
+	return count >= LANES ? *(const loose_vec *)in : (loose_vec)load_lanes(in, count);
+}
+
+static ALWAYS_INLINE void vec_store(float *out, vec v, size_t count)
+{
+	if (count >= LANES)
+		*(loose_vec *)out = v;
+	else
+		store_lanes(out, v, count);
+}
+
+/* Replaces the lanes past @count. */
+static ALWAYS_INLINE vec vec_pad(vec v, size_t count, float fill)
+{
+	return count >= LANES ? v : vec_select(first_lanes(count), v, vec_splat(fill));
+}
+
+/* Runs the body for each vector of @total floats: @n of them from @i, which is LANES but last. */
+#define EACH_VEC(i, n, total, ...)                         \
+	do {                                               \
+		size_t i = 0;                              \
+                                                           \
+		for (; i + LANES <= (total); i += LANES) { \
+			const size_t n = LANES;            \
+			__VA_ARGS__;                       \
+		}                                          \
+		if (i < (total)) {                         \
+			const size_t n = (total) % LANES;  \
+			__VA_ARGS__;                       \
+		}                                          \
+	} while (0)
+
+typedef float quad __attribute__((vector_size(16)));
+
+union quads {
+	vec whole;
+	quad parts[LANES / 4];
+};
+
+static ALWAYS_INLINE float vec_sum_lanes(vec v)
+{
+	const union quads split = { v };
+	quad sum = split.parts[0];
+
+#pragma GCC unroll 4
+	for (int i = 1; i < LANES / 4; i++)
+		sum += split.parts[i];
+	return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+}
+
+static ALWAYS_INLINE float greater(float a, float b)
+{
+	return a > b ? a : b;
+}
+
+/* No lane may be NaN. */
+static ALWAYS_INLINE float vec_max_lanes(vec v)
+{
+	float max = greater(v[0], v[1]);
+
+#pragma GCC unroll 8
+	for (int lane = 2; lane < LANES; lane += 2)
+		max = greater(max, greater(v[lane], v[lane + 1]));
+	return max;
+}
+
+static ALWAYS_INLINE vec vec_abs(vec v)
+{
+	return (vec)((uvec)v & ~SIGN_BIT);
+}
+
+/* @magnitude must not be negative. */
+static ALWAYS_INLINE vec vec_with_sign(vec magnitude, vec sign)
+{
+	return (vec)((uvec)magnitude | ((uvec)sign & SIGN_BIT));
+}
+
+/* NaN if either is. All ones is a NaN. */
+static ALWAYS_INLINE vec vec_max_nan(vec a, vec b)
+{
+	return (vec)((ivec)vec_max(a, b) | (a != a));
+}
+
+static ALWAYS_INLINE vec vec_min_nan(vec a, vec b)
+{
+	return (vec)((ivec)vec_min(a, b) | (a != a));
+}
+
+#endif

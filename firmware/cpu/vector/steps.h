@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/* Element-wise operations on F32, for variant.c. */
+#ifndef WEFT_CPU_STEPS_H
+#define WEFT_CPU_STEPS_H
+
+#include "cpu/vector/maths.h"
+
+#define DEFINE_UNARY(name, result)                                                       \
+	static void step_##name(void *out, const float *a, const float *b, size_t count) \
+	{                                                                                \
+		EACH_VEC(i, n, count, {                                                  \
+			vec x = vec_load(a + i, n);                                      \
+                                                                                         \
+			vec_store((float *)out + i, result, n);                          \
+		});                                                                      \
+	}
+
+#define DEFINE_BINARY(name, result)                                                      \
+	static void step_##name(void *out, const float *a, const float *b, size_t count) \
+	{                                                                                \
+		EACH_VEC(i, n, count, {                                                  \
+			vec x = vec_load(a + i, n), y = vec_load(b + i, n);              \
+                                                                                         \
+			vec_store((float *)out + i, result, n);                          \
+		});                                                                      \
+	}
+
+/* The compiler narrows lanes to bytes better from a plain loop. */
+#define DEFINE_COMPARISON(name, holds)                                                   \
+	static void step_##name(void *out, const float *a, const float *b, size_t count) \
+	{                                                                                \
+		for (size_t i = 0; i < count; i++)                                       \
+			((uint8_t *)out)[i] = (holds);                                   \
+	}
+
+DEFINE_UNARY(neg, -x)
+DEFINE_UNARY(abs, vec_abs(x))
+DEFINE_UNARY(sign, vec_sign(x))
+DEFINE_UNARY(floor, vec_floor(x))
+DEFINE_UNARY(ceil, -vec_floor(-x))
+DEFINE_UNARY(round, vec_round(x))
+DEFINE_UNARY(sqrt, vec_sqrt(x))
+DEFINE_UNARY(exp, vec_exp(x))
+DEFINE_UNARY(tanh, vec_tanh(x))
+DEFINE_UNARY(erf, vec_erf(x))
+DEFINE_UNARY(sigmoid, vec_sigmoid(x))
+DEFINE_UNARY(gelu, vec_gelu(x))
+DEFINE_BINARY(add, (x + y))
+DEFINE_BINARY(sub, (x - y))
+DEFINE_BINARY(mul, (x * y))
+DEFINE_BINARY(div, (x / y))
+DEFINE_BINARY(min, vec_min_nan(x, y))
+DEFINE_BINARY(max, vec_max_nan(x, y))
+DEFINE_COMPARISON(eq, a[i] == b[i])
+DEFINE_COMPARISON(lt, a[i] < b[i])
+DEFINE_COMPARISON(le, a[i] <= b[i])
+
+#endif

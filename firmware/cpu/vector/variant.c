@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+/* The inner loops for one instruction set. build.mk compiles this once for each, as VARIANT. */
+#include "cpu/variant.h"
+#include "cpu/vector/multiply.h"
+#include "cpu/vector/rows.h"
+#include "cpu/vector/steps.h"
+#include "cpu/vector/taps.h"
+
+#ifndef VARIANT
+#define VARIANT baseline
+#endif
+#define PASTE(prefix, name) prefix##name
+#define SYMBOL(name) PASTE(weft_cpu_, name)
+
+const struct cpu_variant SYMBOL(VARIANT) = {
+	.name = SIMD_NAME,
+	.panel = PANEL,
+	.tile_rows = TILE_ROWS,
+	.flop_per_ns = FLOP_PER_NS,
+	.multiply = multiply,
+	.taps = reduce_taps,
+	.steps = {
+		[WEFT_EXPR_NEG] = step_neg,
+		[WEFT_EXPR_ABS] = step_abs,
+		[WEFT_EXPR_SIGN] = step_sign,
+		[WEFT_EXPR_FLOOR] = step_floor,
+		[WEFT_EXPR_CEIL] = step_ceil,
+		[WEFT_EXPR_ROUND] = step_round,
+		[WEFT_EXPR_SQRT] = step_sqrt,
+		[WEFT_EXPR_EXP] = step_exp,
+		[WEFT_EXPR_TANH] = step_tanh,
+		[WEFT_EXPR_ERF] = step_erf,
+		[WEFT_EXPR_SIGMOID] = step_sigmoid,
+		[WEFT_EXPR_GELU] = step_gelu,
+		[WEFT_EXPR_ADD] = step_add,
+		[WEFT_EXPR_SUB] = step_sub,
+		[WEFT_EXPR_MUL] = step_mul,
+		[WEFT_EXPR_DIV] = step_div,
+		[WEFT_EXPR_MIN] = step_min,
+		[WEFT_EXPR_MAX] = step_max,
+		[WEFT_EXPR_EQ] = step_eq,
+		[WEFT_EXPR_LT] = step_lt,
+		[WEFT_EXPR_LE] = step_le,
+	},
+	.sum = row_sum,
+	.sum_squares = row_sum_squares,
+	.max = row_max,
+	.scale_max = row_scale_max,
+	.sum_exp = row_sum_exp,
+	.normalize = row_normalize,
+	.dot_rows = dot_rows,
+	.add_rows = add_rows,
+};
