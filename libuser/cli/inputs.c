@@ -10,16 +10,16 @@ static int no_such_input(const struct session *session, const char *name, size_t
 	size_t used = 0;
 
 	for (size_t i = 0; i < session->nr_inputs && used < sizeof(known); i++)
-		used += snprintf(known + used, sizeof(known) - used, "%s'%s'", i ? ", " : "",
+		used += snprintf(known + used, sizeof(known) - used, "%s\"%s\"", i ? ", " : "",
 				 weft_graph_input_name(session->graph, i));
-	return fail(-EINVAL, "%s has no input '%.*s'; it has %s%s", session->options->model,
+	return fail(-EINVAL, "%s has no input \"%.*s\"; it has %s%s", session->options->model,
 		    (int)length, name, known, used < sizeof(known) ? "" : "...");
 }
 
 static int check_unset(const struct session *session, size_t index)
 {
 	if (session->inputs[index].file || session->inputs[index].shape)
-		return fail(-EINVAL, "input '%s' is given twice",
+		return fail(-EINVAL, "input \"%s\" is given twice",
 			    weft_graph_input_name(session->graph, index));
 	return 0;
 }
@@ -52,7 +52,7 @@ static int match_shape(struct session *session, const struct shape_option *shape
 	for (size_t i = 0; i < session->nr_inputs; i++) {
 		int err;
 
-		if (strcmp(shape->name, weft_graph_input_name(session->graph, i)))
+		if (strcmp(shape->name, weft_graph_input_name(session->graph, i)) != 0)
 			continue;
 		err = check_unset(session, i);
 		session->inputs[i].shape = &shape->type;
@@ -125,7 +125,7 @@ static int name_input(const struct session *session, size_t index, int err)
 {
 	const char *name = weft_graph_input_name(session->graph, index);
 
-	return err ? fail(err, "input '%s': %s", name, weft_last_error()) : 0;
+	return err ? fail(err, "input \"%s\": %s", name, weft_last_error()) : 0;
 }
 
 int inputs_choose_types(struct session *session)
@@ -149,7 +149,7 @@ static int check_complete(const struct session *session)
 			continue;
 		if (used < sizeof(missing))
 			used += snprintf(
-				missing + used, sizeof(missing) - used, "%s'%s' (%s)",
+				missing + used, sizeof(missing) - used, "%s\"%s\" (%s)",
 				count ? ", " : "", weft_graph_input_name(session->graph, i),
 				weft_type_format(weft_graph_input_type(session->graph, i), text));
 		count++;

@@ -61,7 +61,7 @@ static int dispatch(int argc, char **argv)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(argv[1], commands[i]->name))
 			return call(commands[i], argc - 1, argv + 1);
-	print_message("unknown command '%s'; see 'weft --help'", argv[1]);
+	print_message("unknown command \"%s\"; see 'weft --help'", argv[1]);
 	return EXIT_USAGE;
 }
 

@@ -23,7 +23,7 @@ static int malformed(void)
 static bool accept(char **at, const char *token)
 {
 	*at += strspn(*at, " \t\r\n");
-	if (strncmp(*at, token, strlen(token)))
+	if (strncmp(*at, token, strlen(token)) != 0)
 		return false;
 	*at += strlen(token);
 	return true;
@@ -61,7 +61,7 @@ static int parse_descr(char **at, struct header *header)
 			return 0;
 		}
 	}
-	return fail(-ENOTSUP, "holds %s ('%s'), which Weft cannot take",
+	return fail(-ENOTSUP, "holds %s (\"%s\"), which Weft cannot take",
 		    *code == 'O'		 ? "pickled Python objects" :
 		    *code == 'U' || *code == 'S' ? "strings" :
 		    *code == 'c'		 ? "complex numbers" :
@@ -116,7 +116,7 @@ static int parse_header(char *at, struct header *header)
 
 		if (!key || !accept(&at, ":"))
 			return malformed();
-		while (strcmp(key, fields[i].key))
+		while (strcmp(key, fields[i].key) != 0)
 			if (++i == ARRAY_SIZE(fields))
 				return malformed();
 		err = fields[i].parse(&at, header);
@@ -171,7 +171,7 @@ static int read_preamble(FILE *file, uint32_t *header_size)
 	if (got >= 2 && !memcmp(start, "PK", 2))
 		return fail(-EINVAL,
 			    "is a zip archive, such as .npz; save each array with numpy.save");
-	if (memcmp(start, NPY_MAGIC, got < NPY_MAGIC_SIZE ? got : NPY_MAGIC_SIZE))
+	if (memcmp(start, NPY_MAGIC, got < NPY_MAGIC_SIZE ? got : NPY_MAGIC_SIZE) != 0)
 		return fail(-EINVAL, "is not a .npy file (an ONNX tensor's name must end in .pb)");
 	if (got < sizeof(start))
 		return fail(-EINVAL, "is truncated before its header");
@@ -204,7 +204,9 @@ static int read_header(FILE *file, struct header *header)
 
 static void swap_bytes(char *data, uint64_t bytes, size_t size)
 {
-	for (char *element = data; element < data + bytes; element += size) {
+	for (uint64_t at = 0; at + size <= bytes; at += size) {
+		char *element = data + at;
+
 		for (size_t i = 0; i < size / 2; i++) {
 			char byte = element[i];
 
@@ -217,7 +219,7 @@ static void swap_bytes(char *data, uint64_t bytes, size_t size)
 static int make_row_major(const struct weft_type *type, uint64_t bytes, char **data)
 {
 	size_t size = weft_dtype_size(type->dtype);
-	uint64_t strides[WEFT_MAX_RANK], from = 0;
+	uint64_t strides[WEFT_MAX_RANK] = { 0 }, from = 0;
 	int64_t index[WEFT_MAX_RANK] = { 0 };
 	char *rows = malloc(bytes + 1);
 

@@ -62,8 +62,8 @@ static int parse_count(const char *option, const char *text, uint32_t max, uint3
 	const char *end = parse_number(text, max, count);
 
 	if (!end || *end || !*count)
-		return fail(-EINVAL, "%s takes a whole number from 1 to %u, not '%s'", option, max,
-			    text);
+		return fail(-EINVAL, "%s takes a whole number from 1 to %u, not \"%s\"", option,
+			    max, text);
 	return 0;
 }
 
@@ -89,7 +89,7 @@ static int parse_shape(const char *text, struct shape_option *shape)
 
 	if (!equals || !parse_dims(equals + 1, &shape->type))
 		return fail(-EINVAL,
-			    "--shape takes NAME=1x128, with at most %d axes below 2^31, not '%s'",
+			    "--shape takes NAME=1x128, with at most %d axes below 2^31, not \"%s\"",
 			    WEFT_MAX_RANK, text);
 	shape->name = strndup(text, equals - text);
 	return shape->name ? 0 : no_memory();
@@ -101,7 +101,7 @@ static int apply(struct options *options, int key, const char *argument)
 	case 'i':
 		options->inputs[options->nr_inputs++] = argument;
 		if (!strchr(argument, '='))
-			return fail(-EINVAL, "-i takes NAME=FILE, not '%s'", argument);
+			return fail(-EINVAL, "-i takes NAME=FILE, not \"%s\"", argument);
 		break;
 	case 'o':
 		options->output = argument;
@@ -135,7 +135,7 @@ static int apply(struct options *options, int key, const char *argument)
 static int add_operand(struct options *options, const struct command *command, const char *text)
 {
 	if (options->model || !command->takes_model)
-		return fail(-EINVAL, "unexpected argument '%s'%s", text,
+		return fail(-EINVAL, "unexpected argument \"%s\"%s", text,
 			    options->nr_inputs ? " (each input needs its own -i)" : "");
 	options->model = text;
 	return 0;
@@ -160,9 +160,9 @@ static int scan(struct options *options, const struct command *command, int argc
 		if (key == 1)
 			err = add_operand(options, command, optarg);
 		else if (key == ':')
-			err = fail(-EINVAL, "option '%s' needs a value", word);
+			err = fail(-EINVAL, "option \"%s\" needs a value", word);
 		else if (!accepts(command, (char)key))
-			err = fail(-EINVAL, "unknown option '%s'", word);
+			err = fail(-EINVAL, "unknown option \"%s\"", word);
 		else
 			err = apply(options, key, optarg);
 	}

@@ -99,7 +99,7 @@ static void print_assumptions(const struct session *session)
 
 	for (size_t i = 0; i < session->nr_inputs; i++)
 		if (session->inputs[i].assumed)
-			print_message("note: taking input '%s' as %s; --shape changes that",
+			print_message("note: taking input \"%s\" as %s; --shape changes that",
 				      weft_graph_input_name(session->graph, i),
 				      weft_type_format(&session->inputs[i].array.type, text));
 }

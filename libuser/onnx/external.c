@@ -182,7 +182,7 @@ static int number_entry(const Onnx__Tensor *tensor, const char *key, uint64_t *n
 	errno = 0;
 	*number = strtoull(text, &end, 10);
 	if (*text < '0' || *text > '9' || *end || errno)
-		return fail(-EINVAL, "%s '%s' is not a number of bytes", key, text);
+		return fail(-EINVAL, "%s \"%s\" is not a number of bytes", key, text);
 	return 0;
 }
 
@@ -220,7 +220,7 @@ int weft_onnx_external_data(struct import *import, const Onnx__Tensor *tensor, u
 	if (!location || !*location)
 		return fail(-EINVAL, "its external data has no location");
 	err = find_data(import, tensor, location, bytes, data);
-	return err ? fail(err, "external data '%s': %s", location, weft_last_error()) : 0;
+	return err ? fail(err, "external data \"%s\": %s", location, weft_last_error()) : 0;
 }
 
 static void leave_to_graph(void *file)

@@ -54,7 +54,7 @@ static int add_input(struct import *import, size_t index)
 		return 0;
 	err = weft_onnx_declared_type(info, &type);
 	if (err && err != -ENOTSUP)
-		return fail(err, "input '%s': %s", info->name, weft_last_error());
+		return fail(err, "input \"%s\": %s", info->name, weft_last_error());
 	if (!err) {
 		item.type = &type;
 		err = weft_graph_add_input(import->graph, info->name, &type, &symbol->value);

@@ -8,7 +8,7 @@
 /* A call of weft_graph_add_node(), with the memory that it needs. */
 struct call {
 	struct weft_node_desc desc;
-	char *qualified_op;
+	char *op;
 	struct weft_value **inputs;
 	struct weft_attribute *attributes;
 	struct weft_value **outputs;
@@ -105,7 +105,7 @@ static int convert_attribute(struct import *import, Onnx__Attribute *from,
 	default:
 		err = fail(-ENOTSUP, "its type, %d, is not supported", (int)from->type);
 	}
-	return err ? fail(err, "attribute '%s': %s", name, weft_last_error()) : 0;
+	return err ? fail(err, "attribute \"%s\": %s", name, weft_last_error()) : 0;
 }
 
 static int add_constant(struct import *import, const Onnx__Node *node, struct call *call)
@@ -132,7 +132,8 @@ static int add_constant(struct import *import, const Onnx__Node *node, struct ca
 	for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
 		struct weft_type type = { forms[i].dtype, forms[i].rank };
 
-		if (strcmp(value->name, forms[i].name) || node->attribute[0]->type != forms[i].kind)
+		if (strcmp(value->name, forms[i].name) != 0 ||
+		    node->attribute[0]->type != forms[i].kind)
 			continue;
 		if (value->kind == WEFT_ATTRIBUTE_TENSOR) {
 			call->outputs[0] = (struct weft_value *)value->data;
@@ -143,19 +144,18 @@ static int add_constant(struct import *import, const Onnx__Node *node, struct ca
 		return weft_graph_add_constant(import->graph, &type,
 					       value->count ? value->data : "", 0, call->outputs);
 	}
-	return fail(-EINVAL, "a Constant has no attribute '%s' of that type", value->name);
+	return fail(-EINVAL, "a Constant has no attribute \"%s\" of that type", value->name);
 }
 
 static int allocate_call(const Onnx__Node *node, struct call *call)
 {
-	char *op;
+	const char *domain = weft_onnx_domain(node->domain);
 
-	call->desc.op = node->op_type;
-	if (*weft_onnx_domain(node->domain)) {
-		if (asprintf(&op, "%s::%s", node->domain, node->op_type) < 0)
-			return no_memory();
-		call->desc.op = call->qualified_op = op;
-	}
+	call->op = malloc(strlen(domain) + sizeof("::") + strlen(node->op_type));
+	if (!call->op)
+		return no_memory();
+	sprintf(call->op, "%s%s%s", domain, *domain ? "::" : "", node->op_type);
+	call->desc.op = call->op;
 	call->inputs = calloc(node->n_input + 1, sizeof(struct weft_value *));
 	call->attributes = calloc(node->n_attribute + 1, sizeof(*call->attributes));
 	call->outputs = calloc(node->n_output + 1, sizeof(struct weft_value *));
@@ -166,6 +166,7 @@ static int allocate_call(const Onnx__Node *node, struct call *call)
 
 static int fill_call(struct import *import, const Onnx__Node *node, struct call *call)
 {
+	bool foreign = *weft_onnx_domain(node->domain);
 	struct weft_node_desc *desc = &call->desc;
 	int err = 0;
 
@@ -175,12 +176,12 @@ static int fill_call(struct import *import, const Onnx__Node *node, struct call 
 		return fail(-ENOTSUP, "a local function is not supported");
 
 	desc->opset = weft_onnx_opset(import->model, node->domain);
-	if (!desc->opset && call->qualified_op)
+	if (!desc->opset && foreign)
 		return fail(-ENOTSUP, "the model imports no opset of its domain");
 	if (!desc->opset)
 		return fail(-EINVAL, "the model is truncated or names no opset of ONNX's domain");
 	/* A newer opset has been refused, once. This still finds the operators that we lack. */
-	if (!call->qualified_op && desc->opset > WEFT_OPSET)
+	if (!foreign && desc->opset > WEFT_OPSET)
 		desc->opset = WEFT_OPSET;
 
 	desc->nr_outputs = count_outputs(import, node, call);
@@ -196,17 +197,32 @@ static int fill_call(struct import *import, const Onnx__Node *node, struct call 
 	return err;
 }
 
+/* The graph's messages name the node, which a list of refusals does for itself. */
+static void drop_label(const struct weft_node_desc *desc)
+{
+	const char *message = weft_last_error();
+	char label[512];
+
+	snprintf(label, sizeof(label), "node \"%s\" (%s): ", desc->name, desc->op);
+	if (!strncmp(message, label, strlen(label)))
+		weft_set_error(0, "%s", message + strlen(label));
+}
+
 static int make_call(struct import *import, const Onnx__Node *node, struct call *call)
 {
 	int err = fill_call(import, node, call);
 
-	/* The graph names the node in its own messages. */
-	if (!err && !is_op(call, "Constant"))
-		return weft_graph_add_node(import->graph, &call->desc, call->outputs);
+	if (!err && !is_op(call, "Constant")) {
+		err = weft_graph_add_node(import->graph, &call->desc, call->outputs);
+		if (err == -ENOTSUP)
+			drop_label(&call->desc);
+		return err;
+	}
 	if (!err)
 		err = add_constant(import, node, call);
 	if (err && err != -ENOTSUP)
-		return fail(err, "node '%s': %s", call->desc.name, weft_last_error());
+		return fail(err, "node \"%s\" (%s): %s", call->desc.name, call->desc.op,
+			    weft_last_error());
 	return err;
 }
 
@@ -231,6 +247,6 @@ out:
 	free(call.outputs);
 	free(call.attributes);
 	free(call.inputs);
-	free(call.qualified_op);
+	free(call.op);
 	return err;
 }

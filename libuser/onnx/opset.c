@@ -43,7 +43,7 @@ int weft_onnx_sort_domains(Onnx__Model *model)
 		if (i && !compare_domains(&opsets[i - 1], &opsets[i]))
 			opsets[i]->version = opsets[i - 1]->version;
 		if (opsets[i]->version < 1 || opsets[i]->version > INT32_MAX)
-			return fail(-EINVAL, "domain '%s' has the invalid opset %" PRId64,
+			return fail(-EINVAL, "domain \"%s\" has the invalid opset %" PRId64,
 				    opsets[i]->domain, opsets[i]->version);
 	}
 	return 0;

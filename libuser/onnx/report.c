@@ -110,7 +110,7 @@ static void describe(struct verdict *verdict, const struct refusal *first, size_
 		append(verdict, "%.100s (", first->op);
 	append(verdict, "%zu %s%s", count, noun, count > 1 ? "s" : "");
 	if (detail <= WITH_NAMES)
-		append(verdict, ", %s'%.200s'", count > 1 ? "first " : "", first->name);
+		append(verdict, ", %s\"%.200s\"", count > 1 ? "first " : "", first->name);
 	if (detail <= WITH_REASONS)
 		append(verdict, ": %s", first->reason);
 	if (*first->op)

@@ -52,8 +52,8 @@ static int sort_symbols(struct import *import)
 		if (compare_symbols(&symbols[i - 1], &symbols[i]))
 			continue;
 		if (node == NO_NODE)
-			return fail(-EINVAL, "'%s' is defined twice", symbols[i].name);
-		return fail(-EINVAL, "node '%s' writes '%s', which is defined twice",
+			return fail(-EINVAL, "\"%s\" is defined twice", symbols[i].name);
+		return fail(-EINVAL, "node \"%s\" writes \"%s\", which is defined twice",
 			    weft_onnx_node_name(import, node, text), symbols[i].name);
 	}
 	return 0;
@@ -135,13 +135,13 @@ static int place(struct import *import, struct visit *visits, size_t at, size_t 
 			continue;
 		symbol = weft_onnx_symbol(import, name);
 		if (!symbol)
-			return fail(-EINVAL, "node '%s' reads '%s', which nothing defines",
+			return fail(-EINVAL, "node \"%s\" reads \"%s\", which nothing defines",
 				    weft_onnx_node_name(import, at, text), name);
 		symbol->read = true;
 		if (symbol->node == NO_NODE || visits[symbol->node].state == PLACED)
 			continue;
 		if (visits[symbol->node].state == OPEN)
-			return fail(-EINVAL, "node '%s' is in a cycle, through its input '%s'",
+			return fail(-EINVAL, "node \"%s\" is in a cycle, through its input \"%s\"",
 				    weft_onnx_node_name(import, at, text), name);
 		visits[symbol->node] = (struct visit){ .state = OPEN, .reader = at };
 		at = symbol->node;
@@ -178,7 +178,8 @@ int weft_onnx_resolve(struct import *import)
 		struct symbol *symbol = weft_onnx_symbol(import, graph->output[i]->name);
 
 		if (!symbol)
-			return fail(-EINVAL, "nothing defines output '%s'", graph->output[i]->name);
+			return fail(-EINVAL, "nothing defines output \"%s\"",
+				    graph->output[i]->name);
 		symbol->read = true;
 	}
 	return order_nodes(import);

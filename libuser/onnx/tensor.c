@@ -191,7 +191,7 @@ int weft_onnx_value(struct import *import, const char *name, struct weft_value *
 	else if (!symbol->value)
 		err = weft_onnx_add_tensor(import, symbol->initializer, &symbol->value);
 	if (err)
-		return fail(err, "initialiser '%s': %s", name, weft_last_error());
+		return fail(err, "initialiser \"%s\": %s", name, weft_last_error());
 	*value = symbol->value;
 	return 0;
 }
