@@ -4,3 +4,10 @@
 FIRMWARE_OBJS := $(call objects,firmware/core/*.c) $(CPU_OBJS)
 
 $(O)/obj/firmware/%.o: PART_FLAGS += -Ifirmware -Ifirmware/include
+$(O)/obj/firmware/daemon/%.o: PART_FLAGS += -DWEFTD_RELEASE='"$(VERSION)"'
+
+all: $(O)/weftd
+
+$(O)/weftd: $(call objects,firmware/daemon/*.c) $(FIRMWARE_OBJS)
+	$(call say,LD)
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ -lm

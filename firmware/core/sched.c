@@ -64,7 +64,7 @@ static void end_job(struct weft_fw *fw, struct weft_fw_job *job)
 {
 	job->ended = true;
 	job->result.end_ns = now_ns();
-	if (!job->result.start_ns)
+	if (!job->result.start_ns && !job->result.fault.code)
 		job->result.start_ns = job->result.end_ns;
 	weft_list_remove(&job->link);
 	weft_list_append(&fw->ended, &job->link);

@@ -136,7 +136,7 @@ bool weft_fw_lost(const struct weft_fw *fw);
 struct weft_fw_result {
 	void *owner;
 	struct weft_fault fault;
-	uint64_t start_ns; /* CLOCK_MONOTONIC; end_ns if the job never ran */
+	uint64_t start_ns; /* CLOCK_MONOTONIC; 0 if the job failed before it ran */
 	uint64_t end_ns;
 	uint64_t used_ns; /* engine time */
 };
