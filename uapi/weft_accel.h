@@ -4,8 +4,8 @@
  *
  * DRM_IOCTL_VERSION gives the name "weft". Handles and ids belong to one open file and are never 0.
  * Padding and unknown flags must be zero, or the call fails with EINVAL. Structs grow only at their
- * end. Any call may fail with EINTR and can then be repeated as it is, with ENOENT for an unknown
- * handle or id, and with ENODEV once the device is unplugged.
+ * end. Any call may fail with ENOENT for an unknown handle or id, with ENODEV once the device is
+ * unplugged, and with EINTR, after which it can be repeated as it is.
  *
  * Calls that need the firmware wait for a few seconds while the device is recovering, and fail with
  * EIO if it is offline. One that would pass a limit of struct drm_weft_limits fails with ENOSPC.
@@ -43,8 +43,11 @@ struct drm_weft_array {
 	__u32 stride;
 };
 
-#define DRM_WEFT_ARRAY(elements, n) \
-	{ .pointer = (__u64)(uintptr_t)(elements), .count = (n), .stride = sizeof(*(elements)) }
+#define DRM_WEFT_ARRAY(elements, n)                                    \
+	{                                                              \
+		.pointer = (__u64)(uintptr_t)(elements), .count = (n), \
+		.stride = sizeof(*(elements))                          \
+	}
 
 enum drm_weft_link {
 	DRM_WEFT_LINK_PCI = 1,
@@ -271,9 +274,9 @@ struct drm_weft_region {
  * @DRM_WEFT_SYNC_BINARY: the handle is a syncobj, and the point is zero
  * @DRM_WEFT_SYNC_TIMELINE: the handle is a syncobj, and the point is not zero
  *
- * A wait on a syncobj or point that has no fence yet fails with EINVAL; a signal of an earlier job
- * in the same batch counts as one. A timeline forgets the errors of points that have signalled, so
- * only the first three types are sure to pass a failure on.
+ * A batch's waits are looked up before any of its signals is installed, and a syncobj or point that
+ * has no fence by then is refused with EINVAL. A timeline forgets the errors of points that have
+ * signalled, so only the first three types are sure to pass a failure on.
  */
 enum drm_weft_sync_type {
 	DRM_WEFT_SYNC_JOB,

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* A device: its state, its one lock, and the way from one firmware generation to the next. */
+#ifndef WEFT_DEVICE_H
+#define WEFT_DEVICE_H
+
+#include <linux/idr.h>
+#include <linux/llist.h>
+#include <linux/mutex.h>
+#include <linux/wait.h>
+
+#include <drm/drm_device.h>
+#include <drm/drm_mm.h>
+
+#include "object.h"
+#include "ring.h"
+#include "watchdog.h"
+#include "weft_accel.h"
+
+enum weft_state {
+	WEFT_STATE_UNPLUGGED, /* the link must not be touched; also the state before registering */
+	WEFT_STATE_READY = DRM_WEFT_STATE_READY,
+	WEFT_STATE_RECOVERING = DRM_WEFT_STATE_RECOVERING,
+	WEFT_STATE_OFFLINE = DRM_WEFT_STATE_OFFLINE,
+};
+
+/**
+ * struct weft_device - one accel node
+ * @drm: the DRM device
+ * @info: the parts of the description that never change
+ * @engine: the firmware's engine
+ * @lock: protects @state to @busy_queues, and all objects, queues and jobs. Fences are signalled
+ *	under it, so its holder must not allocate, touch user memory or take a dma_resv lock.
+ * @state: see enum drm_weft_state
+ * @epoch: 1 plus the number of generations lost; unlike theirs, a value that never comes back
+ * @ring: the link protocol
+ * @watchdog: its timer
+ * @objects: every struct weft_object that has been sent to the firmware, oldest first
+ * @busy_queues: the queues that have jobs, those served longest ago first
+ * @wait: woken when @state changes and when @nr_dying falls to zero
+ * @nr_dying: objects that nobody wants, but whose resources are not yet free
+ * @ids: link ids, per kind of object
+ * @heap_lock: protects @heap and @heap_used
+ * @heap: the addresses of shared buffers
+ * @heap_used: bytes taken from @heap
+ * @workqueue: for the work that signals fences
+ * @service_work: calls weft_device_service() for those who cannot take @lock
+ * @garbage: what @garbage_work has to free
+ * @garbage_work: frees outside @lock, since dropping a reference may need it
+ */
+struct weft_device {
+	struct drm_device drm;
+	struct drm_weft_device_info info;
+	struct weft_engine_desc engine;
+
+	struct mutex lock; /* see above */
+	enum weft_state state;
+	u64 epoch;
+	struct weft_ring ring;
+	struct weft_watchdog watchdog;
+	struct list_head objects;
+	struct list_head busy_queues;
+
+	wait_queue_head_t wait;
+	atomic_t nr_dying;
+	struct ida ids[WEFT_NR_OBJECT_KINDS];
+
+	struct mutex heap_lock; /* see above */
+	struct drm_mm heap;
+	u64 heap_used;
+
+	struct workqueue_struct *workqueue;
+	struct work_struct service_work;
+	struct llist_head garbage;
+	struct work_struct garbage_work;
+};
+
+static inline struct weft_device *to_weft_device(struct drm_device *drm)
+{
+	return container_of(drm, struct weft_device, drm);
+}
+
+extern const struct drm_driver weft_drm_driver;
+
+/* For transports. */
+struct weft_device *weft_device_create(struct device *parent, struct weft_link *link);
+int weft_device_register(struct weft_device *wdev);
+void weft_device_unplug(struct weft_device *wdev);
+void weft_device_service(struct weft_device *wdev);
+
+int weft_device_lock_ready(struct weft_device *wdev, bool nonblock);
+void weft_device_discard(struct weft_device *wdev, struct weft_garbage *garbage);
+void weft_device_drain(struct weft_device *wdev);
+
+/* With the lock held. */
+void weft_device_dispatch(struct weft_device *wdev);
+void weft_device_set_state(struct weft_device *wdev, enum weft_state state);
+void weft_device_lose_firmware(struct weft_device *wdev, const char *reason);
+
+#endif

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The ioctl handlers, each of which lives with its object, and the reader of their arrays. */
+#ifndef WEFT_IOCTL_H
+#define WEFT_IOCTL_H
+
+#include <drm/drm_ioctl.h>
+
+#include "weft_accel.h"
+
+drm_ioctl_t weft_query_ioctl;
+drm_ioctl_t weft_buffer_create_ioctl;
+drm_ioctl_t weft_buffer_mmap_offset_ioctl;
+drm_ioctl_t weft_program_create_ioctl;
+drm_ioctl_t weft_program_destroy_ioctl;
+drm_ioctl_t weft_context_create_ioctl;
+drm_ioctl_t weft_context_destroy_ioctl;
+drm_ioctl_t weft_queue_create_ioctl;
+drm_ioctl_t weft_queue_destroy_ioctl;
+drm_ioctl_t weft_submit_ioctl;
+drm_ioctl_t weft_wait_ioctl;
+drm_ioctl_t weft_ack_ioctl;
+
+void *weft_array_copy(const struct drm_weft_array *array, size_t size, u32 max_count);
+
+#endif

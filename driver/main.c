@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The module, and what it tells the DRM core about itself. */
+
+#include <linux/module.h>
+
+#include <drm/drm_accel.h>
+#include <drm/drm_drv.h>
+#include <drm/drm_gem.h>
+
+#include "client.h"
+#include "device.h"
+#include "ioctl.h"
+#include "link.h"
+
+static const struct drm_ioctl_desc weft_ioctls[] = {
+	DRM_IOCTL_DEF_DRV(WEFT_QUERY, weft_query_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_BUFFER_CREATE, weft_buffer_create_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_BUFFER_MMAP_OFFSET, weft_buffer_mmap_offset_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_PROGRAM_CREATE, weft_program_create_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_PROGRAM_DESTROY, weft_program_destroy_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_CONTEXT_CREATE, weft_context_create_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_CONTEXT_DESTROY, weft_context_destroy_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_QUEUE_CREATE, weft_queue_create_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_QUEUE_DESTROY, weft_queue_destroy_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_SUBMIT, weft_submit_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_WAIT, weft_wait_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_ACK, weft_ack_ioctl, 0),
+};
+
+/*
+ * The DRM core lets root use flink names on an accel node. They are global and easy to guess, so
+ * one container could open another's buffers. The core goes by an ioctl's number alone.
+ */
+static bool weft_ioctl_is_flink(unsigned int cmd)
+{
+	return _IOC_NR(cmd) == _IOC_NR(DRM_IOCTL_GEM_FLINK) ||
+	       _IOC_NR(cmd) == _IOC_NR(DRM_IOCTL_GEM_OPEN);
+}
+
+static long weft_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	return weft_ioctl_is_flink(cmd) ? -EOPNOTSUPP : drm_ioctl(file, cmd, arg);
+}
+
+#ifdef CONFIG_COMPAT
+static long weft_compat_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	return weft_ioctl_is_flink(cmd) ? -EOPNOTSUPP : drm_compat_ioctl(file, cmd, arg);
+}
+#else
+#define weft_compat_ioctl NULL
+#endif
+
+/* DRM_ACCEL_FOPS, but for the ioctls. */
+static const struct file_operations weft_fops = {
+	.owner = THIS_MODULE,
+	.open = accel_open,
+	.release = drm_release,
+	.unlocked_ioctl = weft_ioctl,
+	.compat_ioctl = weft_compat_ioctl,
+	.poll = drm_poll,
+	.read = drm_read,
+	.llseek = noop_llseek,
+	.mmap = drm_gem_mmap,
+	.fop_flags = FOP_UNSIGNED_OFFSET,
+};
+
+/* The firmware can reach nothing outside the link's memory. */
+static struct drm_gem_object *weft_prime_import(struct drm_device *drm, struct dma_buf *dma_buf)
+{
+	return ERR_PTR(-EOPNOTSUPP);
+}
+
+const struct drm_driver weft_drm_driver = {
+	.driver_features =
+		DRIVER_COMPUTE_ACCEL | DRIVER_GEM | DRIVER_SYNCOBJ | DRIVER_SYNCOBJ_TIMELINE,
+	.open = weft_client_open,
+	.postclose = weft_client_close,
+	.gem_prime_import = weft_prime_import,
+	.ioctls = weft_ioctls,
+	.num_ioctls = ARRAY_SIZE(weft_ioctls),
+	.fops = &weft_fops,
+	.name = DRM_WEFT_NAME,
+	.desc = "Weft accelerator",
+	.major = DRM_WEFT_VERSION_MAJOR,
+	.minor = DRM_WEFT_VERSION_MINOR,
+};
+
+static int __init weft_init(void)
+{
+	return weft_pci_register();
+}
+module_init(weft_init);
+
+static void __exit weft_exit(void)
+{
+	weft_pci_unregister();
+}
+module_exit(weft_exit);
+
+MODULE_DESCRIPTION("DRM accel driver for Weft, a host's processors as an accelerator");
+MODULE_LICENSE("Dual MIT/GPL");

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * The submit ioctl.
+ *
+ * It works in phases, so that a batch is taken whole or not at all: prepare checks and allocates,
+ * commit hands the jobs to their queue, and publish lets others find their fences. Only the start
+ * of commit can still refuse the batch.
+ */
+
+#include <linux/slab.h>
+
+#include <drm/drm_file.h>
+
+#include "client.h"
+#include "context.h"
+#include "device.h"
+#include "ioctl.h"
+#include "job.h"
+#include "queue.h"
+#include "schedule.h"
+#include "status.h"
+#include "sync.h"
+
+/**
+ * struct weft_batch_entry - one job on its way in
+ * @job: the job, until the commit
+ * @fence: bare memory until the commit, and then a reference, as the job may end at any time
+ * @signals: the syncobjs that get the fence
+ * @nr_signals: how many there are
+ */
+struct weft_batch_entry {
+	struct weft_job *job;
+	struct weft_fence *fence;
+	struct weft_signal *signals;
+	u32 nr_signals;
+};
+
+/**
+ * struct weft_batch - the state of one call
+ * @file: the caller
+ * @queue: its queue
+ * @flags: DRM_WEFT_SUBMIT_*
+ * @committed: the jobs belong to the queue
+ * @entries: the jobs
+ * @count: how many there are
+ */
+struct weft_batch {
+	struct drm_file *file;
+	struct weft_queue *queue;
+	u32 flags;
+	bool committed;
+	struct weft_batch_entry *entries;
+	u32 count;
+};
+
+static int weft_batch_prepare_signals(struct weft_batch *batch, struct weft_batch_entry *entry,
+				      const struct drm_weft_array *signals)
+{
+	struct drm_weft_sync *syncs;
+	int err = 0;
+
+	syncs = weft_array_copy(signals, sizeof(*syncs), DRM_WEFT_MAX_SYNCS);
+	if (IS_ERR(syncs))
+		return PTR_ERR(syncs);
+	entry->signals = kcalloc(signals->count, sizeof(*entry->signals), GFP_KERNEL_ACCOUNT);
+	if (entry->signals)
+		entry->nr_signals = signals->count;
+	else
+		err = -ENOMEM;
+
+	for (u32 i = 0; !err && i < entry->nr_signals; i++)
+		err = weft_signal_init(&entry->signals[i], batch->file, &syncs[i]);
+	kvfree(syncs);
+	return err;
+}
+
+static int weft_batch_prepare_job(struct weft_batch *batch, u32 index,
+				  const struct drm_weft_job *args)
+{
+	struct weft_batch_entry *entry = &batch->entries[index];
+	struct weft_job *job = weft_job_create(batch->queue, batch->file, args, index == 0);
+
+	if (IS_ERR(job))
+		return PTR_ERR(job);
+	entry->job = job;
+	entry->fence = kzalloc(sizeof(*entry->fence), GFP_KERNEL_ACCOUNT);
+	if (!entry->fence)
+		return -ENOMEM;
+	return weft_batch_prepare_signals(batch, entry, &args->signals);
+}
+
+static int weft_batch_prepare(struct weft_batch *batch, const struct drm_weft_array *array)
+{
+	struct drm_weft_job *jobs;
+	int err = 0;
+
+	jobs = weft_array_copy(array, sizeof(*jobs), DRM_WEFT_MAX_BATCH);
+	if (IS_ERR(jobs))
+		return PTR_ERR(jobs);
+	batch->entries = kvcalloc(array->count, sizeof(*batch->entries), GFP_KERNEL_ACCOUNT);
+	if (batch->entries)
+		batch->count = array->count;
+	else
+		err = -ENOMEM;
+
+	for (u32 i = 0; !err && i < batch->count; i++) {
+		err = weft_batch_prepare_job(batch, i, &jobs[i]);
+		cond_resched();
+	}
+	kvfree(jobs);
+	return err;
+}
+
+/* The checks whose answers only hold under the device's lock. */
+static int weft_batch_admit(struct weft_batch *batch)
+{
+	struct weft_context *context = batch->queue->context;
+
+	if (context->destroyed)
+		return -ENOENT;
+	if (weft_context_lost(context))
+		return -ECANCELED;
+	for (u32 i = 0; i < batch->count; i++)
+		if (weft_job_lost(batch->entries[i].job))
+			return -ECANCELED;
+	return 0;
+}
+
+static int weft_batch_commit(struct weft_batch *batch)
+{
+	struct weft_queue *queue = batch->queue;
+	struct weft_device *wdev = queue->object.wdev;
+	int err;
+
+	err = weft_device_lock_ready(wdev, batch->flags & DRM_WEFT_SUBMIT_NONBLOCK);
+	if (err)
+		return err;
+	err = weft_batch_admit(batch);
+	if (err)
+		goto out;
+
+	for (u32 i = 0; i < batch->count; i++) {
+		struct weft_batch_entry *entry = &batch->entries[i];
+		struct weft_job *job = entry->job;
+
+		if (weft_job_uses_engine_memory(job))
+			queue->context->engine_epoch = wdev->epoch;
+		job->message->seq = ++queue->last_seq;
+		job->fence = entry->fence;
+		weft_fence_init(job->fence, queue->timeline, job->message->seq);
+		dma_fence_get(&entry->fence->base);
+		entry->job = NULL;
+		weft_schedule_add(job);
+	}
+	batch->committed = true;
+	weft_device_dispatch(wdev);
+out:
+	mutex_unlock(&wdev->lock);
+	return err;
+}
+
+static void weft_batch_publish(struct weft_batch *batch)
+{
+	for (u32 i = 0; i < batch->count; i++) {
+		struct weft_batch_entry *entry = &batch->entries[i];
+
+		if (!(batch->flags & DRM_WEFT_SUBMIT_NO_STATUS))
+			weft_status_keep(batch->queue, entry->fence);
+		for (u32 j = 0; j < entry->nr_signals; j++)
+			weft_signal_install(&entry->signals[j], &entry->fence->base);
+		cond_resched();
+	}
+}
+
+static int weft_batch_enqueue(struct weft_batch *batch, u64 *seq)
+{
+	u32 nr_statuses = batch->flags & DRM_WEFT_SUBMIT_NO_STATUS ? 0 : batch->count;
+	struct weft_queue *queue = batch->queue;
+	u64 first;
+	int err;
+
+	if (mutex_lock_interruptible(&queue->submit_lock))
+		return -ERESTARTSYS;
+	first = queue->last_seq + 1;
+
+	err = weft_status_reserve(queue, first, nr_statuses);
+	if (err)
+		goto out;
+	err = weft_batch_commit(batch);
+	if (err) {
+		weft_status_unreserve(queue, first, nr_statuses);
+		goto out;
+	}
+	weft_batch_publish(batch);
+	*seq = first;
+out:
+	mutex_unlock(&queue->submit_lock);
+	return err;
+}
+
+static void weft_batch_fini(struct weft_batch *batch)
+{
+	for (u32 i = 0; i < batch->count; i++) {
+		struct weft_batch_entry *entry = &batch->entries[i];
+
+		for (u32 j = 0; j < entry->nr_signals; j++)
+			weft_signal_fini(&entry->signals[j]);
+		kfree(entry->signals);
+		if (entry->job)
+			weft_job_free(entry->job);
+		if (batch->committed)
+			dma_fence_put(&entry->fence->base);
+		else
+			kfree(entry->fence);
+	}
+	kvfree(batch->entries);
+	weft_queue_put(batch->queue);
+}
+
+int weft_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct drm_weft_submit *args = data;
+	struct weft_client *client = file->driver_priv;
+	struct weft_batch batch = { .file = file, .flags = args->flags };
+	int err;
+
+	if (args->flags & ~(DRM_WEFT_SUBMIT_NONBLOCK | DRM_WEFT_SUBMIT_NO_STATUS) ||
+	    !args->jobs.count || args->jobs.count > DRM_WEFT_MAX_BATCH)
+		return -EINVAL;
+	err = weft_status_ack(client, &args->acks);
+	if (err)
+		return err;
+	batch.queue = weft_queue_lookup(client, args->queue);
+	if (!batch.queue)
+		return -ENOENT;
+
+	/* Charging comes first, so that many threads cannot each hold a prepared batch. */
+	err = weft_client_charge_jobs(client, args->jobs.count,
+				      args->flags & DRM_WEFT_SUBMIT_NONBLOCK);
+	if (err)
+		goto out;
+	err = weft_batch_prepare(&batch, &args->jobs);
+	if (!err)
+		err = weft_batch_enqueue(&batch, &args->seq);
+	if (err)
+		weft_client_uncharge(client, WEFT_JOBS, args->jobs.count);
+out:
+	weft_batch_fini(&batch);
+	return err;
+}

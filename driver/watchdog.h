@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The timer that gives up on a silent firmware, and needs nothing from it to do so. */
+#ifndef WEFT_WATCHDOG_H
+#define WEFT_WATCHDOG_H
+
+#include <linux/workqueue.h>
+
+struct weft_device;
+
+/**
+ * struct weft_watchdog - protected by the device's lock
+ * @work: the next check. None is due while the device is idle or offline.
+ * @heartbeat: the firmware's heartbeat at the last check
+ * @head: the reply ring's head at the last check
+ * @missed: checks in a row that found no sign of life
+ */
+struct weft_watchdog {
+	struct delayed_work work;
+	u32 heartbeat;
+	u32 head;
+	unsigned int missed;
+};
+
+void weft_watchdog_init(struct weft_device *wdev);
+void weft_watchdog_arm(struct weft_device *wdev);
+void weft_watchdog_restart(struct weft_device *wdev);
+
+#endif
