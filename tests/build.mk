@@ -12,7 +12,7 @@ test:
 
 zoo:
 	.ci/setup test
-	$(MAKE) $(AGAIN) all module
+	$(MAKE) $(AGAIN) all
 	$(TEST_PYTHON) -m pytest -v -m zoo $(if $(ZOO),-k '$(ZOO)')
 
 bench:
