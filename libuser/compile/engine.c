@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT
+/* The passes that fit primitives to what an engine describes: its types and its packing. */
+#include "compile/passes.h"
+
+static int kernel_of(const struct weft_prim *prim)
+{
+	switch (prim->kind) {
+	case WEFT_PRIM_MATMUL:
+		return WEFT_KERNEL_MATMUL;
+	case WEFT_PRIM_CONV:
+		return WEFT_KERNEL_CONV;
+	case WEFT_PRIM_POOL:
+		return WEFT_KERNEL_POOL;
+	case WEFT_PRIM_SOFTMAX:
+		return WEFT_KERNEL_SOFTMAX;
+	case WEFT_PRIM_NORM:
+		return WEFT_KERNEL_NORM;
+	default:
+		return -1;
+	}
+}
+
+/* Casting before broadcasting keeps a small operand small. */
+static struct weft_prim *to_float32(struct weft_prim *x)
+{
+	if (x->kind != WEFT_PRIM_EXPAND)
+		return weft_prim_cast(x, WEFT_FLOAT32);
+	return weft_prim_expand(weft_prim_cast(x->inputs[0], WEFT_FLOAT32), &x->shape);
+}
+
+struct weft_prim *weft_widen_types(struct weft_prim *prim, const struct weft_engine_desc *engine)
+{
+	struct weft_prim *inputs[WEFT_PRODUCT_INPUTS] = { 0 };
+	int kernel = kernel_of(prim);
+	bool exact;
+
+	if (kernel < 0 || weft_prim_has_type(prim, engine->types[kernel]))
+		return NULL;
+	/* Pooling of integers only ever picks one, and float32 holds the narrow ones. */
+	exact = weft_prim_has_type(prim, WEFT_HALVES) ||
+		(kernel == WEFT_KERNEL_POOL && weft_dtype_size(prim->dtype) <= 2);
+	if (!exact || !(engine->types[kernel] & WEFT_TYPE_BIT(WEFT_FLOAT32)))
+		weft_ir_fail(prim->ir, -ENOTSUP, "%s is not supported for it on the %s engine",
+			     weft_dtype_name(prim->dtype), engine->name);
+	for (uint32_t i = 0; i < prim->nr_inputs; i++)
+		inputs[i] = prim->inputs[i] ? to_float32(prim->inputs[i]) : NULL;
+	return weft_prim_cast(weft_prim_vary(prim, inputs, &prim->p), prim->dtype);
+}
+
+/* @weights is [G, k..., N]. */
+static struct weft_prim *pack(struct weft_prim *weights, uint32_t width)
+{
+	const struct weft_shape *from = &weights->shape;
+	struct weft_shape shape = { 4, { from->dims[0] } };
+
+	shape.dims[1] = weft_sym_div_up(from->dims[from->rank - 1], width);
+	shape.dims[2] = weft_shape_product(weights->ir, from, 1, from->rank - 1);
+	shape.dims[3] = weft_ir_int(weights->ir, width);
+	return weft_prim_kernel(WEFT_PRIM_PACK, &shape, &weights, 1, NULL);
+}
+
+/* From ONNX's [Co, Ci / G, k...] to [G, Kd, Kh, Kw, Ci / G, Co / G]. */
+static struct weft_prim *split_filters(const struct weft_prim *conv)
+{
+	const struct weft_shape *given = &conv->inputs[WEFT_WEIGHTS]->shape;
+	const uint32_t *size = conv->p.product.command.window.size;
+	int64_t groups = conv->p.product.groups;
+	/* The lowering has guarded these hints. */
+	int64_t dims[] = {
+		groups, given->dims[0]->hint / groups, given->dims[1]->hint, size[0], size[1],
+		size[2]
+	};
+	struct weft_shape shape = weft_shape_of(conv->ir, dims, ARRAY_SIZE(dims));
+
+	return weft_prim_transpose(weft_prim_reshape(conv->inputs[WEFT_WEIGHTS], &shape),
+				   (const uint32_t[]){ 0, 3, 4, 5, 2, 1 });
+}
+
+static struct weft_prim *depthwise_filters(struct weft_prim *filters)
+{
+	struct weft_shape shape = filters->shape;
+
+	shape.rank = 4;
+	filters = weft_prim_move_axis(weft_prim_reshape(filters, &shape), 0, 3);
+	return weft_prim_kernel(WEFT_PRIM_COPY, &filters->shape, &filters, 1, NULL);
+}
+
+struct weft_prim *weft_arrange_weights(struct weft_prim *prim,
+				       const struct weft_engine_desc *engine)
+{
+	struct weft_prim *inputs[WEFT_PRODUCT_INPUTS], *weights;
+	union weft_params params = prim->p;
+
+	if ((prim->kind != WEFT_PRIM_MATMUL && prim->kind != WEFT_PRIM_CONV) ||
+	    prim->p.product.weights != WEFT_WEIGHTS_PLAIN)
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(inputs); i++)
+		inputs[i] = prim->inputs[i];
+	weights = inputs[WEFT_WEIGHTS];
+	params.product.weights = WEFT_WEIGHTS_PACKED;
+
+	if (prim->kind == WEFT_PRIM_MATMUL) {
+		struct weft_shape shape = { 3, { weft_ir_int(prim->ir, 1) } };
+
+		/* Packing at every run gains nothing over the engine's own way. */
+		if (!weights->constant || weights->shape.rank != 2)
+			return NULL;
+		shape.dims[1] = weights->shape.dims[0];
+		shape.dims[2] = weights->shape.dims[1];
+		weights = weft_prim_reshape(weights, &shape);
+	} else {
+		weights = split_filters(prim);
+		if (weft_sym_is(weights->shape.dims[4], 1) &&
+		    weft_sym_is(weights->shape.dims[5], 1) &&
+		    weft_prim_has_type(prim, engine->types[WEFT_KERNEL_DEPTHWISE]))
+			params.product.weights = WEFT_WEIGHTS_DEPTHWISE;
+	}
+	inputs[WEFT_WEIGHTS] = params.product.weights == WEFT_WEIGHTS_PACKED ?
+				       pack(weights, engine->panel_width) :
+				       depthwise_filters(weights);
+	return weft_prim_vary(prim, inputs, &params);
+}

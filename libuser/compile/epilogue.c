@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+/* The pass that moves scales, biases, residuals and activations into matmuls and convolutions. */
+#include <math.h>
+#include <string.h>
+
+#include "compile/passes.h"
+
+/* A product that is about to take in the step after it. */
+struct product {
+	struct weft_prim *prim;
+	struct weft_prim *inputs[WEFT_PRODUCT_INPUTS];
+	union weft_params params;
+	int channel_axis;
+};
+
+/* @x as a vector, if it varies only along the product's channels. */
+static struct weft_prim *by_channel(const struct product *product, struct weft_prim *x)
+{
+	struct weft_shape vector = { 1, { product->prim->shape.dims[product->channel_axis] } };
+	struct weft_shape source;
+	uint64_t element;
+
+	if (weft_prim_is_fill(x, &element))
+		return weft_prim_fill(x->ir, x->dtype, &vector, element);
+	if (x->kind == WEFT_PRIM_EXPAND)
+		x = x->inputs[0];
+	for (int i = 0; i < x->shape.rank; i++)
+		if (i != product->channel_axis && !weft_sym_is(x->shape.dims[i], 1))
+			return NULL;
+	source = (struct weft_shape){ 1, { x->shape.dims[product->channel_axis] } };
+	return weft_prim_expand(weft_prim_reshape(x, &source), &vector);
+}
+
+/* Only a convolution's, for batch norm: a matmul's weights are often shared with an embedding. */
+static bool absorb_scale(struct product *product, struct weft_prim *factor)
+{
+	struct weft_prim **weights = &product->inputs[WEFT_WEIGHTS];
+	struct weft_prim **bias = &product->inputs[WEFT_BIAS];
+
+	if (product->prim->kind != WEFT_PRIM_CONV || product->inputs[WEFT_ADDEND] ||
+	    !(*weights)->constant)
+		return false;
+	factor = by_channel(product, factor);
+	if (!factor || !factor->constant)
+		return false;
+	*weights = weft_prim_binary(WEFT_EXPR_MUL, *weights,
+				    weft_prim_along(factor, 0, (*weights)->shape.rank));
+	if (*bias)
+		*bias = weft_prim_binary(WEFT_EXPR_MUL, *bias, factor);
+	return true;
+}
+
+static bool absorb_sum(struct product *product, struct weft_prim *term)
+{
+	struct weft_prim *vector = by_channel(product, term), **bias = &product->inputs[WEFT_BIAS];
+
+	if (vector && (!*bias || (vector->constant && (*bias)->constant))) {
+		*bias = *bias ? weft_prim_binary(WEFT_EXPR_ADD, *bias, vector) : vector;
+		return true;
+	}
+	/* An addend that is broadcast might have to be copied out first. */
+	if (product->inputs[WEFT_ADDEND] || term->kind == WEFT_PRIM_EXPAND)
+		return false;
+	product->inputs[WEFT_ADDEND] = term;
+	return true;
+}
+
+static bool absorb_limit(struct weft_cmd_epilogue *epilogue, uint32_t op, struct weft_prim *limit)
+{
+	const uint32_t no_high = weft_float_bits(INFINITY);
+	double value;
+
+	if (!weft_prim_is_number(limit, &value) || isnan(value))
+		return false;
+	if (epilogue->activation == WEFT_ACTIVATION_NONE)
+		*epilogue = (struct weft_cmd_epilogue){ WEFT_ACTIVATION_CLAMP,
+							weft_float_bits(-INFINITY), no_high };
+	else if (epilogue->activation != WEFT_ACTIVATION_CLAMP || op != WEFT_EXPR_MIN ||
+		 epilogue->high != no_high)
+		return false;
+	*(op == WEFT_EXPR_MIN ? &epilogue->high : &epilogue->low) = weft_float_bits((float)value);
+	return true;
+}
+
+static bool absorb(struct product *product, uint32_t op, struct weft_prim *other)
+{
+	struct weft_cmd_epilogue *epilogue = &product->params.product.command.epilogue;
+
+	if (op == WEFT_EXPR_MIN || op == WEFT_EXPR_MAX)
+		return absorb_limit(epilogue, op, other);
+	if (epilogue->activation != WEFT_ACTIVATION_NONE)
+		return false;
+	if (op == WEFT_EXPR_GELU)
+		epilogue->activation = WEFT_ACTIVATION_GELU;
+	return op == WEFT_EXPR_GELU || (op == WEFT_EXPR_ADD && absorb_sum(product, other)) ||
+	       (op == WEFT_EXPR_MUL && absorb_scale(product, other));
+}
+
+struct weft_prim *weft_fuse_epilogue(struct weft_prim *prim, const struct weft_engine_desc *engine)
+{
+	if (prim->kind != WEFT_PRIM_EXPR || prim->dtype != WEFT_FLOAT32 || prim->nr_inputs > 2)
+		return NULL;
+	for (uint32_t i = 0; i < prim->nr_inputs; i++) {
+		struct weft_prim *x = prim->inputs[i];
+		struct product product = { x, .params = x->p };
+
+		if ((!weft_match_sole(x, WEFT_PRIM_MATMUL) &&
+		     !weft_match_sole(x, WEFT_PRIM_CONV)) ||
+		    x->constant != prim->constant)
+			continue;
+		memcpy(product.inputs, x->inputs, sizeof(product.inputs));
+		product.channel_axis = x->kind == WEFT_PRIM_CONV ? 1 : x->shape.rank - 1;
+		if (absorb(&product, prim->steps[0].op, prim->inputs[prim->nr_inputs - 1 - i]))
+			return weft_prim_vary(x, product.inputs, &product.params);
+	}
+	return NULL;
+}

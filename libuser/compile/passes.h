@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* The passes, which rewrite a graph of primitives once for all the shapes that pass its guards. */
+#ifndef WEFT_COMPILE_PASSES_H
+#define WEFT_COMPILE_PASSES_H
+
+#include "graph/ir.h"
+
+/* Runs every pass on @ir, in its scope; without @fuse, only those that the engine depends on. */
+int weft_passes_run(struct weft_ir *ir, const struct weft_engine_desc *engine, bool fuse);
+
+/*
+ * A pass is one rule, which sees each primitive after its operands have been rewritten, and returns
+ * an equal primitive or NULL. Counts of users are a guide to profit, and never to correctness.
+ */
+typedef struct weft_prim *weft_rule_fn(struct weft_prim *prim,
+				       const struct weft_engine_desc *engine);
+
+weft_rule_fn weft_widen_types, weft_arrange_weights; /* engine.c */
+weft_rule_fn weft_find_gelu, weft_find_norm, weft_find_attention; /* patterns.c */
+weft_rule_fn weft_fuse_epilogue; /* epilogue.c */
+weft_rule_fn weft_inline_fills, weft_fuse_expressions; /* fuse.c */
+
+/* For rules. Each takes NULL, and then does not match, so that calls can be nested. */
+
+/* Operand @index of @prim if that is the single step @op. */
+struct weft_prim *weft_match_step(const struct weft_prim *prim, uint32_t op, int index);
+
+/* The other operand of the commutative step @op, if one is a constant, which goes to @value. */
+struct weft_prim *weft_match_constant(const struct weft_prim *prim, uint32_t op, double *value);
+
+/* @prim if it is of @kind and has no other user. */
+struct weft_prim *weft_match_sole(struct weft_prim *prim, uint32_t kind);
+
+#endif

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+/* Walking the primitives in order, and finding memory for each. */
+#include "compile/recorder.h"
+
+/* A cache line on a processor, and a full memory transaction on a GPU. */
+#define HOST_ALIGNMENT 64
+#define ENGINE_ALIGNMENT 256
+
+static bool has_own_memory(const struct weft_recorder *recorder)
+{
+	return recorder->options->engine->flags & WEFT_ENGINE_OWN_MEMORY;
+}
+
+/* Such memory is across a bus, so it is touched only by one dense copy. */
+static bool is_remote(const struct weft_recorder *recorder, const struct weft_home *home)
+{
+	return home->shared && has_own_memory(recorder);
+}
+
+static uint64_t bytes_of(const struct weft_cmd_view *view)
+{
+	return (uint64_t)weft_view_elements(view) * weft_cmd_type_size(view->type);
+}
+
+void weft_recorder_allocate(struct weft_recorder *recorder, struct weft_cmd_view *view,
+			    const uint32_t *order)
+{
+	struct weft_scope *scope = recorder->scope;
+	uint32_t block = recorder->nr_blocks++;
+
+	recorder->blocks =
+		weft_scope_grow(scope, recorder->blocks, block, sizeof(*recorder->blocks));
+	recorder->homes = weft_scope_grow(scope, recorder->homes, block, sizeof(*recorder->homes));
+	recorder->blocks[block].size = bytes_of(view);
+	view->slot = block;
+	view->offset = 0;
+	weft_view_lay_out(view, order);
+}
+
+static void settle(struct weft_recorder *recorder, struct weft_cmd_view *view,
+		   const struct weft_home *home)
+{
+	weft_recorder_allocate(recorder, view, NULL);
+	recorder->homes[view->slot] = *home;
+}
+
+void weft_recorder_copy(struct weft_recorder *recorder, const struct weft_cmd_view *to,
+			const struct weft_cmd_view *from)
+{
+	struct weft_draft draft = { WEFT_KERNEL_COPY, 2, .views = { *to, *from } };
+	uint32_t order[WEFT_MAX_RANK];
+
+	weft_view_order(to, to->rank, order);
+	weft_view_transpose(&draft.views[0], order);
+	weft_view_transpose(&draft.views[1], order);
+	weft_encode_command(recorder, &draft);
+}
+
+void weft_recorder_densify(struct weft_recorder *recorder, struct weft_cmd_view *view)
+{
+	const struct weft_cmd_view source = *view;
+
+	weft_recorder_allocate(recorder, view, NULL);
+	weft_recorder_copy(recorder, view, &source);
+}
+
+static void blame(struct weft_recorder *recorder, const struct weft_prim *prim)
+{
+	recorder->origin = prim->origin;
+	recorder->scope->label = prim->origin ? prim->origin->label : NULL;
+}
+
+static void visit(struct weft_recorder *recorder, const struct weft_prim *prim)
+{
+	struct weft_type type = weft_prim_type(prim, recorder->options->values);
+	struct weft_cmd_view *view = &recorder->views[prim->index];
+	uint64_t bytes;
+
+	blame(recorder, prim);
+	weft_scope_check(recorder->scope, weft_type_bytes(&type, &bytes));
+	view->type = (uint8_t)type.dtype;
+	view->rank = (uint8_t)type.rank;
+	for (int i = 0; i < type.rank; i++)
+		view->shape[i] = (uint32_t)type.dims[i];
+
+	if (prim->home.slot) {
+		settle(recorder, view, &prim->home);
+		if (is_remote(recorder, &prim->home))
+			weft_recorder_densify(recorder, view);
+	} else if (bytes) {
+		weft_emit(recorder, prim, view);
+	} else {
+		weft_recorder_allocate(recorder, view, NULL);
+	}
+}
+
+static void deliver(struct weft_recorder *recorder, const struct weft_target *target)
+{
+	struct weft_cmd_view view = recorder->views[target->prim->index], home = view;
+	bool dense = weft_view_is_dense(&view), remote = is_remote(recorder, &target->home);
+
+	blame(recorder, target->prim);
+	/* A block that is exactly the result simply moves, and its kernel writes straight there. */
+	if (dense && !remote && !recorder->homes[view.slot].slot &&
+	    recorder->blocks[view.slot].size == bytes_of(&view)) {
+		recorder->homes[view.slot] = target->home;
+		return;
+	}
+	if (remote && !dense)
+		weft_recorder_densify(recorder, &view);
+	settle(recorder, &home, &target->home);
+	weft_recorder_copy(recorder, &home, &view);
+}
+
+static void plan_memory(struct weft_recorder *recorder)
+{
+	uint64_t alignment = has_own_memory(recorder) ? ENGINE_ALIGNMENT : HOST_ALIGNMENT;
+
+	for (uint32_t i = 0; i < recorder->nr_blocks; i++) {
+		struct weft_plan_buffer *block = &recorder->blocks[i];
+
+		block->size = recorder->homes[i].slot ? 0 : weft_align_up(block->size, alignment);
+	}
+	weft_scope_check(recorder->scope,
+			 weft_plan(recorder->blocks, recorder->nr_blocks, recorder->options->reuse,
+				   &recorder->recording->plan));
+	if (recorder->recording->plan.size > WEFT_CMD_MAX_ELEMENTS)
+		weft_scope_fail(recorder->scope, -E2BIG, "the graph needs more than 1 TiB at once");
+}
+
+static void bind_views(struct weft_recorder *recorder, const struct weft_recorded *command)
+{
+	struct weft_cmd_view *views = weft_recorded_views(command);
+
+	for (struct weft_cmd_view *view = views; view < views + command->header->nr_views; view++) {
+		const struct weft_home *home = &recorder->homes[view->slot];
+
+		if (view->type == WEFT_CMD_ABSENT)
+			continue;
+		view->offset += home->slot ? home->offset : recorder->blocks[view->slot].offset;
+		view->slot = home->slot ? home->slot : WEFT_ARENA_SLOT;
+		if (!weft_view_elements(view))
+			view->offset = 0;
+	}
+}
+
+static void record(void *context)
+{
+	struct weft_recorder *recorder = context;
+	const struct weft_record_options *options = recorder->options;
+	const struct weft_ir *ir = options->ir;
+
+	recorder->views =
+		weft_scope_alloc(recorder->scope, ir->nr_ordered, sizeof(*recorder->views));
+	recorder->is_target = weft_scope_alloc(recorder->scope, ir->nr_ordered, sizeof(bool));
+	for (size_t i = 0; i < options->nr_targets; i++)
+		recorder->is_target[options->targets[i].prim->index] = true;
+
+	/* Each target goes out as soon as it is made, so that its block can be used again. */
+	for (uint32_t i = 0; i < ir->nr_ordered; i++) {
+		visit(recorder, ir->order[i]);
+		for (size_t j = 0; recorder->is_target[i] && j < options->nr_targets; j++)
+			if (options->targets[j].prim == ir->order[i])
+				deliver(recorder, &options->targets[j]);
+	}
+
+	recorder->scope->label = NULL;
+	plan_memory(recorder);
+	for (size_t i = 0; i < recorder->recording->nr_commands; i++)
+		bind_views(recorder, &recorder->recording->commands[i]);
+	weft_encode_parts(recorder);
+}
+
+int weft_record(struct weft_scope *scope, const struct weft_record_options *options,
+		struct weft_recording *recording)
+{
+	*recording = (struct weft_recording){ 0 };
+	return weft_scope_run(scope, record, &(struct weft_recorder){ scope, options, recording });
+}

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/* The state of a recording in progress. Until memory is planned, a view's slot names a block. */
+#ifndef WEFT_COMPILE_RECORDER_H
+#define WEFT_COMPILE_RECORDER_H
+
+#include "compile/record.h"
+#include "compile/strides.h"
+
+struct weft_recorder {
+	struct weft_scope *scope;
+	const struct weft_record_options *options;
+	struct weft_recording *recording;
+	const struct weft_node *origin;
+	struct weft_cmd_view *views; /* by the primitive's index */
+	bool *is_target;
+	/* Blocks of memory. One that has a home stays out of the arena. */
+	struct weft_plan_buffer *blocks;
+	struct weft_home *homes;
+	uint32_t nr_blocks;
+};
+
+/* A command before it is encoded. */
+struct weft_draft {
+	uint16_t kernel;
+	uint16_t nr_views;
+	uint32_t params_size;
+	struct weft_cmd_view views[WEFT_CMD_MAX_VIEWS];
+	union {
+		struct weft_cmd_expr expr;
+		struct weft_cmd_matmul matmul;
+		struct weft_cmd_conv conv;
+		struct weft_cmd_pool pool;
+		union weft_params other;
+	};
+};
+
+static inline int64_t weft_recorder_value(const struct weft_recorder *recorder,
+					  const struct weft_sym *sym)
+{
+	return recorder->options->values ? recorder->options->values[sym->id] : sym->hint;
+}
+
+/* record.c */
+
+/* Gives @view a new block, with the axes nested in @order, or row-major if that is NULL. */
+void weft_recorder_allocate(struct weft_recorder *recorder, struct weft_cmd_view *view,
+			    const uint32_t *order);
+void weft_recorder_copy(struct weft_recorder *recorder, const struct weft_cmd_view *to,
+			const struct weft_cmd_view *from);
+
+/* Points @view at a row-major copy of itself. */
+void weft_recorder_densify(struct weft_recorder *recorder, struct weft_cmd_view *view);
+
+/* emit.c */
+
+/* Records the commands of @prim, given its type and shape in @out, and completes @out. */
+void weft_emit(struct weft_recorder *recorder, const struct weft_prim *prim,
+	       struct weft_cmd_view *out);
+
+/* encode.c */
+
+/* Appends @draft, in several pieces if it is too much for one job. */
+void weft_encode_command(struct weft_recorder *recorder, struct weft_draft *draft);
+
+/* Cuts the finished commands into programs. */
+void weft_encode_parts(struct weft_recorder *recorder);
+
+#endif

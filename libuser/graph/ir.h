@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The graph of primitives that operators lower to and passes rewrite.
+ *
+ * A primitive is one tensor with a symbolic shape: a source, a view, or a kernel's result. It says
+ * nothing of layout, which each set-up chooses. Builders check their operands and fail the scope,
+ * fold what they can, and return an existing primitive where there is an equal one.
+ */
+#ifndef WEFT_GRAPH_IR_H
+#define WEFT_GRAPH_IR_H
+
+#include "graph/graph.h"
+#include "graph/sym.h"
+#include "weft_cmd.h"
+
+#define WEFT_TYPE_BIT(dtype) (1u << (dtype))
+#define WEFT_HALVES (WEFT_TYPE_BIT(WEFT_FLOAT16) | WEFT_TYPE_BIT(WEFT_BFLOAT16))
+#define WEFT_FLOATS (WEFT_HALVES | WEFT_TYPE_BIT(WEFT_FLOAT32) | WEFT_TYPE_BIT(WEFT_FLOAT64))
+#define WEFT_INDICES (WEFT_TYPE_BIT(WEFT_INT32) | WEFT_TYPE_BIT(WEFT_INT64))
+#define WEFT_SIGNED (WEFT_INDICES | WEFT_TYPE_BIT(WEFT_INT8) | WEFT_TYPE_BIT(WEFT_INT16))
+#define WEFT_UNSIGNED                                                                          \
+	(WEFT_TYPE_BIT(WEFT_UINT8) | WEFT_TYPE_BIT(WEFT_UINT16) | WEFT_TYPE_BIT(WEFT_UINT32) | \
+	 WEFT_TYPE_BIT(WEFT_UINT64))
+#define WEFT_NUMBERS (WEFT_FLOATS | WEFT_SIGNED | WEFT_UNSIGNED)
+#define WEFT_BOOLS WEFT_TYPE_BIT(WEFT_BOOL)
+#define WEFT_ANY_TYPE (WEFT_NUMBERS | WEFT_BOOLS)
+
+/* The largest integer tensor whose elements are followed symbolically. */
+#define WEFT_MAX_KNOWN 256
+
+enum weft_prim_kind {
+	WEFT_PRIM_INPUT, /* p.input */
+	WEFT_PRIM_DATA, /* p.value, a constant of the graph */
+	WEFT_PRIM_KNOWN, /* a small integer or bool tensor whose elements are syms */
+
+	WEFT_PRIM_RESHAPE,
+	WEFT_PRIM_TRANSPOSE, /* p.perm */
+	WEFT_PRIM_SLICE, /* p.slice, starting at syms[0] */
+	WEFT_PRIM_EXPAND, /* keeps the rank */
+
+	WEFT_PRIM_COPY, /* into row-major order */
+	WEFT_PRIM_CONCAT, /* p.axis */
+	WEFT_PRIM_EXPR, /* steps */
+	WEFT_PRIM_REDUCE, /* p.reduce, over trailing axes */
+	WEFT_PRIM_GATHER, /* data, indices; p.gather */
+	WEFT_PRIM_PACK,
+	WEFT_PRIM_MATMUL, /* a, b, bias, addend; p.product. A b of rank 2 serves the whole batch. */
+	WEFT_PRIM_CONV, /* x[N, C, ...], weights, bias, addend; p.product; syms are the pads */
+	WEFT_PRIM_POOL, /* x[N, C, ...]; p.pool; syms are the pads */
+	WEFT_PRIM_SOFTMAX, /* p.softmax, along the last axis */
+	WEFT_PRIM_NORM, /* x, scale, bias; p.norm */
+	WEFT_PRIM_ATTENTION, /* q, k, v, mask; p.attention */
+};
+
+/* Operands of MATMUL and CONV. */
+enum {
+	WEFT_WEIGHTS = 1,
+	WEFT_BIAS,
+	WEFT_ADDEND,
+	WEFT_PRODUCT_INPUTS
+};
+
+/* How the weights of MATMUL or CONV are arranged. */
+enum weft_weights {
+	WEFT_WEIGHTS_PLAIN,
+	WEFT_WEIGHTS_PACKED,
+	WEFT_WEIGHTS_DEPTHWISE
+};
+
+/* Windows always have three axes, the leading ones trivial; pads are 3 before, then 3 after. */
+#define WEFT_WINDOW_AXES 3
+
+/* Compared as bytes, so it has no padding and no pointers. */
+union weft_params {
+	uint32_t words[20];
+	uint32_t input;
+	uint32_t value;
+	uint32_t axis;
+	uint32_t perm[WEFT_MAX_RANK];
+	struct {
+		int64_t step;
+		uint64_t axis;
+	} slice;
+	struct {
+		uint32_t axis;
+		uint32_t by_element; /* indices have the output's shape, as in GatherElements */
+	} gather;
+	struct {
+		struct weft_cmd_conv command;
+		uint32_t groups;
+		uint32_t weights;
+	} product;
+	struct weft_cmd_reduce reduce;
+	struct weft_cmd_pool pool;
+	struct weft_cmd_softmax softmax;
+	struct weft_cmd_norm norm;
+	struct weft_cmd_attention attention;
+};
+
+struct weft_shape {
+	int rank;
+	struct weft_sym *dims[WEFT_MAX_RANK];
+};
+
+/* A dense tensor outside the arena. */
+struct weft_home {
+	uint64_t offset;
+	uint32_t slot; /* never the arena's, so 0 means no home */
+	bool shared; /* in memory that the host maps, rather than the engine's own */
+};
+
+struct weft_prim {
+	/* What it computes. */
+	uint32_t kind;
+	uint32_t dtype;
+	struct weft_shape shape;
+	uint32_t nr_inputs, nr_syms, nr_steps;
+	struct weft_prim **inputs; /* NULL for an absent operand */
+	struct weft_sym **syms;
+	struct weft_expr_step *steps;
+	union weft_params p;
+	const void *data;
+
+	/* What follows from that. */
+	struct weft_ir *ir;
+	const struct weft_node *origin; /* NULL for inputs and constants */
+	bool constant; /* the same in every run, whatever the shapes */
+
+	/* Set by weft_ir_sort(). */
+	uint32_t index, nr_users, epoch;
+
+	/* Set by the compiler. */
+	struct weft_prim *replacement;
+	struct weft_home home;
+};
+
+struct weft_ir {
+	struct weft_scope scope;
+	struct weft_sym_pool syms;
+	struct weft_set set;
+	const struct weft_graph *graph;
+	const struct weft_node *origin; /* given to new primitives */
+	struct weft_prim **inputs, **outputs;
+	struct weft_prim **order; /* from the latest weft_ir_sort() */
+	uint32_t nr_ordered, nr_prims, epoch;
+	struct weft_visit *stack;
+	uint32_t capacity; /* of order and stack */
+};
+
+#define weft_ir_fail(ir, ...) weft_scope_fail(&(ir)->scope, __VA_ARGS__)
+
+/* ir.c */
+
+/* Returns the primitive that @key describes, copying its arrays. */
+struct weft_prim *weft_prim_make(struct weft_ir *ir, const struct weft_prim *key);
+
+/*
+ * Lists in ir->order what @roots need, operands first, and counts users. It applies replacements,
+ * to @roots too, and does not look behind a primitive that has a home.
+ */
+void weft_ir_sort(struct weft_ir *ir, struct weft_prim **roots, size_t nr_roots);
+
+struct weft_prim *weft_prim_resolve(struct weft_prim *prim);
+
+/* Makes new primitives and failures belong to @origin, which may be NULL. */
+void weft_ir_blame(struct weft_ir *ir, const struct weft_node *origin);
+
+/* The type for @values of the syms, or for their hints if that is NULL. */
+struct weft_type weft_prim_type(const struct weft_prim *prim, const int64_t *values);
+
+/* That type as text, for a message. */
+const char *weft_prim_text(const struct weft_prim *prim);
+
+void weft_prim_require_type(const struct weft_prim *prim, uint32_t types);
+void weft_prim_require_same_type(const struct weft_prim *a, const struct weft_prim *b);
+
+static inline struct weft_sym *weft_ir_int(struct weft_ir *ir, int64_t value)
+{
+	return weft_sym_const(&ir->syms, value);
+}
+
+static inline bool weft_prim_is_view(const struct weft_prim *prim)
+{
+	return prim->kind >= WEFT_PRIM_RESHAPE && prim->kind <= WEFT_PRIM_EXPAND;
+}
+
+static inline bool weft_prim_has_type(const struct weft_prim *prim, uint32_t types)
+{
+	return types & WEFT_TYPE_BIT(prim->dtype);
+}
+
+/* The length of an axis; -1 is the last. */
+static inline struct weft_sym *weft_prim_dim(const struct weft_prim *prim, int axis)
+{
+	return prim->shape.dims[axis < 0 ? axis + prim->shape.rank : axis];
+}
+
+/* shape.c */
+
+void weft_shape_append(struct weft_shape *shape, struct weft_sym *dim);
+struct weft_shape weft_shape_of(struct weft_ir *ir, const int64_t *dims, int rank);
+struct weft_sym *weft_shape_product(struct weft_ir *ir, const struct weft_shape *shape, int from,
+				    int to);
+bool weft_shape_same(const struct weft_shape *a, const struct weft_shape *b);
+
+/* Widens @shape by numpy's rules to cover @other, or returns false if the two do not fit. */
+bool weft_shape_broadcast(struct weft_shape *shape, const struct weft_shape *other);
+
+/* known.c */
+
+/* The number of elements if a tensor of this type can be known, or else -1. */
+int weft_known_count(uint32_t dtype, const struct weft_shape *shape);
+struct weft_prim *weft_prim_known(struct weft_ir *ir, uint32_t dtype,
+				  const struct weft_shape *shape, struct weft_sym **elements);
+
+/* Computes @key here and now if its operands are known, or returns NULL. */
+struct weft_prim *weft_known_fold(struct weft_ir *ir, const struct weft_prim *key);
+
+/* view.c */
+
+struct weft_prim *weft_prim_reshape(struct weft_prim *x, const struct weft_shape *shape);
+struct weft_prim *weft_prim_transpose(struct weft_prim *x, const uint32_t *perm);
+struct weft_prim *weft_prim_move_axis(struct weft_prim *x, int from, int to);
+/* The caller has checked that the elements exist. */
+struct weft_prim *weft_prim_slice(struct weft_prim *x, int axis, struct weft_sym *start,
+				  struct weft_sym *length, int64_t step);
+/* Broadcasts @x to exactly @shape. */
+struct weft_prim *weft_prim_expand(struct weft_prim *x, const struct weft_shape *shape);
+/* Makes a vector broadcast along @axis of a tensor of @rank. */
+struct weft_prim *weft_prim_along(struct weft_prim *vector, int axis, int rank);
+
+/* expr.c */
+
+/* One element-wise step, with broadcasting. Operands past the op's arity are NULL. */
+struct weft_prim *weft_prim_ternary(uint32_t op, struct weft_prim *a, struct weft_prim *b,
+				    struct weft_prim *c);
+struct weft_prim *weft_prim_binary(uint32_t op, struct weft_prim *a, struct weft_prim *b);
+struct weft_prim *weft_prim_unary(uint32_t op, struct weft_prim *a);
+struct weft_prim *weft_prim_cast(struct weft_prim *x, uint32_t dtype);
+
+/* A tensor whose elements all have the bits @element, and one that counts along @axis. */
+struct weft_prim *weft_prim_fill(struct weft_ir *ir, uint32_t dtype, const struct weft_shape *shape,
+				 uint64_t element);
+struct weft_prim *weft_prim_index(struct weft_ir *ir, const struct weft_shape *shape, int axis);
+
+/* A scalar of the type of @like, and @op of @x and such a scalar. */
+struct weft_prim *weft_prim_number(const struct weft_prim *like, double value);
+struct weft_prim *weft_prim_with(uint32_t op, struct weft_prim *x, double value);
+
+/* Whether all elements are one constant: as bits, or as a number if float32, 64 or an index. */
+bool weft_prim_is_fill(const struct weft_prim *prim, uint64_t *element);
+bool weft_prim_is_number(const struct weft_prim *prim, double *value);
+
+uint32_t weft_float_bits(float value);
+
+/* kernel.c */
+
+/* A kernel's result, of the first operand's type. */
+struct weft_prim *weft_prim_kernel(uint32_t kind, const struct weft_shape *shape,
+				   struct weft_prim **inputs, uint32_t nr_inputs,
+				   const union weft_params *params);
+
+/* Like @prim, with other operands and parameters. */
+struct weft_prim *weft_prim_vary(const struct weft_prim *prim, struct weft_prim **inputs,
+				 const union weft_params *params);
+
+struct weft_prim *weft_prim_concat(struct weft_prim **parts, uint32_t nr_parts, int axis);
+struct weft_prim *weft_prim_gather(struct weft_prim *data, struct weft_prim *indices, int axis);
+
+/* Reduces the axes whose bits are set in @axes, and leaves them with length 1 if @keep. */
+struct weft_prim *weft_prim_reduce(uint32_t op, struct weft_prim *x, uint32_t axes, bool keep);
+
+#endif

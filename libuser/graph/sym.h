@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Symbolic integers: expressions over the lengths of a graph's dynamic axes.
+ *
+ * Each carries a hint, its value for the shapes that the graph is being compiled with. Code that
+ * needs a fact which simplification cannot prove takes it from the hints, and that records a guard.
+ * The compiled graph then holds for all shapes that pass its guards.
+ */
+#ifndef WEFT_GRAPH_SYM_H
+#define WEFT_GRAPH_SYM_H
+
+#include "base/set.h"
+
+/* Arithmetic wraps, division truncates, x / 0 is 0, and a comparison gives 0 or 1. */
+enum weft_sym_op {
+	WEFT_SYM_CONST,
+	WEFT_SYM_AXIS,
+	WEFT_SYM_ADD,
+	WEFT_SYM_MUL,
+	WEFT_SYM_DIV,
+	WEFT_SYM_MIN,
+	WEFT_SYM_MAX,
+	WEFT_SYM_EQ,
+	WEFT_SYM_LT,
+};
+
+/* Expressions are unique in their pool, so equal pointers mean equal values. */
+struct weft_sym {
+	struct weft_sym_pool *pool;
+	uint32_t id;
+	uint8_t op;
+	bool guarded; /* it must equal its hint */
+	struct weft_sym *a, *b;
+	uint32_t input, axis;
+	int64_t hint;
+	int64_t low, high; /* bounds on its value for any shapes */
+	struct weft_sym *alias; /* an older or constant expression that a guard makes equal to it */
+};
+
+struct weft_sym_pool {
+	struct weft_scope *scope;
+	struct weft_set set;
+	struct weft_sym **all; /* by id, so operands come first */
+	uint32_t count;
+};
+
+struct weft_sym *weft_sym_const(struct weft_sym_pool *pool, int64_t value);
+struct weft_sym *weft_sym_axis(struct weft_sym_pool *pool, uint32_t input, uint32_t axis,
+			       int64_t hint);
+
+struct weft_sym *weft_sym_add(struct weft_sym *a, struct weft_sym *b);
+struct weft_sym *weft_sym_sub(struct weft_sym *a, struct weft_sym *b);
+struct weft_sym *weft_sym_mul(struct weft_sym *a, struct weft_sym *b);
+struct weft_sym *weft_sym_div(struct weft_sym *a, struct weft_sym *b);
+struct weft_sym *weft_sym_min(struct weft_sym *a, struct weft_sym *b);
+struct weft_sym *weft_sym_max(struct weft_sym *a, struct weft_sym *b);
+struct weft_sym *weft_sym_eq(struct weft_sym *a, struct weft_sym *b);
+struct weft_sym *weft_sym_lt(struct weft_sym *a, struct weft_sym *b);
+
+/* a * factor + addend */
+struct weft_sym *weft_sym_affine(struct weft_sym *a, int64_t factor, int64_t addend);
+
+/* The quotient rounded up, for a >= 0 and a divisor > 0. */
+struct weft_sym *weft_sym_div_up(struct weft_sym *a, int64_t divisor);
+
+/* What is proven. These record nothing, and "false" may mean "not known". */
+static inline bool weft_sym_is_const(const struct weft_sym *sym)
+{
+	return sym->op == WEFT_SYM_CONST;
+}
+
+static inline bool weft_sym_is(const struct weft_sym *sym, int64_t value)
+{
+	return weft_sym_is_const(sym) && sym->hint == value;
+}
+
+bool weft_sym_same(struct weft_sym *a, struct weft_sym *b);
+
+/* What is true of the hints. Each records a guard unless it is proven. */
+int64_t weft_sym_fix(struct weft_sym *sym);
+bool weft_sym_equal(struct weft_sym *a, struct weft_sym *b);
+bool weft_sym_equals(struct weft_sym *a, int64_t value);
+bool weft_sym_below(struct weft_sym *a, int64_t value);
+
+/* Fills @values, by id, for these input shapes. False if they break a guard. */
+bool weft_sym_evaluate(const struct weft_sym_pool *pool, const struct weft_type *inputs,
+		       int64_t *values);
+
+#endif

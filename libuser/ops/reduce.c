@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+/* Reductions. */
+#include "ops/ops.h"
+
+#define REDUCE_ATTRIBUTES "axes keepdims noop_with_empty_axes"
+#define ARG_ATTRIBUTES "axis keepdims select_last_index"
+
+static struct weft_prim *reduce(struct weft_call *call, struct weft_prim *x)
+{
+	uint32_t axes = weft_call_axes(call, weft_call_list(call, 1, "axes"), x->shape.rank);
+
+	if (!axes && weft_attr_int(call, "noop_with_empty_axes", 0))
+		return x;
+	return weft_prim_reduce((uint32_t)call->node->op->variant, x,
+				axes ? axes : (1u << x->shape.rank) - 1,
+				weft_attr_int(call, "keepdims", 1));
+}
+
+static struct weft_prim *sum_of_squares(struct weft_call *call)
+{
+	struct weft_prim *x = weft_widen(call->in[0]);
+
+	return reduce(call, weft_prim_binary(WEFT_EXPR_MUL, x, x));
+}
+
+static void lower_reduce(struct weft_call *call)
+{
+	call->out[0] = reduce(call, call->in[0]);
+}
+
+static void lower_l1(struct weft_call *call)
+{
+	call->out[0] = reduce(call, weft_prim_unary(WEFT_EXPR_ABS, call->in[0]));
+}
+
+static void lower_sum_square(struct weft_call *call)
+{
+	call->out[0] = weft_prim_cast(sum_of_squares(call), call->in[0]->dtype);
+}
+
+static void lower_l2(struct weft_call *call)
+{
+	struct weft_prim *sum = sum_of_squares(call);
+
+	if (!weft_prim_has_type(sum, WEFT_FLOATS))
+		sum = weft_prim_cast(sum, WEFT_FLOAT64);
+	call->out[0] = weft_prim_cast(weft_prim_unary(WEFT_EXPR_SQRT, sum), call->in[0]->dtype);
+}
+
+static void lower_arg(struct weft_call *call)
+{
+	struct weft_prim *x = call->in[0], *index;
+	int axis = weft_call_axis(call, weft_attr_int(call, "axis", 0), x->shape.rank);
+	struct weft_sym *length = x->shape.dims[axis], *last = weft_sym_affine(length, 1, -1);
+	bool backwards = weft_attr_int(call, "select_last_index", 0);
+
+	if (weft_sym_equals(length, 0))
+		weft_call_fail(call, "axis %d of %s is empty", axis, weft_prim_text(x));
+	if (backwards)
+		x = weft_prim_slice(x, axis, last, length, -1);
+	index = weft_prim_reduce((uint32_t)call->node->op->variant, x, 1u << axis,
+				 weft_attr_int(call, "keepdims", 1));
+	if (backwards)
+		index = weft_prim_binary(
+			WEFT_EXPR_SUB,
+			weft_prim_known(call->ir, WEFT_INT64, &(struct weft_shape){ 0 }, &last),
+			index);
+	call->out[0] = index;
+}
+
+static void lower_global_pool(struct weft_call *call)
+{
+	struct weft_prim *x = call->in[0];
+
+	weft_call_require_rank(call, 0, 2, WEFT_MAX_RANK);
+	call->out[0] = weft_prim_reduce((uint32_t)call->node->op->variant, x,
+					(1u << x->shape.rank) - 4, true);
+}
+
+const struct weft_op weft_reduce_ops[] = {
+	{ "ReduceSum", lower_reduce, WEFT_NUMBERS, 1, 2, REDUCE_ATTRIBUTES, WEFT_REDUCE_SUM },
+	{ "ReduceMean", lower_reduce, WEFT_NUMBERS, 1, 2, REDUCE_ATTRIBUTES, WEFT_REDUCE_MEAN },
+	{ "ReduceProd", lower_reduce, WEFT_NUMBERS, 1, 2, REDUCE_ATTRIBUTES, WEFT_REDUCE_PROD },
+	{ "ReduceMax", lower_reduce, WEFT_ANY_TYPE, 1, 2, REDUCE_ATTRIBUTES, WEFT_REDUCE_MAX },
+	{ "ReduceMin", lower_reduce, WEFT_ANY_TYPE, 1, 2, REDUCE_ATTRIBUTES, WEFT_REDUCE_MIN },
+	{ "ReduceL1", lower_l1, WEFT_NUMBERS, 1, 2, REDUCE_ATTRIBUTES, WEFT_REDUCE_SUM },
+	{ "ReduceL2", lower_l2, WEFT_NUMBERS, 1, 2, REDUCE_ATTRIBUTES, WEFT_REDUCE_SUM },
+	{ "ReduceSumSquare", lower_sum_square, WEFT_NUMBERS, 1, 2, REDUCE_ATTRIBUTES,
+	  WEFT_REDUCE_SUM },
+	{ "ArgMax", lower_arg, WEFT_NUMBERS, 1, 1, ARG_ATTRIBUTES, WEFT_REDUCE_ARGMAX },
+	{ "ArgMin", lower_arg, WEFT_NUMBERS, 1, 1, ARG_ATTRIBUTES, WEFT_REDUCE_ARGMIN },
+	{ "GlobalAveragePool", lower_global_pool, WEFT_FLOATS, 1, 1, NULL, WEFT_REDUCE_MEAN },
+	{ "GlobalMaxPool", lower_global_pool, WEFT_FLOATS, 1, 1, NULL, WEFT_REDUCE_MAX },
+	{ 0 },
+};

@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: MIT
+/* Operators that read a shape, change one, or make a tensor from one. */
+#include <math.h>
+
+#include "ops/ops.h"
+
+static struct weft_shape shape_input(struct weft_call *call, int index)
+{
+	struct weft_list list = weft_input_list(call, index);
+	struct weft_shape shape = { 0 };
+
+	for (int i = 0; i < list.count; i++)
+		weft_shape_append(&shape, list.items[i]);
+	return shape;
+}
+
+static void lower_identity(struct weft_call *call)
+{
+	call->out[0] = call->in[0];
+}
+
+static void lower_dropout(struct weft_call *call)
+{
+	uint64_t training = 0;
+
+	if ((call->in[2] && (!weft_prim_is_fill(call->in[2], &training) || training)) ||
+	    (call->node->opset < 7 && !weft_attr_int(call, "is_test", 0)))
+		weft_call_refuse(call, "training mode is not supported");
+	call->out[0] = call->in[0];
+}
+
+static int clamp_axis(int64_t axis, int rank)
+{
+	if (axis < 0)
+		return axis < -rank ? 0 : (int)(axis + rank);
+	return axis > rank ? rank : (int)axis;
+}
+
+static void lower_shape(struct weft_call *call)
+{
+	struct weft_shape *of = &call->in[0]->shape;
+	int start = clamp_axis(weft_attr_int(call, "start", 0), of->rank);
+	int end = clamp_axis(weft_attr_int(call, "end", of->rank), of->rank);
+	struct weft_shape shape = { 1, { weft_ir_int(call->ir, end > start ? end - start : 0) } };
+
+	call->out[0] = weft_prim_known(call->ir, WEFT_INT64, &shape, of->dims + start);
+}
+
+static void lower_size(struct weft_call *call)
+{
+	const struct weft_shape *of = &call->in[0]->shape;
+	struct weft_sym *size = weft_shape_product(call->ir, of, 0, of->rank);
+
+	call->out[0] = weft_prim_known(call->ir, WEFT_INT64, &(struct weft_shape){ 0 }, &size);
+}
+
+static void lower_reshape(struct weft_call *call)
+{
+	bool zero_copies = !weft_attr_int(call, "allowzero", 0);
+	struct weft_shape shape = shape_input(call, 1);
+	struct weft_prim *x = call->in[0];
+	struct weft_sym *total, *rest;
+	int inferred = -1;
+
+	for (int i = 0; i < shape.rank; i++) {
+		struct weft_sym **dim = &shape.dims[i];
+
+		if (weft_sym_below(*dim, 0)) {
+			if (inferred >= 0 || !weft_sym_equals(*dim, -1))
+				weft_call_fail(call,
+					       "a shape may have only one negative length, -1");
+			inferred = i;
+			*dim = weft_ir_int(call->ir, 1);
+		} else if (i < x->shape.rank && weft_sym_same(*dim, x->shape.dims[i])) {
+			continue; /* right whether it is zero or not */
+		} else if (zero_copies && weft_sym_equals(*dim, 0)) {
+			if (i >= x->shape.rank)
+				weft_call_fail(call, "%s has no axis %d to copy", weft_prim_text(x),
+					       i);
+			*dim = x->shape.dims[i];
+		}
+	}
+	if (inferred >= 0) {
+		total = weft_shape_product(call->ir, &x->shape, 0, x->shape.rank);
+		rest = weft_shape_product(call->ir, &shape, 0, shape.rank);
+		shape.dims[inferred] = weft_sym_div(total, rest);
+	}
+	call->out[0] = weft_prim_reshape(x, &shape);
+}
+
+static void lower_flatten(struct weft_call *call)
+{
+	const struct weft_shape *of = &call->in[0]->shape;
+	int64_t given = weft_attr_int(call, "axis", 1);
+	int axis = given == of->rank ? of->rank : weft_call_axis(call, given, of->rank);
+	struct weft_shape shape = { 2 };
+
+	shape.dims[0] = weft_shape_product(call->ir, of, 0, axis);
+	shape.dims[1] = weft_shape_product(call->ir, of, axis, of->rank);
+	call->out[0] = weft_prim_reshape(call->in[0], &shape);
+}
+
+static void lower_squeeze(struct weft_call *call)
+{
+	struct weft_list list = weft_call_list(call, 1, "axes");
+	struct weft_prim *x = call->in[0];
+	uint32_t axes = weft_call_axes(call, list, x->shape.rank);
+	struct weft_shape shape = { 0 };
+
+	for (int i = 0; i < x->shape.rank; i++) {
+		bool named = axes & 1u << i;
+
+		if ((named || !list.count) && weft_sym_equals(x->shape.dims[i], 1))
+			continue;
+		if (named)
+			weft_call_fail(call, "axis %d of %s is not of length 1", i,
+				       weft_prim_text(x));
+		weft_shape_append(&shape, x->shape.dims[i]);
+	}
+	call->out[0] = weft_prim_reshape(x, &shape);
+}
+
+static void lower_unsqueeze(struct weft_call *call)
+{
+	struct weft_list list = weft_call_list(call, 1, "axes");
+	struct weft_prim *x = call->in[0];
+	struct weft_shape shape = x->shape;
+	uint32_t axes;
+
+	if (!list.present)
+		weft_call_fail(call, "the axes are missing");
+	for (int i = 0; i < list.count; i++)
+		weft_shape_append(&shape, weft_ir_int(call->ir, 1));
+	axes = weft_call_axes(call, list, shape.rank);
+	for (int i = 0, from = 0; i < shape.rank; i++)
+		shape.dims[i] = axes & 1u << i ? weft_ir_int(call->ir, 1) : x->shape.dims[from++];
+	call->out[0] = weft_prim_reshape(x, &shape);
+}
+
+static void lower_transpose(struct weft_call *call)
+{
+	struct weft_list list = weft_attr_list(call, "perm");
+	int rank = call->in[0]->shape.rank;
+	uint32_t perm[WEFT_MAX_RANK];
+
+	if (list.present && weft_call_axes(call, list, rank) != (1u << rank) - 1)
+		weft_call_fail(call, "perm has %d axes, but the input is %s", list.count,
+			       weft_prim_text(call->in[0]));
+	for (int i = 0; i < rank; i++)
+		perm[i] = (uint32_t)weft_call_axis(
+			call, list.present ? list.items[i]->hint : -1 - i, rank);
+	call->out[0] = weft_prim_transpose(call->in[0], perm);
+}
+
+static void lower_expand(struct weft_call *call)
+{
+	struct weft_prim wanted = { .dtype = call->in[0]->dtype, .ir = call->ir };
+
+	wanted.shape = shape_input(call, 1);
+	if (!weft_shape_broadcast(&wanted.shape, &call->in[0]->shape))
+		weft_call_fail(call, "cannot expand %s to %s", weft_prim_text(call->in[0]),
+			       weft_prim_text(&wanted));
+	call->out[0] = weft_prim_expand(call->in[0], &wanted.shape);
+}
+
+static void lower_constant_of_shape(struct weft_call *call)
+{
+	const struct weft_attribute *attribute = weft_attr(call, "value", WEFT_ATTRIBUTE_TENSOR);
+	const struct weft_value *value = attribute ? attribute->data : NULL;
+	struct weft_shape shape = shape_input(call, 0);
+
+	for (int i = 0; value && i < value->type.rank; i++)
+		if (value->type.dims[i] != 1)
+			weft_call_fail(call, "attribute \"value\" should have one element");
+	call->out[0] = weft_prim_fill(call->ir, value ? value->type.dtype : WEFT_FLOAT32, &shape,
+				      value ? weft_value_element(value, 0) : 0);
+}
+
+static struct weft_sym *range_length(struct weft_call *call, struct weft_prim **scalars)
+{
+	struct weft_sym *span;
+	double numbers[3], length;
+	int64_t step;
+
+	if (weft_prim_has_type(scalars[0], WEFT_INDICES)) {
+		span = weft_sym_sub(weft_input_list(call, 1).items[0],
+				    weft_input_list(call, 0).items[0]);
+		step = weft_sym_fix(weft_input_list(call, 2).items[0]);
+		if (!step || step == INT64_MIN)
+			weft_call_fail(call, "the step is %lld", (long long)step);
+		span = weft_sym_affine(span, step < 0 ? -1 : 1, 0);
+		return weft_sym_div_up(weft_sym_max(span, weft_ir_int(call->ir, 0)),
+				       step < 0 ? -step : step);
+	}
+	for (int i = 0; i < 3; i++)
+		if (!weft_prim_is_number(scalars[i], &numbers[i]))
+			weft_call_refuse(call, "a range of %s is supported only between constants",
+					 weft_dtype_name(scalars[0]->dtype));
+	length = numbers[1] - numbers[0];
+	length = ceil((scalars[0]->dtype == WEFT_FLOAT32 ? (float)length : length) / numbers[2]);
+	if (!(length <= INT32_MAX))
+		weft_call_fail(call, "the range has no end, or more than 2^31 - 1 elements");
+	return weft_ir_int(call->ir, length > 0 ? (int64_t)length : 0);
+}
+
+static void lower_range(struct weft_call *call)
+{
+	struct weft_shape shape = { 1 };
+	struct weft_prim *scalars[3], *index;
+
+	for (int i = 0; i < 3; i++)
+		scalars[i] = weft_input_scalar(call, i);
+	shape.dims[0] = range_length(call, scalars);
+	index = weft_prim_cast(weft_prim_index(call->ir, &shape, 0), scalars[0]->dtype);
+	call->out[0] = weft_prim_binary(WEFT_EXPR_ADD, scalars[0],
+					weft_prim_binary(WEFT_EXPR_MUL, index, scalars[2]));
+}
+
+const struct weft_op weft_shape_ops[] = {
+	{ "Identity", lower_identity, WEFT_ANY_TYPE, 1, 1 },
+	{ "Dropout", lower_dropout, WEFT_FLOATS, 1, 3, "ratio seed is_test" },
+	{ "Shape", lower_shape, WEFT_ANY_TYPE, 1, 1, "start end" },
+	{ "Size", lower_size, WEFT_ANY_TYPE, 1, 1 },
+	{ "Reshape", lower_reshape, WEFT_ANY_TYPE, 2, 2, "allowzero" },
+	{ "Flatten", lower_flatten, WEFT_ANY_TYPE, 1, 1, "axis" },
+	{ "Squeeze", lower_squeeze, WEFT_ANY_TYPE, 1, 2, "axes" },
+	{ "Unsqueeze", lower_unsqueeze, WEFT_ANY_TYPE, 1, 2, "axes" },
+	{ "Transpose", lower_transpose, WEFT_ANY_TYPE, 1, 1, "perm" },
+	{ "Expand", lower_expand, WEFT_ANY_TYPE, 2, 2 },
+	{ "ConstantOfShape", lower_constant_of_shape, WEFT_INDICES, 1, 1, "value" },
+	{ "Range", lower_range, WEFT_NUMBERS, 3, 3 },
+	{ 0 },
+};

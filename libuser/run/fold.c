@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+/* Computing constants on the device, a few at a time, so that loading needs little extra memory. */
+#include <string.h>
+
+#include "run/constants.h"
+#include "run/replay.h"
+
+/* Small enough that the staging memory stays in a processor's cache. */
+#define BATCH_BYTES (4 << 20)
+#define BATCH_COUNT 256
+#define ALIGNMENT 64
+
+enum {
+	STAGING_SLOT = WEFT_ARENA_SLOT + 1,
+	CONSTANTS_SLOT,
+	NR_SLOTS
+};
+
+struct folder {
+	struct weft_device *device;
+	struct weft_ir *ir;
+	struct weft_queue *queue;
+	struct weft_region regions[NR_SLOTS];
+	struct weft_prim **prims;
+	struct weft_target targets[BATCH_COUNT];
+	size_t count;
+};
+
+static void sort_batch(void *context)
+{
+	struct folder *folder = context;
+
+	weft_ir_sort(folder->ir, folder->prims, folder->count);
+}
+
+static int reserve(struct folder *folder, uint32_t slot, uint64_t size, uint32_t flags)
+{
+	struct weft_region *region = &folder->regions[slot];
+
+	if (region->buffer && region->size >= size)
+		return 0;
+	weft_buffer_release(region->buffer);
+	*region = (struct weft_region){ .size = size, .flags = WEFT_REGION_WRITE };
+	return weft_buffer_create(folder->device, size, flags, &region->buffer);
+}
+
+/* Gives the graph's own data homes in the staging buffer, and copies it to @memory if given. */
+static uint64_t stage(struct weft_ir *ir, char *memory)
+{
+	uint64_t total = 0, size;
+
+	for (uint32_t i = 0; i < ir->nr_ordered; i++) {
+		struct weft_prim *prim = ir->order[i];
+		struct weft_type type = weft_prim_type(prim, NULL);
+
+		if (prim->kind != WEFT_PRIM_DATA || weft_type_bytes(&type, &size))
+			continue;
+		prim->home = (struct weft_home){ total, STAGING_SLOT, .shared = true };
+		if (memory)
+			memcpy(memory + total, prim->data, size);
+		total += weft_align_up(size, ALIGNMENT);
+	}
+	return total;
+}
+
+static int fold_batch(struct folder *folder)
+{
+	struct weft_ir *ir = folder->ir;
+	const struct weft_record_options options = {
+		.ir = ir,
+		.engine = weft_device_engine(folder->device),
+		.targets = folder->targets,
+		.nr_targets = folder->count,
+		.nr_slots = NR_SLOTS,
+		.reuse = true,
+	};
+	struct weft_replay replay = { 0 };
+	struct weft_recording recording;
+	struct weft_scope scope = { 0 };
+	void *memory;
+	int err = weft_scope_run(&ir->scope, sort_batch, folder);
+
+	if (err)
+		return err;
+	err = reserve(folder, STAGING_SLOT, stage(ir, NULL), 0);
+	if (!err)
+		err = weft_buffer_map(folder->regions[STAGING_SLOT].buffer, &memory);
+	if (!err) {
+		stage(ir, memory);
+		err = weft_record(&scope, &options, &recording);
+	}
+	if (!err)
+		err = reserve(folder, WEFT_ARENA_SLOT, recording.plan.size, WEFT_BUFFER_ENGINE);
+	if (!err)
+		err = weft_replay_init(&replay, folder->device, &recording);
+	if (!err)
+		err = weft_replay_submit(&replay, folder->queue, folder->regions, NR_SLOTS, true,
+					 NULL);
+
+	for (uint32_t i = 0; i < ir->nr_ordered; i++)
+		ir->order[i]->home = (struct weft_home){ 0 };
+	weft_replay_fini(&replay);
+	weft_arena_free(&scope.arena);
+	return err;
+}
+
+int weft_fold(struct weft_device *device, struct weft_ir *ir, struct weft_prim **prims,
+	      struct weft_constant *const *places, size_t count, struct weft_buffer *buffer)
+{
+	struct folder folder = { device, ir };
+	int err = weft_queue_create(device, NULL, &folder.queue);
+	size_t next = 0;
+
+	folder.regions[CONSTANTS_SLOT] =
+		(struct weft_region){ buffer, 0, weft_buffer_size(buffer), WEFT_REGION_WRITE };
+	while (!err && next < count) {
+		uint64_t bytes = 0;
+
+		folder.prims = &prims[next];
+		for (folder.count = 0; next < count && folder.count < BATCH_COUNT; next++) {
+			bytes += places[next]->size;
+			if (folder.count && bytes > BATCH_BYTES)
+				break;
+			folder.targets[folder.count++] =
+				(struct weft_target){ prims[next],
+						      { places[next]->offset, CONSTANTS_SLOT } };
+		}
+		err = fold_batch(&folder);
+	}
+	weft_buffer_release(folder.regions[WEFT_ARENA_SLOT].buffer);
+	weft_buffer_release(folder.regions[STAGING_SLOT].buffer);
+	weft_queue_release(folder.queue);
+	return err;
+}
