@@ -381,7 +381,7 @@ struct weft_cmd_norm {
 	__u32 epsilon;
 };
 
-/* A query whose scores are all minus infinity gives zeros in place of NaN. */
+/* A query whose softmax is NaN, as when its scores are all minus infinity, gives zeros. */
 #define WEFT_ATTENTION_ZERO_MASKED (1u << 0)
 
 /**
