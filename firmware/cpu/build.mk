@@ -6,6 +6,7 @@ CPU_OBJS := $(call objects,firmware/cpu/*.c firmware/cpu/kernels/*.c) \
 	$(CPU_VARIANTS:%=$(O)/obj/firmware/cpu/variant-%.o)
 # The AVX-512 geometry in AVX2 instructions, which only tests link.
 CPU_TEST_OBJS := $(if $(filter x86_64,$(ARCH)),$(O)/obj/firmware/cpu/variant-wide.o)
+$(O)/tests/kernel_test: $(CPU_TEST_OBJS)
 
 CPU_FLAGS_avx2 := -mavx2 -mfma
 CPU_FLAGS_avx512 := -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma

@@ -7,6 +7,8 @@ UNIT_SUPPORT := $(call objects,tests/unit/support/*.c)
 
 $(O)/obj/tests/unit/%.o: PART_FLAGS += -I. -Ilibuser -Ilibuser/include -Ifirmware \
 	-Ifirmware/include -Itests/unit -isystem $(KSELFTEST)
+# The harness defines a fixture's functions with no prototypes.
+$(O)/obj/tests/unit/%_test.o: PART_FLAGS += -Wno-missing-prototypes
 
 .PHONY: unit-tests
 unit-tests: $(UNIT_TESTS)

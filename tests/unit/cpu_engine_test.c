@@ -1,0 +1,354 @@
+// SPDX-License-Identifier: MIT
+/* Checks how the CPU engine behaves around its kernels: threads, slices and the caller's state. */
+#include <dirent.h>
+#include <fenv.h>
+#include <math.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "core/validate.h"
+#include "cpu/engine.h"
+#include "cpu/pool.h"
+#include "kselftest_harness.h"
+#include "support/encode.h"
+
+#define THREADS 4
+#define LENGTH (1 << 18)
+#define F32 WEFT_CMD_F32
+
+FIXTURE(engine)
+{
+	struct weft_engine *engine;
+	struct encoder encoder;
+	struct weft_code *code;
+	struct weft_binding binding;
+	struct weft_task task;
+	float *data; /* slot 0: LENGTH outputs, and then as many inputs */
+};
+
+FIXTURE_SETUP(engine)
+{
+	const struct weft_engine_options options = { .threads = THREADS };
+	char why[128];
+
+	/* Helpers would inherit this, if they did not set their own. */
+	fesetround(FE_UPWARD);
+	ASSERT_EQ(0, weft_cpu_engine_create(&options, &self->engine, why, sizeof(why)));
+	fesetround(FE_TONEAREST);
+	self->data = calloc(2 * LENGTH, sizeof(float));
+	ASSERT_NE(NULL, self->data);
+	self->binding.address = (uintptr_t)self->data;
+	encoder_init(&self->encoder, 1);
+}
+
+FIXTURE_TEARDOWN(engine)
+{
+	if (self->code) {
+		self->engine->ops->release(self->engine, self->task.prepared);
+		weft_code_destroy(self->code);
+	}
+	self->engine->ops->destroy(self->engine);
+	encoder_free(&self->encoder);
+	free(self->data);
+}
+
+static void prepare(struct __test_metadata *_metadata, FIXTURE_DATA(engine) * self)
+{
+	struct weft_fw_refusal refusal;
+
+	ASSERT_EQ(0, weft_code_create(&self->engine->desc, self->encoder.code, self->encoder.size,
+				      &self->code, &refusal))
+	TH_LOG("%s", refusal.why);
+	self->task = (struct weft_task){ .code = self->code, .bindings = &self->binding };
+	ASSERT_EQ(0, self->engine->ops->prepare(self->engine, self->code, &self->task.prepared));
+}
+
+static struct weft_slice run_slice(FIXTURE_DATA(engine) * self, uint64_t budget_ns)
+{
+	struct weft_slice slice = { .task = &self->task, .budget_ns = budget_ns };
+
+	self->engine->ops->start(self->engine, &slice);
+	self->engine->ops->finish(self->engine, &slice);
+	return slice;
+}
+
+static void encode_product(struct encoder *encoder, uint32_t length, float factor)
+{
+	const struct weft_cmd_view views[] = { DENSE(0, 0, F32, length),
+					       DENSE(0, LENGTH * sizeof(float), F32, length) };
+	const struct weft_expr_step steps[] = {
+		{ WEFT_EXPR_CONST, F32, .imm = f32_bits(factor) },
+		{ WEFT_EXPR_MUL, F32, { 0, 1 } },
+	};
+
+	encode_expr(encoder, views, 2, steps, 2);
+}
+
+/* Softmax flushes denormals, which must reach neither the next command nor the caller. */
+TEST_F(engine, keeps_its_floating_point_state_apart_from_the_callers)
+{
+	const struct weft_cmd_view rows[] = { DENSE(0, 0, F32, 512, 512),
+					      DENSE(0, 0, F32, 512, 512) };
+	const struct weft_cmd_softmax params = { 0 };
+	const struct encode_command softmax = { WEFT_KERNEL_SOFTMAX, .nr_views = 2, .views = rows,
+						.params = &params, .params_size = sizeof(params) };
+	volatile float tiny = 0x1p-140f;
+
+	for (int i = 0; i < LENGTH; i++)
+		self->data[LENGTH + i] = ldexpf(1 + (float)i / 3, i % 2 ? -145 : 0);
+	encode(&self->encoder, &softmax);
+	encode_product(&self->encoder, LENGTH, 0.1f);
+	prepare(_metadata, self);
+
+	fesetround(FE_DOWNWARD);
+	feclearexcept(FE_ALL_EXCEPT);
+	feenableexcept(FE_INEXACT | FE_UNDERFLOW);
+	run_slice(self, UINT64_MAX);
+	fedisableexcept(FE_ALL_EXCEPT);
+	EXPECT_EQ(0, fetestexcept(FE_ALL_EXCEPT));
+	EXPECT_EQ(1, f32_bits(tiny * 0x1.cp-9f));
+
+	fesetround(FE_TONEAREST);
+	for (int i = 0; i < LENGTH; i++)
+		ASSERT_EQ(f32_bits(self->data[LENGTH + i] * 0.1f), f32_bits(self->data[i]));
+}
+
+/* The whole product would take weeks, so only an engine that keeps to its budget comes back. */
+TEST_F(engine, ends_a_slice_inside_a_huge_command)
+{
+	const struct weft_cmd_matmul params = { 0 };
+	struct weft_cmd_view views[5] = {
+		DENSE(0, 0, F32, 1 << 24, 1 << 14),
+		DENSE(0, LENGTH * sizeof(float), F32, 1 << 24, 1 << 16),
+		DENSE(0, LENGTH * sizeof(float), F32, 1 << 16, 1 << 14),
+	};
+	const struct encode_command matmul = { WEFT_KERNEL_MATMUL, .nr_views = 5, .views = views,
+					       .params = &params, .params_size = sizeof(params) };
+
+	for (int i = 0; i < 3; i++)
+		views[i].strides[0] = 0;
+	encode(&self->encoder, &matmul);
+	prepare(_metadata, self);
+
+	for (int i = 0; i < 3; i++) {
+		uint64_t before = self->task.progress;
+
+		EXPECT_GT(run_slice(self, 1000000).used_ns, 0);
+		EXPECT_EQ(0, self->task.command);
+		EXPECT_GT(self->task.progress, before);
+	}
+}
+
+TEST_F(engine, ends_a_slice_between_small_and_empty_commands)
+{
+	for (int i = 0; i < 100; i++)
+		encode_product(&self->encoder, i % 2, 2);
+	prepare(_metadata, self);
+
+	for (uint32_t i = 1; i <= 10; i++) {
+		run_slice(self, 0);
+		EXPECT_EQ(i, self->task.command);
+	}
+	run_slice(self, UINT64_MAX);
+	EXPECT_EQ(100, self->task.command);
+}
+
+TEST_F(engine, reports_the_first_bad_index_and_runs_nothing_after_it)
+{
+	struct weft_cmd_view views[] = {
+		DENSE(0, 0, F32, LENGTH),
+		DENSE(0, 0, F32, LENGTH, 1),
+		DENSE(0, LENGTH * sizeof(float), WEFT_CMD_I32, LENGTH),
+	};
+	const struct encode_command gather = { WEFT_KERNEL_GATHER, .nr_views = 3, .views = views };
+	int32_t *indices = (int32_t *)self->data + LENGTH;
+
+	for (int i = LENGTH / 3; i < LENGTH; i++)
+		indices[i] = i;
+	encode_product(&self->encoder, 1, 2);
+	encode(&self->encoder, &gather);
+	encode_product(&self->encoder, 1, NAN);
+	prepare(_metadata, self);
+
+	for (int i = 0; i < 50; i++) {
+		struct weft_fault fault = run_slice(self, UINT64_MAX).fault;
+
+		ASSERT_EQ(WEFT_FAULT_INDEX, fault.code);
+		ASSERT_EQ(1, fault.command);
+		ASSERT_EQ(LENGTH / 3, fault.value);
+		ASSERT_EQ(0, f32_bits(self->data[0]));
+		self->task.command = 0;
+		self->task.progress = 0;
+	}
+}
+
+static int count_sleeping_helpers(void)
+{
+	DIR *tasks = opendir("/proc/self/task");
+	int count = 0;
+
+	for (struct dirent *task; tasks && (task = readdir(tasks));) {
+		char path[300], line[128];
+		FILE *file;
+
+		snprintf(path, sizeof(path), "/proc/self/task/%s/stat", task->d_name);
+		file = fopen(path, "re");
+		if (!file)
+			continue;
+		count += fgets(line, sizeof(line), file) && strstr(line, "(weft-cpu) S");
+		fclose(file);
+	}
+	if (tasks)
+		closedir(tasks);
+	return count;
+}
+
+/* The harness's own time limit fails this if they never do. */
+TEST_F(engine, lets_its_helpers_sleep)
+{
+	encode_product(&self->encoder, LENGTH, 2);
+	prepare(_metadata, self);
+	run_slice(self, UINT64_MAX);
+	while (count_sleeping_helpers() < THREADS - 1)
+		usleep(1000);
+	EXPECT_EQ(THREADS - 1, count_sleeping_helpers());
+}
+
+/* A helper that did not block the signal would take it, and that would end the process. */
+TEST_F(engine, takes_no_signals_on_its_helpers)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGUSR2);
+	ASSERT_EQ(0, pthread_sigmask(SIG_BLOCK, &set, NULL));
+	ASSERT_EQ(0, kill(getpid(), SIGUSR2));
+	usleep(10000);
+	EXPECT_EQ(SIGUSR2, sigwaitinfo(&set, NULL));
+}
+
+TEST_F(engine, can_be_destroyed_after_a_fork)
+{
+	pid_t child = fork();
+	int status;
+
+	ASSERT_GE(child, 0);
+	if (!child) {
+		self->engine->ops->destroy(self->engine);
+		_exit(0);
+	}
+	ASSERT_EQ(child, waitpid(child, &status, 0));
+	EXPECT_EQ(0, status);
+}
+
+TEST(refuses_too_many_threads)
+{
+	const struct weft_engine_options options = { .threads = POOL_MAX_THREADS + 1 };
+	struct weft_engine *engine;
+	char why[128];
+
+	EXPECT_EQ(-EINVAL, weft_cpu_engine_create(&options, &engine, why, sizeof(why)));
+	EXPECT_NE(NULL, strstr(why, "at most 1024 threads"));
+}
+
+TEST(default_threads_follow_the_affinity_mask)
+{
+	const struct weft_engine_options options = { 0 };
+	struct weft_engine *engine;
+	char why[128];
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one));
+	ASSERT_EQ(0, weft_cpu_engine_create(&options, &engine, why, sizeof(why)));
+	EXPECT_EQ(1, engine->desc.nr_units);
+	engine->ops->destroy(engine);
+}
+
+TEST(quota_is_the_tightest_of_a_cgroup_and_its_ancestors)
+{
+	static const char *const groups[][2] = {
+		{ ".", "max 100000\n" },     { "a", "250000 100000\n" },
+		{ "a/b", "max 100000\n" },   { "a/b/c", "1000 100000\n" },
+		{ "ab", "800000 100000\n" },
+	};
+	const int count = sizeof(groups) / sizeof(groups[0]);
+	char root[] = "/tmp/weft-cgroup-XXXXXX", path[64];
+
+	ASSERT_NE(NULL, mkdtemp(root));
+	ASSERT_EQ(0, chdir(root));
+	for (int i = 0; i < count; i++) {
+		FILE *file;
+
+		mkdir(groups[i][0], 0700);
+		snprintf(path, sizeof(path), "%s/cpu.max", groups[i][0]);
+		file = fopen(path, "we");
+		ASSERT_NE(NULL, file);
+		fputs(groups[i][1], file);
+		fclose(file);
+	}
+
+	EXPECT_EQ(UINT32_MAX, weft_cpu_quota(root, "/"));
+	EXPECT_EQ(UINT32_MAX, weft_cpu_quota(root, "/missing"));
+	EXPECT_EQ(3, weft_cpu_quota(root, "/a/b"));
+	EXPECT_EQ(1, weft_cpu_quota(root, "/a/b/c"));
+	EXPECT_EQ(8, weft_cpu_quota(root, "/ab"));
+
+	for (int i = count; i--;) {
+		snprintf(path, sizeof(path), "%s/cpu.max", groups[i][0]);
+		unlink(path);
+		rmdir(i ? groups[i][0] : root);
+	}
+}
+
+struct tally {
+	atomic_int runs[200];
+	atomic_int busy[THREADS];
+	atomic_int clashes;
+};
+
+static void count_tiles(void *context, uint32_t worker, uint32_t first, uint32_t count)
+{
+	struct tally *tally = context;
+
+	tally->clashes += tally->busy[worker]++;
+	for (uint32_t tile = first; tile < first + count; tile++) {
+		tally->runs[tile]++;
+		/* Now and then, long enough for whoever waits to fall asleep. */
+		if (tile == 190)
+			usleep(500);
+	}
+	tally->busy[worker]--;
+}
+
+TEST(pool_runs_a_prefix_of_the_tiles_once_each)
+{
+	struct cpu_pool *pool;
+
+	ASSERT_EQ(0, weft_cpu_pool_create(THREADS, &pool));
+	for (uint32_t round = 0; round < 5000; round++) {
+		struct tally tally = { 0 };
+		const struct pool_work work = {
+			.run = count_tiles,
+			.context = &tally,
+			.nr_tiles = 1 + round * 7 % 200,
+			.min_grain = 1 + round % 2,
+			.max_grain = 1 + round % 5,
+			.deadline_ns = round % 3 ? UINT64_MAX : 0,
+		};
+		uint32_t done = weft_cpu_pool_run(pool, &work);
+
+		ASSERT_GE(done, work.deadline_ns ? work.nr_tiles : 1);
+		for (uint32_t tile = 0; tile < 200; tile++)
+			ASSERT_EQ(tile < done, (int)tally.runs[tile]);
+		ASSERT_EQ(0, (int)tally.clashes);
+		if (round % 11 == 0)
+			weft_cpu_pool_rest(pool);
+	}
+	weft_cpu_pool_destroy(pool);
+}
+
+TEST_HARNESS_MAIN

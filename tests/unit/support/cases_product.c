@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: MIT
+/* Cases for PACK and MATMUL, and for the windowed kernels: CONV, DEPTHWISE and POOL. */
+#include <math.h>
+#include <string.h>
+
+#include "case_build.h"
+
+#define F32 WEFT_CMD_F32
+#define HUGE_DIM WEFT_CMD_MAX_DIM
+
+static enum fill draw_fill(struct kernel_case *kc)
+{
+	return case_one_in(kc, 10) ? FILL_SPOILT : FILL_PLAIN;
+}
+
+/* Draws as many random numbers whatever the panel's width, so every engine gets the same case. */
+static void add_panels(struct kernel_case *kc, uint32_t groups, uint32_t depth, uint32_t cols)
+{
+	uint32_t width = kc->desc->panel_width, panels = (cols + width - 1) / width;
+	uint32_t index = kc->nr_views;
+	uint64_t random = kc->random;
+
+	case_add(kc, F32, SHAPE(groups, panels, depth, width), 0, FILL_PLAIN);
+	kc->random = random;
+	if (!index)
+		return;
+	memset(kc->slots[index].data, 0, kc->slots[index].size);
+	for (uint64_t i = 0; i < (uint64_t)groups * depth * cols; i++) {
+		uint64_t col = i % cols, k = i / cols % depth, group = i / cols / depth;
+
+		case_set_bits(kc, index,
+			      ((group * panels + col / width) * depth + k) * width + col % width,
+			      case_value(kc, F32, FILL_PLAIN));
+	}
+}
+
+static void pack_random(struct kernel_case *kc, uint32_t number)
+{
+	struct shape middle = case_shape(kc, 1 + number % 6, number % 4 ? 60 : 600);
+	struct shape in = SHAPE(case_length(kc, 3));
+	uint32_t depth = 1, cols = case_length(kc, number % 4 == 1 ? 600 : 70);
+
+	for (uint32_t i = 0; i < middle.rank; i++) {
+		in = shape_append(in, middle.dims[i]);
+		depth *= middle.dims[i];
+	}
+	add_panels(kc, in.dims[0], depth, cols);
+	case_add(kc, F32, shape_append(in, cols), case_layout(kc), FILL_EDGES);
+}
+
+static void add_epilogue(struct kernel_case *kc, struct weft_cmd_epilogue *epilogue,
+			 struct shape out)
+{
+	static const float bounds[][2] = { { 0, INFINITY }, { -0.5f, 0.75f }, { 1, -1 } };
+
+	epilogue->activation = case_between(kc, WEFT_ACTIVATION_NONE, WEFT_ACTIVATION_GELU);
+	if (epilogue->activation == WEFT_ACTIVATION_CLAMP) {
+		const float *pair = bounds[case_one_in(kc, 10) ? 2 : case_between(kc, 0, 1)];
+
+		epilogue->low = f32_bits(pair[0]);
+		epilogue->high = f32_bits(pair[1]);
+	}
+	if (case_one_in(kc, 3))
+		case_add_absent(kc);
+	else
+		case_add(kc, F32, SHAPE(out.dims[out.rank - 1]), 0, FILL_PLAIN);
+	if (case_one_in(kc, 3))
+		case_add_absent(kc);
+	else if (case_one_in(kc, 2))
+		case_add_output_again(kc, FILL_PLAIN);
+	else
+		case_add(kc, F32, out, case_layout(kc) | LAYOUT_UNIT, FILL_SPOILT);
+}
+
+static void add_matmul(struct kernel_case *kc, struct shape batch, const uint32_t *mkn, bool packed,
+		       enum layout a, enum layout b)
+{
+	struct shape rows = shape_append(batch, mkn[0]), out = shape_append(rows, mkn[2]);
+
+	kc->params.matmul.flags = packed ? WEFT_MATMUL_PACKED : 0;
+	kc->params_size = sizeof(kc->params.matmul);
+	case_add(kc, F32, out, case_layout(kc) | LAYOUT_UNIT, 0);
+	case_add(kc, F32, shape_append(rows, mkn[1]), a, draw_fill(kc));
+	if (packed)
+		add_panels(kc, 1, mkn[1], mkn[2]);
+	else
+		case_add(kc, F32, shape_append(shape_append(batch, mkn[1]), mkn[2]), b,
+			 draw_fill(kc));
+	add_epilogue(kc, &kc->params.matmul.epilogue, out);
+}
+
+static const uint32_t matmul_sizes[][3] = {
+	{ 1, 1, 1 },	{ 5, 0, 19 },	 { 1, 384, 200 }, { 16, 96, 128 }, { 49, 600, 33 },
+	{ 200, 9, 64 }, { 3, 17, 1100 }, { 7, 2500, 16 }, { 97, 40, 130 }, { 2, 20001, 1 },
+};
+
+/* Each size packed, plain, with A transposed and with B transposed. */
+static void matmul_fixed(struct kernel_case *kc, uint32_t number)
+{
+	uint32_t form = number % 4;
+
+	add_matmul(kc, (struct shape){ 0 }, matmul_sizes[number / 4], form == 0,
+		   form == 2 ? LAYOUT_TRANSPOSED : 0, form == 3 ? LAYOUT_TRANSPOSED : 0);
+}
+
+/* Every remainder of rows, against whole and partial panels. */
+static void matmul_edges(struct kernel_case *kc, uint32_t number)
+{
+	static const uint32_t cols[] = { 4, 8, 16, 48, 37 };
+	const uint32_t mkn[] = { 1 + number / COUNT_OF(cols), 11, cols[number % COUNT_OF(cols)] };
+
+	add_matmul(kc, (struct shape){ 0 }, mkn, true, 0, 0);
+}
+
+static void matmul_random(struct kernel_case *kc, uint32_t number)
+{
+	struct shape batch = case_shape(kc, number % 7, 6), mkn = case_shape(kc, 3, 30000);
+	enum layout a = case_layout(kc), b = case_layout(kc);
+
+	add_matmul(kc, batch, mkn.dims, number % 2, a, b);
+}
+
+/* One spatial axis. */
+struct sweep {
+	uint32_t in, out, size, stride, dilation, pad;
+};
+
+struct geometry {
+	uint32_t batch, groups, in_channels, out_channels; /* channels of one group */
+	struct sweep h, w, d;
+};
+
+static const struct geometry geometries[] = {
+	/* A stem, 1x1, strided 1x1, 3x3 on a small image, and 3x3 deeper than a block. */
+	{ 1, 1, 3, 32, { 18, 9, 7, 2, 1, 3 }, { 30, 15, 7, 2, 1, 3 } },
+	{ 2, 1, 24, 48, { 9, 9, 1, 1, 1, 0 }, { 9, 9, 1, 1, 1, 0 } },
+	{ 1, 1, 40, 16, { 9, 5, 1, 2, 1, 0 }, { 9, 5, 1, 2, 1, 0 } },
+	{ 1, 1, 64, 32, { 7, 7, 3, 1, 1, 1 }, { 7, 7, 3, 1, 1, 1 } },
+	{ 1, 1, 1100, 5, { 2, 2, 3, 1, 1, 1 }, { 3, 3, 3, 1, 1, 1 } },
+	/* Many groups, patches, a volume, and windows of many taps. */
+	{ 1, 8, 4, 4, { 11, 11, 3, 1, 1, 1 }, { 11, 11, 3, 1, 1, 1 } },
+	{ 1, 1, 3, 20, { 32, 2, 16, 16, 1, 0 }, { 48, 3, 16, 16, 1, 0 } },
+	{ 1, 2, 3, 9, { 4, 4, 3, 1, 1, 1 }, { 5, 3, 2, 2, 2, 1 }, { 4, 3, 3, 1, 1, 1 } },
+	{ 1, 1, 33, 3, { 9, 3, 9, 1, 1, 1 }, { 10, 4, 9, 1, 1, 1 } },
+	{ 1, 1, 5, 7, { 1, 1, 1, 1, 1, 0 }, { 300, 12, 251, 20, 1, 125 } },
+	/* Nothing to read. */
+	{ 1, 1, 0, 5, { 3, 3, 3, 1, 1, 1 }, { 3, 3, 3, 1, 1, 1 } },
+	{ 1, 1, 3, 5, { 0, 2, 3, 1, 1, 1 }, { 3, 3, 3, 1, 1, 1 } },
+	/* The largest fields, with a tap here and there still inside. */
+	{ 1,
+	  1,
+	  3,
+	  5,
+	  { 2, 3, 2, HUGE_DIM, HUGE_DIM, HUGE_DIM },
+	  { 4, 4, 3, HUGE_DIM, 1, HUGE_DIM } },
+	{ 2, 1, 2, 3, { 1, 2, 3, 1, HUGE_DIM, HUGE_DIM }, { 1, 40, 2, HUGE_DIM, HUGE_DIM, 0 } },
+};
+
+static struct sweep draw_sweep(struct kernel_case *kc, uint32_t limit)
+{
+	struct sweep sweep = { .in = case_length(kc, limit) };
+
+	sweep.size = case_between(kc, 1, 4);
+	sweep.stride = case_one_in(kc, 2) ? 1 : case_between(kc, 1, 3);
+	sweep.dilation = case_one_in(kc, 4) ? case_between(kc, 2, 3) : 1;
+	sweep.pad = case_between(kc, 0, sweep.size);
+	sweep.out = sweep.in / sweep.stride + case_between(kc, 0, 1);
+	return sweep;
+}
+
+/* The fixed geometries, each once dense and once not, and then random ones. */
+static struct geometry pick_geometry(struct kernel_case *kc, uint32_t number, enum layout *layout)
+{
+	struct geometry geometry = { 0 };
+
+	*layout = LAYOUT_UNIT | (number % 2 ? case_layout(kc) | LAYOUT_GAPS : 0);
+	if (number / 2 < COUNT_OF(geometries)) {
+		geometry = geometries[number / 2];
+	} else {
+		geometry.batch = case_length(kc, 2);
+		geometry.groups = case_one_in(kc, 3) ? case_between(kc, 2, 3) : 1;
+		geometry.in_channels = case_length(kc, 40 / geometry.groups);
+		geometry.out_channels = case_length(kc, 40 / geometry.groups);
+		geometry.h = draw_sweep(kc, 7);
+		geometry.w = draw_sweep(kc, 12);
+		if (case_one_in(kc, 6))
+			geometry.d = draw_sweep(kc, 3);
+	}
+	if (!geometry.d.size)
+		geometry.d = (struct sweep){ 1, 1, 1, 1, 1, 0 };
+	return geometry;
+}
+
+/* Adds the output and the input, and returns the output's shape. */
+static struct shape add_images(struct kernel_case *kc, const struct geometry *g,
+			       struct weft_cmd_window *window, enum layout layout)
+{
+	struct shape out =
+		SHAPE(g->batch, g->d.out, g->h.out, g->w.out, g->groups * g->out_channels);
+
+	*window = (struct weft_cmd_window){
+		{ g->d.size, g->h.size, g->w.size },
+		{ g->d.stride, g->h.stride, g->w.stride },
+		{ g->d.dilation, g->h.dilation, g->w.dilation },
+		{ g->d.pad, g->h.pad, g->w.pad },
+	};
+	case_add(kc, F32, out, case_layout(kc) | LAYOUT_UNIT, 0);
+	case_add(kc, F32, SHAPE(g->batch, g->d.in, g->h.in, g->w.in, g->groups * g->in_channels),
+		 layout, kc->kernel == WEFT_KERNEL_POOL ? FILL_SPOILT : draw_fill(kc));
+	return out;
+}
+
+static void conv(struct kernel_case *kc, uint32_t number)
+{
+	enum layout layout;
+	struct geometry g = pick_geometry(kc, number, &layout);
+	struct shape out = add_images(kc, &g, &kc->params.conv.window, layout);
+
+	kc->params_size = sizeof(kc->params.conv);
+	add_panels(kc, g.groups, g.d.size * g.h.size * g.w.size * g.in_channels, g.out_channels);
+	add_epilogue(kc, &kc->params.conv.epilogue, out);
+}
+
+static void depthwise(struct kernel_case *kc, uint32_t number)
+{
+	enum layout layout;
+	struct geometry g = pick_geometry(kc, number, &layout);
+	struct shape out;
+
+	g.out_channels = g.in_channels;
+	out = add_images(kc, &g, &kc->params.conv.window, layout);
+	kc->params_size = sizeof(kc->params.conv);
+	case_add(kc, F32, SHAPE(g.d.size, g.h.size, g.w.size, out.dims[4]), 0, draw_fill(kc));
+	add_epilogue(kc, &kc->params.conv.epilogue, out);
+}
+
+static void pool(struct kernel_case *kc, uint32_t number)
+{
+	struct weft_cmd_pool *params = &kc->params.pool;
+	enum layout layout;
+	struct geometry g = pick_geometry(kc, number / 3, &layout);
+
+	g.out_channels = g.in_channels;
+	add_images(kc, &g, &params->window, layout);
+	kc->params_size = sizeof(*params);
+	params->op = number % 3;
+	for (int i = 0; params->op == WEFT_POOL_MEAN_PADDED && i < 3; i++)
+		params->pad_after[i] = case_one_in(kc, 8) ? HUGE_DIM : case_between(kc, 0, 2);
+}
+
+const struct case_family product_families[] = {
+	{ "pack", WEFT_KERNEL_PACK, 100, pack_random },
+	{ "matmul-fixed", WEFT_KERNEL_MATMUL, 4 * COUNT_OF(matmul_sizes), matmul_fixed },
+	{ "matmul-edges", WEFT_KERNEL_MATMUL, 17 * 5, matmul_edges },
+	{ "matmul", WEFT_KERNEL_MATMUL, 200, matmul_random },
+	{ "conv", WEFT_KERNEL_CONV, 160, conv },
+	{ "depthwise", WEFT_KERNEL_DEPTHWISE, 120, depthwise },
+	{ "pool", WEFT_KERNEL_POOL, 240, pool },
+	{ 0 },
+};

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: MIT
+/* Cases for the kernels that work along rows: SOFTMAX, NORM and ATTENTION. */
+#include <float.h>
+#include <math.h>
+
+#include "case_build.h"
+
+#define F32 WEFT_CMD_F32
+
+static void stretch(struct kernel_case *kc, uint32_t index, double factor, double shift)
+{
+	for (uint64_t i = 0; i < view_elements(&kc->views[index]); i++) {
+		double x = case_element(kc, index, i).f;
+
+		/* A broadcast element comes up many times, and is stretched only while it is small.
+		 */
+		if (fabs(x) <= 1)
+			case_set_bits(kc, index, i, f32_bits((float)(x * factor + shift)));
+	}
+}
+
+/* Adds the output and the input, and returns their shape. */
+static struct shape add_rows(struct kernel_case *kc, uint32_t number)
+{
+	struct shape shape = case_shape(kc, number % WEFT_CMD_MAX_RANK, number % 32 ? 60 : 1);
+	enum fill fill = number % 3 ? FILL_PLAIN : FILL_SPOILT;
+
+	shape = shape_append(shape, number % 32 ? case_length(kc, 400) : 30011);
+	case_add(kc, F32, shape, case_layout(kc) | LAYOUT_UNIT, 0);
+	if (case_one_in(kc, 4))
+		case_add_output_again(kc, fill);
+	else
+		case_add(kc, F32, shape, case_layout(kc) | LAYOUT_UNIT, fill);
+	return shape;
+}
+
+static void softmax(struct kernel_case *kc, uint32_t number)
+{
+	static const double ranges[][2] = {
+		{ 1, 0 },    { 10, 0 },	      { 200, 0 },	{ 5, 1e4 },
+		{ 1e38, 0 }, { 0, -FLT_MAX }, { 0, -INFINITY },
+	};
+	const double *range = ranges[number % COUNT_OF(ranges)];
+
+	kc->params.softmax.flags = case_one_in(kc, 2) ? WEFT_SOFTMAX_LOG : 0;
+	kc->params_size = sizeof(kc->params.softmax);
+	add_rows(kc, number);
+	stretch(kc, 1, range[0], range[1]);
+}
+
+static void norm(struct kernel_case *kc, uint32_t number)
+{
+	/* A mean far above the spread defeats a variance that is taken in one pass. */
+	static const double ranges[][2] = {
+		{ 1, 0 }, { 1, 1000 }, { 1e-3, 0 }, { 1e6, 0 }, { 0, 0 }
+	};
+	const double *range = ranges[number % COUNT_OF(ranges)];
+	struct shape shape = add_rows(kc, number);
+
+	kc->params.norm.flags = case_one_in(kc, 3) ? WEFT_NORM_RMS : 0;
+	kc->params.norm.epsilon = f32_bits(case_one_in(kc, 2) ? 1e-5f : 1e-12f);
+	kc->params_size = sizeof(kc->params.norm);
+	stretch(kc, 1, range[0], range[1]);
+	for (int i = 0; i < 2; i++) {
+		if (case_one_in(kc, 4))
+			case_add_absent(kc);
+		else
+			case_add(kc, F32, shape, case_layout(kc), FILL_PLAIN);
+	}
+}
+
+/* Hides a span of keys from each query: none, all, those before a point, or those after it. */
+static void hide_keys(struct kernel_case *kc, uint32_t keys, float hidden)
+{
+	for (uint64_t row = 0; row < view_elements(&kc->views[4]); row += keys) {
+		uint32_t first = case_one_in(kc, 2) ? 0 : case_between(kc, 0, keys);
+		uint32_t end = case_one_in(kc, 3) ? keys : case_between(kc, 0, keys);
+
+		for (uint32_t key = first; key < end; key++)
+			case_set_bits(kc, 4, row + key, f32_bits(hidden));
+	}
+}
+
+/* Queries, keys, and the sizes of a key and of a value. */
+static const uint32_t attention_sizes[][4] = {
+	{ 1, 1, 1, 1 },	   { 16, 16, 32, 32 }, { 70, 33, 32, 32 },  { 1, 700, 64, 64 },
+	{ 9, 600, 8, 24 }, { 3, 257, 80, 80 }, { 5, 20, 256, 256 }, { 4, 9, 512, 512 },
+	{ 5, 0, 8, 8 },	   { 5, 7, 0, 8 },     { 2, 7, 0, 8 },
+};
+
+/* Four cases to a size: no mask, a plain one, and two that hide keys. */
+static void attention(struct kernel_case *kc, uint32_t number)
+{
+	uint32_t size[4], mask = number % 4;
+	bool fixed = number / 4 < COUNT_OF(attention_sizes);
+	struct shape heads = case_shape(kc, number % 7, fixed ? 2 : 5), queries, keys;
+
+	for (int i = 0; i < 4; i++)
+		size[i] = fixed ? attention_sizes[number / 4][i] : case_length(kc, 40);
+	queries = shape_append(heads, size[0]);
+	keys = shape_append(heads, size[1]);
+
+	kc->params.attention.flags = case_one_in(kc, 2) ? WEFT_ATTENTION_ZERO_MASKED : 0;
+	kc->params.attention.scale = f32_bits(case_one_in(kc, 3) ? -8 : 0.25f);
+	kc->params_size = sizeof(kc->params.attention);
+	case_add(kc, F32, shape_append(queries, size[3]), case_layout(kc) | LAYOUT_UNIT, 0);
+	case_add(kc, F32, shape_append(queries, size[2]), case_layout(kc) | LAYOUT_UNIT,
+		 number % 5 ? FILL_PLAIN : FILL_SPOILT);
+	case_add(kc, F32, shape_append(keys, size[2]), case_layout(kc) | LAYOUT_UNIT, FILL_PLAIN);
+	case_add(kc, F32, shape_append(keys, size[3]), case_layout(kc) | LAYOUT_UNIT, FILL_PLAIN);
+	if (mask)
+		case_add(kc, F32, shape_append(queries, size[1]), case_layout(kc), FILL_SPOILT);
+	else
+		case_add_absent(kc);
+	if (mask > 1)
+		hide_keys(kc, size[1], mask == 2 ? -INFINITY : -FLT_MAX);
+}
+
+const struct case_family row_families[] = {
+	{ "softmax", WEFT_KERNEL_SOFTMAX, 140, softmax },
+	{ "norm", WEFT_KERNEL_NORM, 140, norm },
+	{ "attention", WEFT_KERNEL_ATTENTION, 200, attention },
+	{ 0 },
+};

@@ -1,0 +1,319 @@
+// SPDX-License-Identifier: MIT
+/* What weft_cmd.h says of the kernels from PACK on, in double and one element at a time. */
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "case_build.h"
+
+/* The error allowed in F32 arithmetic, relative to the magnitude of the terms that it combines. */
+#define SLACK (8 * FLT_EPSILON)
+
+struct operands {
+	const struct kernel_case *kc;
+	const struct weft_cmd_view *views;
+	double *data[WEFT_CMD_MAX_VIEWS]; /* dense copies; NULL if absent */
+};
+
+struct sum {
+	double value;
+	double magnitude;
+};
+
+static void add(struct sum *sum, double term)
+{
+	sum->value += term;
+	sum->magnitude += isfinite(term) ? fabs(term) : 0;
+}
+
+/* An engine may flush denormals. */
+static struct expected about(double value, double magnitude)
+{
+	return (struct expected){ { .f = (float)value },
+				  (isfinite(magnitude) ? SLACK * magnitude : 0) + FLT_MIN };
+}
+
+static double real(uint32_t bits)
+{
+	return element_from_bits(WEFT_CMD_F32, bits).f;
+}
+
+static uint64_t from_end(const struct weft_cmd_view *view, uint32_t back)
+{
+	return view->shape[view->rank - back];
+}
+
+static double max_or_nan(double a, double b)
+{
+	return isunordered(a, b) ? NAN : fmax(a, b);
+}
+
+static struct expected pack(const struct operands *o, uint64_t at)
+{
+	const uint32_t *shape = o->views[0].shape;
+	uint64_t cols = from_end(&o->views[1], 1), k = at / shape[3] % shape[2];
+	uint64_t panel = at / shape[3] / shape[2], group = panel / shape[1];
+	uint64_t col = panel % shape[1] * shape[3] + at % shape[3];
+
+	return (struct expected){
+		{ .f = col < cols ? o->data[1][(group * shape[2] + k) * cols + col] : 0 }
+	};
+}
+
+static double packed_weight(const struct operands *o, uint64_t group, uint64_t k, uint64_t col)
+{
+	const uint32_t *shape = o->views[2].shape;
+
+	return o->data[2][((group * shape[1] + col / shape[3]) * shape[2] + k) * shape[3] +
+			  col % shape[3]];
+}
+
+static struct expected finish(const struct operands *o, const struct weft_cmd_epilogue *epilogue,
+			      struct sum sum, uint64_t at)
+{
+	double x;
+
+	if (o->data[3])
+		add(&sum, o->data[3][at % from_end(&o->views[0], 1)]);
+	if (o->data[4])
+		add(&sum, o->data[4][at]);
+	x = sum.value;
+	if (epilogue->activation == WEFT_ACTIVATION_CLAMP && !isnan(x))
+		x = fmin(fmax(x, real(epilogue->low)), real(epilogue->high));
+	if (epilogue->activation == WEFT_ACTIVATION_GELU)
+		x = x * (1 + erf(x / sqrt(2))) / 2;
+	return about(x, sum.magnitude);
+}
+
+/* A chain of n roundings that all go one way, as a broadcast makes them, grows with n. */
+static struct sum allow_for_depth(struct sum sum, uint64_t depth)
+{
+	sum.magnitude *= 1 + sqrt((double)depth) / 4;
+	return sum;
+}
+
+static struct expected matmul(const struct operands *o, uint64_t at)
+{
+	const struct weft_cmd_matmul *params = &o->kc->params.matmul;
+	uint64_t cols = from_end(&o->views[0], 1), depth = from_end(&o->views[1], 1);
+	uint64_t row = at / cols, col = at % cols, batch = row / from_end(&o->views[0], 2);
+	struct sum sum = { 0 };
+
+	for (uint64_t k = 0; k < depth; k++) {
+		double b = params->flags & WEFT_MATMUL_PACKED ?
+				   packed_weight(o, 0, k, col) :
+				   o->data[2][(batch * depth + k) * cols + col];
+
+		add(&sum, o->data[1][row * depth + k] * b);
+	}
+	return finish(o, &params->epilogue, allow_for_depth(sum, depth), at);
+}
+
+static uint64_t count_taps(const struct weft_cmd_window *window)
+{
+	return (uint64_t)window->size[0] * window->size[1] * window->size[2];
+}
+
+/*
+ * The channels under a tap of an output pixel, or NULL if it is padding. @counts tells whether it
+ * comes before the end of the input and its @pad_after.
+ */
+static const double *read_tap(const struct operands *o, const struct weft_cmd_window *window,
+			      uint64_t pixel, uint64_t tap, const uint32_t *pad_after, bool *counts)
+{
+	const uint32_t *out = o->views[0].shape, *in = o->views[1].shape;
+	uint64_t offset = 0, step = in[4];
+	bool inside = true;
+
+	*counts = true;
+	for (int i = 2; i >= 0; i--) {
+		int64_t at = (int64_t)(pixel % out[1 + i] * window->stride[i] +
+				       tap % window->size[i] * window->dilation[i]) -
+			     window->pad_before[i];
+
+		inside = inside && at >= 0 && at < in[1 + i];
+		*counts = *counts && at < (int64_t)in[1 + i] + pad_after[i];
+		offset += at * step;
+		step *= in[1 + i];
+		pixel /= out[1 + i];
+		tap /= window->size[i];
+	}
+	return inside ? o->data[1] + pixel * step + offset : NULL;
+}
+
+static struct expected conv(const struct operands *o, uint64_t at)
+{
+	static const uint32_t no_padding[3];
+	const struct weft_cmd_conv *params = &o->kc->params.conv;
+	bool depthwise = o->kc->kernel == WEFT_KERNEL_DEPTHWISE, counts;
+	uint64_t channels = o->views[0].shape[4], taps = count_taps(&params->window);
+	uint64_t groups = depthwise ? channels : o->views[2].shape[0];
+	uint64_t inputs = o->views[1].shape[4] / groups, outputs = channels / groups;
+	uint64_t group = at % channels / outputs;
+	struct sum sum = { 0 };
+
+	for (uint64_t tap = 0; tap < taps; tap++) {
+		const double *in =
+			read_tap(o, &params->window, at / channels, tap, no_padding, &counts);
+
+		for (uint64_t i = 0; i < inputs; i++) {
+			double weight =
+				depthwise ? o->data[2][tap * channels + group] :
+					    packed_weight(o, group, tap * inputs + i, at % outputs);
+
+			add(&sum, (in ? in[group * inputs + i] : 0) * weight);
+		}
+	}
+	return finish(o, &params->epilogue, allow_for_depth(sum, taps * inputs), at);
+}
+
+static struct expected pool(const struct operands *o, uint64_t at)
+{
+	const struct weft_cmd_pool *params = &o->kc->params.pool;
+	uint64_t channels = o->views[0].shape[4];
+	double max = -INFINITY, divisor = 0;
+	struct sum sum = { 0 };
+
+	for (uint64_t tap = 0; tap < count_taps(&params->window); tap++) {
+		bool counts;
+		const double *in = read_tap(o, &params->window, at / channels, tap,
+					    params->pad_after, &counts);
+
+		if (in) {
+			max = max_or_nan(max, in[at % channels]);
+			add(&sum, in[at % channels]);
+		}
+		divisor += params->op == WEFT_POOL_MEAN_PADDED ? counts : in != NULL;
+	}
+	if (params->op == WEFT_POOL_MAX)
+		return about(max, 0);
+	sum = allow_for_depth(sum, count_taps(&params->window));
+	return divisor ? about(sum.value / divisor, sum.magnitude / divisor) : about(0, 0);
+}
+
+/* Gives the greatest of a row, and the sum of the exponentials relative to that. */
+static double sum_exp(const double *x, uint64_t length, double *max)
+{
+	double sum = 0;
+
+	*max = -INFINITY;
+	for (uint64_t i = 0; i < length; i++)
+		*max = max_or_nan(*max, x[i]);
+	for (uint64_t i = 0; i < length; i++)
+		sum += exp(x[i] - *max);
+	return sum;
+}
+
+static void softmax(const struct operands *o, uint64_t first, uint64_t length)
+{
+	const double *x = o->data[1] + first;
+	double max, sum = sum_exp(x, length, &max);
+
+	for (uint64_t i = 0; i < length; i++) {
+		double y = x[i] - max - log(sum), magnitude = 2 + fabs(y);
+
+		if (o->kc->params.softmax.flags & WEFT_SOFTMAX_LOG)
+			o->kc->expected[first + i] = about(y, magnitude);
+		else
+			o->kc->expected[first + i] = about(exp(y), exp(y) * magnitude);
+	}
+}
+
+static void norm(const struct operands *o, uint64_t first, uint64_t length)
+{
+	const struct weft_cmd_norm *params = &o->kc->params.norm;
+	const double *x = o->data[1] + first;
+	double mean, variance = 0, deviation, drift;
+	struct sum sum = { 0 };
+
+	for (uint64_t i = 0; i < length && !(params->flags & WEFT_NORM_RMS); i++)
+		add(&sum, x[i] / (double)length);
+	mean = sum.value;
+	for (uint64_t i = 0; i < length; i++)
+		variance += (x[i] - mean) * (x[i] - mean) / (double)length;
+	deviation = sqrt(variance + real(params->epsilon));
+	/* What the rounding of the mean does to the result. */
+	drift = sum.magnitude / deviation;
+
+	for (uint64_t i = 0; i < length; i++) {
+		double scale = o->data[2] ? o->data[2][first + i] : 1;
+		double bias = o->data[3] ? o->data[3][first + i] : 0;
+		double y = (x[i] - mean) / deviation * scale;
+
+		o->kc->expected[first + i] =
+			about(y + bias, fabs(y) + fabs(bias) + drift * fabs(scale));
+	}
+}
+
+static void attention(const struct operands *o, uint64_t first, uint64_t value_size)
+{
+	const struct weft_cmd_attention *params = &o->kc->params.attention;
+	uint64_t query = first / value_size, head = query / from_end(&o->views[0], 2);
+	uint64_t keys = from_end(&o->views[2], 2), size = from_end(&o->views[2], 1);
+	const double *q = o->data[1] + query * size, *k = o->data[2] + head * keys * size;
+	const double *v = o->data[3] + head * keys * value_size;
+	double *scores = case_alloc(keys * sizeof(*scores)), max, sum, magnitude = 0;
+
+	for (uint64_t key = 0; key < keys; key++) {
+		struct sum dot = { 0 };
+
+		for (uint64_t i = 0; i < size; i++)
+			add(&dot, q[i] * k[key * size + i]);
+		/* Rounded, so that a huge mask swallows the product as it does in F32. */
+		scores[key] = (float)(dot.value * real(params->scale) +
+				      (o->data[4] ? o->data[4][query * keys + key] : 0));
+		magnitude = fmax(magnitude, dot.magnitude * fabs(real(params->scale)));
+	}
+	sum = sum_exp(scores, keys, &max);
+	if (max == -INFINITY && params->flags & WEFT_ATTENTION_ZERO_MASKED)
+		keys = 0;
+	for (uint64_t key = 0; key < keys; key++)
+		scores[key] = exp(scores[key] - max) / sum;
+
+	for (uint64_t i = 0; i < value_size; i++) {
+		struct sum out = { 0 };
+
+		for (uint64_t key = 0; key < keys; key++)
+			add(&out, scores[key] * v[key * value_size + i]);
+		out = allow_for_depth(out, keys);
+		o->kc->expected[first + i] = about(out.value, out.magnitude * (2 + magnitude / 4));
+	}
+	free(scores);
+}
+
+void reference_float(struct kernel_case *kc)
+{
+	static const struct {
+		struct expected (*element)(const struct operands *o, uint64_t at);
+		void (*row)(const struct operands *o, uint64_t first, uint64_t length);
+	} kernels[WEFT_NR_KERNELS] = {
+		[WEFT_KERNEL_PACK] = { pack },
+		[WEFT_KERNEL_MATMUL] = { matmul },
+		[WEFT_KERNEL_CONV] = { conv },
+		[WEFT_KERNEL_DEPTHWISE] = { conv },
+		[WEFT_KERNEL_POOL] = { pool },
+		[WEFT_KERNEL_SOFTMAX] = { .row = softmax },
+		[WEFT_KERNEL_NORM] = { .row = norm },
+		[WEFT_KERNEL_ATTENTION] = { .row = attention },
+	};
+	uint64_t count = view_elements(&kc->views[0]), length = from_end(&kc->views[0], 1);
+	struct operands o = { .kc = kc, .views = kc->views };
+
+	for (uint32_t i = 1; i < kc->nr_views; i++) {
+		uint64_t elements = view_elements(&kc->views[i]);
+
+		if (kc->views[i].type == WEFT_CMD_ABSENT)
+			continue;
+		o.data[i] = case_alloc(elements * sizeof(double));
+		for (uint64_t at = 0; at < elements; at++)
+			o.data[i][at] = case_element(kc, i, at).f;
+	}
+	for (uint64_t at = 0; at < count; at++) {
+		if (kernels[kc->kernel].element)
+			kc->expected[at] = kernels[kc->kernel].element(&o, at);
+		else if (at % length == 0)
+			kernels[kc->kernel].row(&o, at, length);
+	}
+	for (uint32_t i = 1; i < kc->nr_views; i++)
+		free(o.data[i]);
+}
