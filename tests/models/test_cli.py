@@ -1,0 +1,298 @@
+# SPDX-License-Identifier: MIT
+"""The weft command: its forms, its reports, its exit statuses and its messages."""
+
+import json
+import os
+import resource
+import subprocess
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from onnx.helper import make_node
+
+from harness import BUILD, load_outputs, save_feed, weft
+from tiny import assert_refused, echo_model, make_model, save, value
+
+A = np.array([[1, -2, 3], [-4, 5, -6]], "f4")
+B = np.ones((2, 3), "f4")
+W = np.arange(12, dtype="f4").reshape(3, 4)
+
+
+@pytest.fixture
+def model(tmp_path):
+    """z = (a + b) w, and y = a + b."""
+    nodes = [
+        make_node("Add", ["a", "b"], ["y"], "sum"),
+        make_node("MatMul", ["y", "w"], ["z"], "mm"),
+    ]
+    inputs = [value("a", ["n", 3]), value("b", ["n", 3])]
+    return save(make_model(nodes, inputs, ["z", "y"], [numpy_helper.from_array(W, "w")]), tmp_path)
+
+
+@pytest.fixture
+def feed(tmp_path):
+    return save_feed({"b": B, "a": A}, tmp_path)
+
+
+def output_of(*args, **options):
+    result = weft(*args, **options)
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout
+
+
+def report(*args):
+    return json.loads(output_of(*args, "--json"))
+
+
+def test_help_and_version():
+    assert output_of("--version").startswith("weft 0.")
+    for command in "run", "bench", "inspect", "devices":
+        assert command in output_of("--help")
+        assert output_of(command, "--help").startswith(f"Usage: weft {command} ")
+    result = weft()
+    assert (result.returncode, result.stdout, result.stderr) == (2, "", output_of("-h"))
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        ("walk", '"walk"'),
+        ("run", "no model"),
+        ("run m n", '"n"'),
+        ("run m --fast", '"--fast"'),
+        ("run m -x", '"-x"'),
+        ("run m --runs 3", '"--runs"'),
+        ("bench m -o out", '"-o"'),
+        ("devices m", '"m"'),
+        ("run m -i", '"-i" needs a value'),
+        ("run m -i x.npy", "NAME=FILE"),
+        ("run m --output=", "folder"),
+        ("run m --threads 0", "--threads"),
+        ("run m --threads 2x", "--threads"),
+        ("bench m --runs -1", "--runs"),
+        ("bench m --runs 99999999999999999999", "--runs"),
+        ("run m --shape x=1x2", "--random"),
+        *[
+            (f"inspect m --shape {shape}", f'"{shape}"')
+            for shape in ["1x2", "x=1x", "x=x1", "x=1,2", "x=-1", "x=2147483648", "x=1" + "x1" * 8]
+        ],
+    ],
+)
+def test_wrong_calls(call, cause):
+    assert_refused(weft(*call.split()), cause, "--help", status=2)
+
+
+def test_run_writes_outputs_in_order(model, feed, tmp_path):
+    out = tmp_path / "new/folder"
+    options = ["--device", "embedded", "--engine", "cpu", "--threads=2"]
+    assert output_of("run", *feed, "-o", f"{out}/", *options, "--", model, umask=0o027) == ""
+    assert sorted(os.listdir(out)) == ["0.npy", "1.npy"]
+    assert (out / "0.npy").stat().st_mode & 0o777 == 0o640
+    for got, want in zip(load_outputs(out), [(A + B) @ W, A + B], strict=True):
+        np.testing.assert_array_equal(got, want, strict=True)
+
+
+def test_run_prints_a_summary(model, feed):
+    assert "1  y  float32[2,3]  min -5  max 6  mean 0.5\n" in output_of("run", model, *feed)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_summary_counts_what_is_not_finite(tmp_path, dtype):
+    x = np.array([np.nan, -np.inf, -3, 2.0**-20, 9], dtype)
+    path = save(echo_model(helper.np_dtype_to_tensor_dtype(x.dtype)), tmp_path)
+    args = ["run", path, *save_feed({"x": x}, tmp_path)]
+    (y,) = report(*args)["outputs"]
+    assert (y["name"], y["shape"], y["min"], y["max"], y["nonfinite"]) == ("y", [5], -3, 9, 2)
+    assert "[nan, -inf, -3, 9.53674e-07, 9]" in output_of(*args)
+
+
+@pytest.mark.parametrize("command", ["run", "bench"])
+def test_missing_inputs(model, feed, tmp_path, command):
+    assert_refused(weft(command, model), 'missing inputs "a" (float32[?,3]), "b"')
+    assert_refused(weft(command, model, *feed[:2]), 'missing input "a"')
+    assert_refused(weft(command, model, *feed, *feed[:2]), 'input "b" is given twice')
+    assert_refused(weft(command, model, "-i", "c=c.npy"), model, 'no input "c"', '"a", "b"')
+    for file, cause in (tmp_path / "absent.npy", "No such file"), (tmp_path, "Is a directory"):
+        assert_refused(weft(command, model, *feed[:2], "-i", f"a={file}"), '"a"', file, cause)
+
+
+@pytest.mark.parametrize(
+    ("a", "words"),
+    [
+        (A.T, ['input "a"', "input0.npy", "wrong shape", "float32[3,2]", "float32[?,3]"]),
+        (A[0], ['input "a"', "wrong shape", "float32[3]", "float32[?,3]"]),
+        (A.astype("f8"), ['input "a"', "element type", "float64[2,3]", "float32[?,3]"]),
+        (np.zeros((5, 3), "f4"), ["model.onnx", '"sum"']),
+    ],
+)
+def test_wrong_inputs(model, tmp_path, a, words):
+    feed = save_feed({"a": a, "b": B}, tmp_path)
+    assert_refused(weft("run", model, *feed, "-o", tmp_path / "out"), *words)
+    assert not (tmp_path / "out").exists()
+
+
+def test_failure_on_the_device_names_the_node(tmp_path):
+    nodes = [make_node("Gather", ["w", "i"], ["y"], "lookup")]
+    inputs, weights = [value("i", [1], TensorProto.INT64)], [numpy_helper.from_array(W, "w")]
+    path = save(make_model(nodes, inputs, ["y"], weights), tmp_path)
+    feed = save_feed({"i": np.array([3])}, tmp_path)
+    assert_refused(weft("run", path, *feed, "-o", tmp_path / "out"), path, "lookup", "range")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_named_device_never_falls_back(model, feed):
+    assert_refused(weft("run", model, *feed, "--device", "accel999"), "accel999")
+    assert_refused(weft("run", model, *feed, "--engine", "steam"), "steam")
+    env = os.environ | {"WEFT_DEVICE": "accel999"}
+    assert_refused(weft("run", model, *feed, env=env), "accel999")
+    assert output_of("run", model, *feed, "--device", "embedded", env=env)
+
+
+def test_names_and_paths_with_equals_signs(tmp_path):
+    names = ["a", "a=b", "/scope/in:0"]
+    path = save(make_model([], [value(name) for name in names], names), tmp_path)
+    (tmp_path / "k=v").mkdir()
+    feed = save_feed({name: A + i for i, name in enumerate(names)}, tmp_path / "k=v")
+    output_of("run", path, *feed, "-o", tmp_path / "out")
+    np.testing.assert_array_equal(load_outputs(tmp_path / "out"), [A, A + 1, A + 2])
+    assert output_of("run", path, "--random", "--shape", "a=b=2x3")
+
+
+@pytest.mark.parametrize(
+    ("name", "in_json"),
+    [
+        (b'\x1b[2J\n"\\\xc2\x9b', '\x1b[2J\n"\\\x9b'),
+        (b"caf\xe9\x9b\xed\xa0\x80", r"caf\xe9\x9b\xed\xa0\x80"),
+        ("größe%s".encode(), "größe%s"),
+    ],
+)
+def test_names_stay_text(tmp_path, name, in_json):
+    def save_with_name(op):
+        blank = "@" * len(name)
+        model = make_model(
+            [make_node(op or blank, [blank], ["y"], blank)], [value(blank)], ["y", blank]
+        )
+        path = save(model, tmp_path)
+        path.write_bytes(path.read_bytes().replace(blank.encode(), name))
+        return path
+
+    path = save_with_name("Relu")
+    feed = save_feed({os.fsdecode(name): A}, tmp_path)
+    for text in output_of("run", path, *feed), output_of("inspect", path):
+        assert text.replace("\n", "").isprintable()
+        assert "größe%s" in text or "\\x9b" in text
+    assert report("inspect", path)["inputs"][0]["name"] == in_json
+    assert report("run", path, *feed)["outputs"][1]["name"] == in_json
+    assert_refused(weft("run", path), "missing input")
+
+    result = weft("inspect", save_with_name(None), "--json")
+    assert_refused(result, "unsupported")
+    assert json.loads(result.stdout)["operators"] == {in_json: 1}
+
+
+def test_failed_write_keeps_the_old_outputs(tmp_path):
+    path = save(make_model([], [value("a", [1]), value("b", [1 << 16])], ["a", "b"]), tmp_path)
+    out = tmp_path / "out"
+    out.mkdir()
+    (out / "0.npy").write_text("old")
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 16, 1 << 16))
+
+    result = weft("run", path, "--random", "-o", out, preexec_fn=limit)
+    assert_refused(result, out / "1.npy", "File too large")
+    assert os.listdir(out) == ["0.npy"]
+    assert (out / "0.npy").read_text() == "old"
+
+
+def test_output_folder_is_a_file(model, feed):
+    for folder in model, model / "out":
+        assert_refused(weft("run", model, *feed, "-o", folder), folder, "Not a directory")
+
+
+def test_full_standard_output():
+    with open("/dev/full", "w") as full:
+        command = [BUILD / "weft", "--help"]
+        result = subprocess.run(
+            command, stdout=full, stderr=subprocess.PIPE, text=True, check=False
+        )
+    assert_refused(result, "standard output", "No space")
+
+
+@pytest.mark.parametrize("dtype", [1, 2, 6, 7, 9, 10, 11, 16])
+def test_random_inputs_are_seeded_and_tame(tmp_path, dtype):
+    path = save(make_model([], [value(name, None, dtype) for name in "ab"], "ab"), tmp_path)
+    for out in "first", "second":
+        shapes = ["--shape", "a=4x500", "--shape", "b=4x500"]
+        output_of("run", path, "--random", *shapes, "-o", tmp_path / out)
+    a, b = load_outputs(tmp_path / "first")
+    np.testing.assert_array_equal(load_outputs(tmp_path / "second"), [a, b])
+    assert a.shape == (4, 500)
+    assert (a != b).any()
+    assert a.min() > 0 if a.dtype.kind == "f" else a.min() == 0
+    assert a.max() <= 1
+    assert 0.45 < a.astype("f8").mean() < 0.55
+
+
+def test_shapes_of_random_inputs(model, feed, tmp_path):
+    mixed = report("run", model, *feed[:2], "--random", "--shape", "a=2x3")
+    assert mixed["outputs"][0]["shape"] == [2, 4]
+    result = weft("run", model, "--random")
+    assert result.returncode == 0
+    assert 'taking input "a" as float32[1,3]' in result.stderr
+    assert_refused(weft("run", model, "--random", "--shape", "a=2x4"), '"a"', "[2,4]", "[?,3]")
+    assert_refused(weft("run", model, "--random", "--shape", "c=2"), 'no input "c"')
+
+    path = save(echo_model(), tmp_path, "echo.onnx")
+    assert report("run", path, "--random", "--shape", "x=")["outputs"][0]["shape"] == []
+    assert_refused(weft("run", path, "--random"), 'input "x"', "--shape")
+    assert_refused(weft("run", path, "--random", "--shape", "x=9999999x9999999"), '"x"', "limit")
+
+
+@pytest.mark.parametrize("runs", [1, 2, 101])
+def test_bench(model, feed, runs):
+    result = report("bench", model, *feed, "--runs", runs, "--threads", 1)
+    assert 0 < result["min_ms"] <= result["median_ms"] <= result["p99_ms"]
+    assert result["load_ms"] > 0
+    assert (result["runs"], result["submits_per_run"], result["device"]["units"]) == (runs, 1, 1)
+    assert "median" in output_of("bench", model, *feed, "--runs", runs)
+
+
+def test_inspect(model):
+    args = ["inspect", model, "--shape", "a=7x3", "--shape", "b=7x3"]
+    result = report(*args)
+    assert result["opset"] == 18
+    assert result["inputs"][0] == {"name": "a", "dtype": "float32", "shape": [None, 3]}
+    assert (result["operators"], result["unsupported"]) == ({"Add": 1, "MatMul": 1}, [])
+    setup = result["setup"]
+    assert [output["shape"] for output in setup["outputs"]] == [[7, 4], [7, 3]]
+    assert ("matmul", "mm") in [(kernel["kernel"], kernel["name"]) for kernel in setup["kernels"]]
+    assert setup["memory"]["constant_bytes"] >= W.nbytes
+
+    text = output_of(*args)
+    for word in "float32[?,3]", "float32[7,4]", "MatMul", "matmul", "workspace":
+        assert word in text
+    assert "assumed" not in text
+    assert "assumed" in output_of("inspect", model)
+    assert_refused(weft("inspect", model, "--shape", "a=7x3", "--shape", "b=6x3"), '"sum"')
+
+
+@pytest.mark.parametrize("shape", [None, ["n", "k"]])
+def test_inspect_when_assumed_lengths_do_not_fit(tmp_path, shape):
+    nodes, weights = [make_node("MatMul", ["x", "w"], ["y"])], [numpy_helper.from_array(W, "w")]
+    path = save(make_model(nodes, [value("x", shape)], ["y"], weights), tmp_path)
+    assert "need --shape" in output_of("inspect", path)
+    assert "setup_error" in report("inspect", path)
+    assert "setup" in report("inspect", path, "--shape", "x=2x3")
+
+
+def test_devices():
+    assert output_of("devices").split()[:2] == ["embedded", "ready"]
+    device = report("devices")["devices"][0]
+    assert (device["name"], device["state"], device["engine"]) == ("embedded", "ready", "cpu")
+
+
+def test_example():
+    env = os.environ | {"WEFT_DEVICE": "embedded"}
+    assert subprocess.check_output([BUILD / "example-submit"], env=env) == b"y = [70, 100]\n"

@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: MIT
+"""Small models, and the check of a refusal, for the tests of the importer and the command line."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from subprocess import CompletedProcess
+from typing import Any
+
+import onnx
+from onnx import TensorProto, helper
+
+Shape = Sequence[int | str | None] | None
+
+
+def value(name: str, shape: Shape = (2, 3), dtype: int = TensorProto.FLOAT) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, dtype, shape)
+
+
+def make_model(
+    nodes: Sequence[onnx.NodeProto],
+    inputs: Sequence[onnx.ValueInfoProto] = (),
+    outputs: Sequence[str] = ("y",),
+    initializers: Sequence[TensorProto] = (),
+    opsets: Sequence[tuple[str, int]] = (("", 18),),
+    **fields: Any,
+) -> onnx.ModelProto:
+    """A model whose outputs have no declared type."""
+    results = [helper.make_empty_tensor_value_info(name) for name in outputs]
+    graph = helper.make_graph(nodes, "test", inputs, results, initializers)
+    imports = [helper.make_opsetid(domain, version) for domain, version in opsets]
+    return helper.make_model(graph, opset_imports=imports, **({"ir_version": 10} | fields))
+
+
+def echo_model(dtype: int = TensorProto.FLOAT, shape: Shape = None) -> onnx.ModelProto:
+    """y = x."""
+    return make_model([helper.make_node("Identity", ["x"], ["y"])], [value("x", shape, dtype)])
+
+
+def save(model: onnx.ModelProto, folder: Path, name: str = "model.onnx") -> Path:
+    """Writes the model exactly as it is, however wrong."""
+    path = folder / name
+    path.write_bytes(model.SerializeToString())
+    return path
+
+
+def assert_refused(result: CompletedProcess[str], *words: object, status: int = 1) -> None:
+    """The command failed with one printable line, which has all of `words`."""
+    assert result.returncode == status, result.stderr
+    assert result.stderr.startswith("weft: "), result.stderr
+    assert result.stderr.endswith("\n"), result.stderr
+    assert result.stderr[:-1].isprintable(), result.stderr
+    for word in words:
+        assert str(word) in result.stderr, f"{word!r} is not in: {result.stderr}"
