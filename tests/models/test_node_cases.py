@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: MIT
+"""The onnx package's own cases for our operators: each is right, or refused for a known reason."""
+
+import ctypes
+import itertools
+import re
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from harness import BUILD, run_weft
+from onnx import numpy_helper
+
+CASES = Path(onnx.__file__).parent / "backend/test/data/node"
+# What a case may be refused for: by its name, and the words of the message.
+REFUSALS = {
+    r"training_dropout|batchnorm.*training": "training mode|outputs are not supported",
+    r"dropout.*mask|maxpool_with_argmax|layer_normalization": "outputs are not supported",
+    r"test_range_b?float16": "attribute|between constants",
+}
+PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13}
+
+
+def operators():
+    name = ctypes.CDLL(str(BUILD / "libweft.so")).weft_operator_name
+    name.argtypes, name.restype = [ctypes.c_size_t], ctypes.c_char_p
+    return {op.decode() for op in itertools.takewhile(bool, map(name, itertools.count()))}
+
+
+def select_cases():
+    known = operators() | {"Constant"}
+    for folder in sorted(CASES.iterdir()):
+        model = onnx.load(folder / "model.onnx")
+        ports = [*model.graph.input, *model.graph.output]
+        if (
+            all(node.op_type in known for node in model.graph.node)
+            and all(port.type.tensor_type.elem_type in PLAIN_TYPES for port in ports)
+            and all(opset.version >= 6 for opset in model.opset_import)
+        ):
+            yield pytest.param(folder, id=folder.name)
+
+
+def tensors(folder, kind):
+    paths = sorted(folder.glob(f"test_data_set_0/{kind}_*.pb"))
+    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+
+
+@pytest.mark.parametrize("folder", list(select_cases()))
+def test_node_case(folder):
+    model = onnx.load(folder / "model.onnx")
+    feed = dict(zip((port.name for port in model.graph.input), tensors(folder, "input"), strict=True))
+    try:
+        try:
+            outputs = run_weft(model, feed)
+        except RuntimeError as error:
+            if not re.search("decides a shape|between constants", str(error)):
+                raise
+            # Exporters give such values as constants.
+            for name in [name for name in feed if feed[name].dtype.kind == "i" or not feed[name].ndim]:
+                model.graph.initializer.append(numpy_helper.from_array(feed.pop(name), name))
+            outputs = run_weft(model, feed)
+    except RuntimeError as error:
+        reasons = [why for name, why in REFUSALS.items() if re.search(name, folder.name)]
+        assert reasons and re.search(f"exited with 1.*({reasons[0]})", str(error)), str(error)
+        return
+
+    for actual, expected in zip(outputs, tensors(folder, "output"), strict=True):
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        if expected.dtype.kind == "f":
+            # The suite's own tolerance.
+            np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-7)
+        else:
+            np.testing.assert_array_equal(actual, expected)

@@ -1,0 +1,144 @@
+# SPDX-License-Identifier: MIT
+"""What the passes fuse and fold, what they must leave alone, and that the results stay right."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+from harness import assert_close, run_ort, run_weft, weft
+
+
+@pytest.fixture
+def kernels(tmp_path):
+    """Checks a graph in ONNX's text syntax against ONNX Runtime, and lists its kernels.
+
+    Keyword arguments are its constants: a tuple is the shape of random weights.
+    """
+
+    def check(signature, body, opset=20, feed=None, tolerance=1e-4, **constants):
+        rng = np.random.default_rng(0)
+        header = f'<ir_version: 10, opset_import: ["" : {opset}]>'
+        model = onnx.parser.parse_model(f"{header} g {signature} {{ {body} }}")
+        for name, value in constants.items():
+            array = rng.uniform(0.1, 1, value) if isinstance(value, tuple) else np.asarray(value)
+            array = array.astype(np.float32) if array.dtype == np.float64 else array
+            model.graph.initializer.append(numpy_helper.from_array(array, name))
+        inputs, shapes = {}, []
+        for port in model.graph.input:
+            tensor = port.type.tensor_type
+            shape = [dim.dim_value or 5 for dim in tensor.shape.dim]
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+            inputs[port.name] = rng.standard_normal(shape).astype(dtype)
+            shapes += ["--shape", f"{port.name}={'x'.join(map(str, shape))}"]
+        inputs |= feed or {}
+        assert_close(run_weft(model, inputs), run_ort(model, inputs), tolerance)
+        onnx.save(model, tmp_path / "model.onnx")
+        report = json.loads(weft("inspect", tmp_path / "model.onnx", "--json", *shapes).stdout)
+        return " ".join(kernel["kernel"] for kernel in report["setup"]["kernels"])
+
+    return check
+
+
+ROWS = "(float[N,8] x) => (float[N,8] y)"
+GATE = "d = Div(h, root) e = Erf(d) g = Add(e, one)"
+GELU = {"root": 2**0.5, "one": 1.0, "half": 0.5, "w": (8, 8), "b": (8,)}
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [
+        "p = Mul(h, g) y = Mul(p, half)",
+        "p = Mul(half, h) y = Mul(p, g)",
+        "p = Mul(g, half) y = Mul(p, h)",
+    ],
+)
+def test_bias_and_gelu_join_the_matmul(kernels, tail):
+    assert kernels(ROWS, f"m = MatMul(x, w) h = Add(b, m) {GATE} {tail}", **GELU) == "matmul"
+
+
+@pytest.mark.parametrize("change", [{"root": 1.41}, {"one": 1.5}, {"half": 0.25}])
+def test_what_only_resembles_gelu_is_kept(kernels, change):
+    body = f"h = MatMul(x, w) {GATE} p = Mul(h, g) y = Mul(p, half)"
+    assert kernels(ROWS, body, **GELU | change) == "matmul expr"
+
+
+NORM = """m = ReduceMean(x, axes) d = Sub(x, m) s = Pow(d, two) v = ReduceMean(s, axes)
+    e = Add(v, epsilon) r = Sqrt(e) n = Div(d, r) t = Mul(n, scale) y = Add(t, bias)"""
+NORM_CONSTANTS = {"two": 2.0, "epsilon": 1e-3, "scale": (8,), "bias": (8,)}
+
+
+def test_layer_norm_is_one_kernel(kernels):
+    assert kernels(ROWS, NORM, axes=[-1], **NORM_CONSTANTS) == "norm"
+
+
+def test_a_norm_of_columns_is_not_taken_for_one_of_rows(kernels):
+    square = "(float[8,8] x) => (float[8,8] y)"
+    assert "norm" not in kernels(square, NORM, axes=[0], **NORM_CONSTANTS)
+    dropped = NORM.replace("ReduceMean", "ReduceMean<keepdims=0>")
+    assert "norm" not in kernels(square, dropped, axes=[-1], **NORM_CONSTANTS)
+
+
+HEADS = "(float[B,2,L,8] q, float[B,2,L,8] k, float[B,1,L,L] mask) => (float[B,2,L,8] y"
+SCORES = "t = Transpose<perm=[0,1,3,2]>(k) s = MatMul(q, t) d = Div(s, c) m = Add(d, mask)"
+
+
+def test_attention_is_one_kernel(kernels):
+    assert kernels(f"{HEADS})", f"{SCORES} p = Softmax(m) y = MatMul(p, k)", c=3.0) == "attention"
+
+
+def test_attention_keeps_probabilities_that_are_an_output(kernels):
+    signature = f"{HEADS}, float[B,2,L,L] p)"
+    assert "attention" not in kernels(signature, f"{SCORES} p = Softmax(m) y = MatMul(p, k)", c=3.0)
+
+
+def test_attention_zeroes_rows_that_the_graph_zeroes(kernels):
+    mask = np.zeros((5, 1, 5, 5), np.float32)
+    mask[0, 0, 1], mask[1, 0, 2, :3], mask[2, 0, 3, 4] = -np.inf, -np.inf, np.nan
+    body = f"{SCORES} p = Softmax(m) n = IsNaN(p) z = Where(n, zero, p) y = MatMul(z, k)"
+    assert kernels(f"{HEADS})", body, feed={"mask": mask}, c=3.0, zero=0.0) == "attention"
+
+
+def test_batch_norm_residual_and_clip_join_the_convolution(kernels):
+    body = """a = Conv<pads=[1,1,1,1]>(x, w) r = Relu(a) c = Conv<pads=[1,1,1,1]>(r, w, v)
+        n = BatchNormalization(c, v, v, v, v) s = Add(r, n) l = Clip(s, low, high)
+        y = GlobalAveragePool(l)"""
+    found = kernels(
+        "(float[N,4,H,W] x) => (float[N,4,1,1] y)", body, w=(4, 4, 3, 3), v=(4,), low=1.0, high=60.0
+    )
+    assert found == "copy conv conv reduce"
+
+
+def test_a_sum_after_the_activation_stays_after_it(kernels):
+    assert kernels(ROWS, "m = MatMul(x, w) r = Relu(m) y = Add(r, x)", w=(8, 8)) == "matmul expr"
+
+
+def test_a_product_with_a_second_reader_is_kept(kernels):
+    signature = "(float[N,8] x) => (float[N,8] y, float[N,8] m)"
+    assert kernels(signature, "m = MatMul(x, w) y = Relu(m)", w=(8, 8)) == "matmul expr"
+
+
+def test_constants_and_shape_arithmetic_leave_no_kernel(kernels):
+    body = """e = Exp(w) t = Transpose(e) f = MatMul(t, w) s = Shape(x) n = Gather(s, zero)
+        u = Unsqueeze(n, axes) to = Concat<axis=0>(u, rest) r = Reshape(x, to) y = MatMul(r, f)"""
+    signature = "(float[N,2,4] x) => (float[N,8] y)"
+    assert kernels(signature, body, w=(8, 8), zero=0, axes=[0], rest=[-1]) == "matmul"
+
+
+def test_a_long_chain_of_steps_is_cut_into_few_kernels(kernels):
+    steps = [f"v{i + 1} = {'Tanh' if i % 2 else 'Neg'}(v{i})" for i in range(60)]
+    assert kernels("(float[N] v0) => (float[N] v60)", " ".join(steps)) == "expr expr expr"
+
+
+def test_half_precision_products_are_widened(kernels):
+    weights = np.linspace(-1, 1, 64, dtype=np.float16).reshape(8, 8)
+    signature = "(float16[N,8] x) => (float16[N,8] y)"
+    assert kernels(signature, "y = MatMul(x, w)", w=weights) == "expr matmul expr"
+
+
+def test_inputs_constants_and_repeats_can_be_outputs(kernels):
+    signature = "(float[N,8] x) => (float[N,8] a, float[8] b, float[N,8] c, float[N,8] d, int64[2] s)"
+    body = "a = Identity(x) b = Identity(w) c = Neg(x) d = Neg(x) s = Shape(x)"
+    assert kernels(signature, body, w=(8,)) == "copy copy expr copy expr expr"
