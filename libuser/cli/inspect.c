@@ -301,7 +301,7 @@ static int inspect(const struct options *options)
 	if (report && !options->json)
 		print_report(options->model, report);
 	else if (report && json_print(json_incref(report)))
-		err = -ENOMEM;
+		err = -EIO;
 	status = conclude(err);
 	json_decref(report);
 	session_fini(&session);

@@ -116,12 +116,13 @@ json_t *json_tensor(const char *name, const struct weft_type *type)
 
 int json_print(json_t *value)
 {
-	char *text = json_dumps(value, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+	/* Not json_dumps(): in jansson 2.14 it can lose text unnoticed when memory runs out. */
+	int failed = json_dumpf(value, stdout,
+				JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
 
 	json_decref(value);
-	if (!text)
-		return no_memory();
-	puts(text);
-	free(text);
+	if (failed)
+		return ferror(stdout) ? system_error("standard output") : no_memory();
+	putchar('\n');
 	return 0;
 }
