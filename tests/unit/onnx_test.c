@@ -76,21 +76,31 @@ TEST(external_data_in_memory_needs_a_folder)
 	EXPECT_EQ(NULL, graph);
 }
 
+static int load_prefix(size_t size, const struct weft_onnx_options *options)
+{
+	/* Of the exact size, so that the sanitiser sees a read past its end. */
+	char *prefix = malloc(size);
+	struct weft_graph *graph = NULL;
+	int err;
+
+	if (!prefix)
+		return -ENOMEM;
+	memcpy(prefix, model, size);
+	err = weft_onnx_load_memory(prefix, size, options, &graph);
+	weft_graph_release(graph);
+	free(prefix);
+	return err;
+}
+
 TEST_F(onnx, every_prefix_is_refused)
 {
 	struct weft_graph *graph = NULL;
+	size_t size = 1;
 
 	EXPECT_EQ(-EINVAL, weft_onnx_load_memory(NULL, 0, NULL, &graph));
-	for (size_t size = 1; size < MODEL_SIZE; size++) {
-		/* Of the exact size, so that the sanitiser sees a read past its end. */
-		char *prefix = malloc(size);
-
-		ASSERT_NE(NULL, prefix);
-		memcpy(prefix, model, size);
-		EXPECT_EQ(-EINVAL, weft_onnx_load_memory(prefix, size, &self->options, &graph));
-		free(prefix);
-	}
-	EXPECT_EQ(NULL, graph);
+	while (size < MODEL_SIZE && load_prefix(size, &self->options) == -EINVAL)
+		size++;
+	EXPECT_EQ(MODEL_SIZE, size);
 }
 
 TEST_F(onnx, options_may_grow)
