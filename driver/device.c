@@ -133,8 +133,7 @@ static void weft_device_garbage_work(struct work_struct *work)
 	struct llist_node *all = llist_del_all(&wdev->garbage);
 	struct weft_garbage *garbage, *next;
 
-	llist_for_each_entry_safe(garbage, next, all, node)
-	{
+	llist_for_each_entry_safe(garbage, next, all, node) {
 		garbage->free(garbage);
 		cond_resched();
 	}

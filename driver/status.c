@@ -64,8 +64,7 @@ void weft_status_forget(struct weft_queue *queue, u64 first, u64 last)
 	struct weft_fence *fence;
 	unsigned long seq;
 
-	xa_for_each_range(&queue->statuses, seq, fence, first, last)
-	{
+	xa_for_each_range(&queue->statuses, seq, fence, first, last) {
 		/* Another thread may have got there first. */
 		if (!xa_erase(&queue->statuses, seq))
 			continue;
