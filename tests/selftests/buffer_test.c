@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+/* Creating, mapping and freeing buffers. */
+#include "fixture.h"
+
+CLIENT_FIXTURE(buffer)
+
+static int try_map(int fd, size_t size, int flags, uint64_t offset)
+{
+	void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, (off_t)offset);
+
+	return data == MAP_FAILED ? -errno : munmap(data, size);
+}
+
+TEST_F(buffer, rounds_up_to_pages)
+{
+	struct drm_weft_buffer_create args = { .size = 1 };
+
+	ASSERT_EQ(0, call(FD, DRM_IOCTL_WEFT_BUFFER_CREATE, &args));
+	EXPECT_EQ(getpagesize(), args.size);
+	EXPECT_EQ(0, buffer_close(FD, args.handle));
+	EXPECT_EQ(-EINVAL, buffer_close(FD, args.handle));
+}
+
+/* A buffer that fills the device can only be made again in the same place. */
+TEST_F(buffer, is_reusable_at_once_and_reads_as_zero)
+{
+	int fd = device_open();
+	uint64_t size = device_info(fd).shared_memory;
+
+	client_close(CLIENT);
+	for (int round = 0; round < 3; round++) {
+		struct buffer all = buffer_create_mapped(fd, size);
+		size_t count = size / sizeof(*all.data);
+
+		EXPECT_EQ(-ENOMEM, CALL(fd, BUFFER_CREATE, buffer_create, .size = 1));
+		for (size_t i = 0; i < count; i += i < 4096 ? 1 : (count - 4097) / 7) {
+			ASSERT_EQ(0, all.data[i]);
+			all.data[i] = -1;
+		}
+		buffer_free(fd, &all);
+	}
+	close(fd);
+}
+
+TEST_F(buffer, has_the_same_distinct_pages_in_every_mapping)
+{
+	const size_t count = 150 * getpagesize() / sizeof(int32_t);
+	struct buffer first = buffer_create_mapped(FD, count * sizeof(int32_t));
+	int32_t *second = mmap(NULL, first.size, PROT_READ, MAP_SHARED, FD,
+			       (off_t)buffer_offset(FD, first.handle));
+
+	ASSERT_NE(MAP_FAILED, second);
+	for (size_t i = count; i--;)
+		first.data[i] = (int32_t)i;
+	/* What is left of a mapping keeps its place in the buffer. */
+	ASSERT_EQ(0, munmap(second, getpagesize()));
+	for (size_t i = getpagesize() / sizeof(int32_t); i < count; i++)
+		ASSERT_EQ(i, second[i]);
+	EXPECT_EQ(0, DATA[0]);
+	munmap(second, first.size);
+	buffer_free(FD, &first);
+}
+
+TEST_F(buffer, outlives_its_handle_while_mapped_or_in_use)
+{
+	struct gate gate = gate_create(FD);
+	struct drm_weft_job job = job_behind(&gate, CLIENT, CLIENT->increment);
+	uint64_t seq = submit(FD, QUEUE, &job, 1);
+
+	ASSERT_EQ(0, buffer_close(FD, CLIENT->buffer.handle));
+	gate_open(&gate);
+	EXPECT_EQ(WEFT_FAULT_NONE, wait_fault(FD, QUEUE, seq));
+	EXPECT_EQ(1, DATA[0]);
+}
+
+TEST_F(buffer, is_kept_by_a_job_alone)
+{
+	struct gate gate = gate_create(FD);
+	struct drm_weft_job job = job_behind(&gate, CLIENT, CLIENT->increment);
+	uint64_t seq = submit(FD, QUEUE, &job, 1);
+	struct buffer next;
+
+	buffer_free(FD, &CLIENT->buffer);
+	next = buffer_create_mapped(FD, 4096);
+	gate_open(&gate);
+	EXPECT_EQ(WEFT_FAULT_NONE, wait_fault(FD, QUEUE, seq));
+	EXPECT_EQ(0, next.data[0]);
+	buffer_free(FD, &next);
+}
+
+TEST_F(buffer, create_refuses_bad_arguments)
+{
+	EXPECT_EQ(-EINVAL, CALL(FD, BUFFER_CREATE, buffer_create, .size = 0));
+	EXPECT_EQ(-EINVAL, CALL(FD, BUFFER_CREATE, buffer_create, .size = 1, .domain = 2));
+	EXPECT_EQ(-EINVAL, CALL(FD, BUFFER_CREATE, buffer_create, .size = 1, .flags = 1));
+	EXPECT_EQ(-EINVAL, CALL(FD, BUFFER_CREATE, buffer_create, .size = 1, .pad = 1));
+	EXPECT_EQ(-ENOMEM, CALL(FD, BUFFER_CREATE, buffer_create, .size = UINT64_MAX));
+	EXPECT_EQ(-ENOMEM, CALL(FD, BUFFER_CREATE, buffer_create, device_info(FD).shared_memory));
+	EXPECT_EQ(-EOPNOTSUPP, CALL(FD, BUFFER_CREATE, buffer_create, 1, DRM_WEFT_DOMAIN_ENGINE));
+}
+
+TEST_F(buffer, mmap_refuses_bad_arguments)
+{
+	uint32_t handle = CLIENT->buffer.handle;
+	uint64_t offset = buffer_offset(FD, handle);
+
+	EXPECT_EQ(-EINVAL, CALL(FD, BUFFER_MMAP_OFFSET, buffer_mmap_offset, handle, .flags = 1));
+	EXPECT_EQ(-ENOENT, CALL(FD, BUFFER_MMAP_OFFSET, buffer_mmap_offset, UNKNOWN_ID));
+	EXPECT_EQ(0, try_map(FD, 4096, MAP_SHARED, offset));
+	EXPECT_EQ(-EINVAL, try_map(FD, 4096, MAP_PRIVATE, offset));
+	EXPECT_EQ(-EINVAL, try_map(FD, getpagesize() + 1, MAP_SHARED, offset));
+	EXPECT_EQ(MAP_FAILED, mremap(DATA, 4096, getpagesize() + 1, MREMAP_MAYMOVE));
+}
+
+TEST_F(buffer, is_out_of_another_files_reach)
+{
+	int other = device_open();
+
+	EXPECT_EQ(-ENOENT,
+		  CALL(other, BUFFER_MMAP_OFFSET, buffer_mmap_offset, CLIENT->buffer.handle));
+	EXPECT_EQ(-EACCES,
+		  try_map(other, 4096, MAP_SHARED, buffer_offset(FD, CLIENT->buffer.handle)));
+	close(other);
+}
+
+TEST_F(buffer, is_neither_exported_nor_imported)
+{
+	struct gate gate = gate_create(FD);
+	struct drm_prime_handle prime = { .handle = CLIENT->buffer.handle, .fd = gate.dma_buf };
+
+	EXPECT_EQ(-EOPNOTSUPP, call(FD, DRM_IOCTL_PRIME_HANDLE_TO_FD, &prime));
+	EXPECT_EQ(-EOPNOTSUPP, call(FD, DRM_IOCTL_PRIME_FD_TO_HANDLE, &prime));
+	gate_open(&gate);
+}
+
+TEST_F_TIMEOUT(buffer, is_limited_per_file, LONG_TEST_S)
+{
+	int other = device_open();
+	uint32_t handle = 0;
+
+	for (uint32_t count = device_limits(FD).max_buffers - 1; count; count--)
+		handle = buffer_create(FD, 1);
+	EXPECT_EQ(-ENOSPC, CALL(FD, BUFFER_CREATE, buffer_create, .size = 1));
+	EXPECT_EQ(0, CALL(other, BUFFER_CREATE, buffer_create, .size = 1));
+	ASSERT_EQ(0, buffer_close(FD, handle));
+	EXPECT_EQ(0, CALL(FD, BUFFER_CREATE, buffer_create, .size = 1));
+	close(other);
+}
+
+TEST_HARNESS_MAIN

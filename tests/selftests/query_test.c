@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT
+/* The query ioctl, and how the device introduces itself. */
+#include "fixture.h"
+#include "weft_link.h"
+
+CLIENT_FIXTURE(query)
+
+TEST_F(query, names_the_driver)
+{
+	char name[16] = "";
+	struct drm_version version = { .name = name, .name_len = sizeof(name) - 1 };
+
+	ASSERT_EQ(0, call(FD, DRM_IOCTL_VERSION, &version));
+	EXPECT_STREQ(DRM_WEFT_NAME, name);
+	EXPECT_EQ(DRM_WEFT_VERSION_MAJOR, version.version_major);
+	EXPECT_EQ(DRM_WEFT_VERSION_MINOR, version.version_minor);
+}
+
+TEST_F(query, describes_the_device)
+{
+	struct drm_weft_device_info info = device_info(FD);
+
+	EXPECT_EQ(DRM_WEFT_LINK_PCI, info.link);
+	EXPECT_EQ(DRM_WEFT_STATE_READY, info.state);
+	EXPECT_EQ(WEFT_LINK_VERSION, info.link_version);
+	EXPECT_NE(0, info.generation);
+	EXPECT_EQ((4ull << 30) - WEFT_LINK_HEAP_OFFSET, info.shared_memory);
+	EXPECT_EQ(4 * getpagesize(), info.shared_memory_used); /* a buffer and three programs */
+	EXPECT_EQ(10000, info.job_timeout_ms);
+	EXPECT_STRNE("", info.firmware_release);
+}
+
+TEST_F(query, describes_the_engine)
+{
+	struct weft_engine_desc engine = {};
+
+	ASSERT_EQ(0, CALL(FD, QUERY, query, DRM_WEFT_QUERY_ENGINE, .pointer = (uintptr_t)&engine,
+			  .size = sizeof(engine)));
+	EXPECT_STREQ("cpu", engine.name);
+	EXPECT_EQ(WEFT_CMD_VERSION, engine.cmd_version);
+	EXPECT_EQ(1, engine.nr_units);
+	EXPECT_TRUE(engine.types[WEFT_KERNEL_MATMUL] & 1u << WEFT_CMD_F32);
+}
+
+TEST_F(query, adds_up_a_contexts_engine_time)
+{
+	struct drm_weft_context_info info = {};
+	uint64_t busy_ns = 0;
+
+	for (int i = 0; i < 3; i++)
+		busy_ns += wait_status(FD, QUEUE, submit_one(CLIENT, QUEUE, CLIENT->increment), 0)
+				   .busy_ns;
+	ASSERT_EQ(0, CALL(FD, QUERY, query, DRM_WEFT_QUERY_CONTEXT, CLIENT->context,
+			  (uintptr_t)&info, sizeof(info)));
+	EXPECT_EQ(0, info.flags);
+	EXPECT_GT(busy_ns, 0);
+	EXPECT_EQ(busy_ns, info.busy_ns);
+}
+
+TEST_F(query, writes_no_more_than_either_side_knows)
+{
+	const uint32_t sizes[] = { 0, 4, sizeof(struct drm_weft_limits), 64 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		uint32_t words[16];
+		struct drm_weft_query args = { DRM_WEFT_QUERY_LIMITS, 0, (uintptr_t)words,
+					       sizes[i] };
+
+		memset(words, 0xff, sizeof(words));
+		ASSERT_EQ(0, call(FD, DRM_IOCTL_WEFT_QUERY, &args));
+		EXPECT_EQ(sizeof(struct drm_weft_limits), args.size);
+		for (size_t j = 0; j < ARRAY_SIZE(words); j++)
+			EXPECT_EQ(j * 4 < sizes[i] && j * 4 < args.size, words[j] != UINT32_MAX);
+	}
+}
+
+TEST_F(query, refuses_bad_arguments)
+{
+	EXPECT_EQ(-EINVAL, CALL(FD, QUERY, query, .type = DRM_WEFT_QUERY_CONTEXT + 1));
+	EXPECT_EQ(-EINVAL, CALL(FD, QUERY, query, .pad = 1));
+	EXPECT_EQ(-EINVAL, CALL(FD, QUERY, query, .type = DRM_WEFT_QUERY_DEVICE, .id = 1));
+	EXPECT_EQ(-ENOENT, CALL(FD, QUERY, query, DRM_WEFT_QUERY_CONTEXT, .id = UNKNOWN_ID));
+	EXPECT_EQ(-EFAULT, CALL(FD, QUERY, query, .pointer = 0, .size = 8));
+}
+
+TEST_F(query, refuses_an_unknown_ioctl)
+{
+	EXPECT_EQ(-EINVAL, call(FD, DRM_IO(DRM_COMMAND_BASE + DRM_WEFT_ACK + 1), NULL));
+}
+
+/* The other programs rely on this to show that a client needs no privilege. */
+TEST(runs_unprivileged)
+{
+	EXPECT_NE(0, geteuid());
+}
+
+TEST_HARNESS_MAIN
