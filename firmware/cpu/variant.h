@@ -12,12 +12,13 @@
 #include "weft_cmd.h"
 
 #define MAX_PANEL 32
-#define STRIP_MAX_ROWS 96
+#define STRIP_MAX_ROWS 128
 
 /* The product of some rows of A and one packed panel of B. */
 struct strip {
-	/* A row is @nr_runs runs of @run floats, and run i of row r is at a[i][r]. */
+	/* A row is @nr_runs runs of @run floats, and run i of row r is at a[i][r] + @a_offset. */
 	const float *(*a)[STRIP_MAX_ROWS];
+	size_t a_offset;
 	uint32_t nr_runs;
 	uint32_t run;
 	uint32_t rows;
@@ -26,7 +27,7 @@ struct strip {
 	uintptr_t next_b; /* as much again from here is prefetched on the way */
 
 	float *sums;
-	size_t sums_stride;
+	size_t sums_stride; /* the panel's width, if there is an @out */
 	bool accumulate; /* add what @sums holds */
 
 	/* Without @out the result stays in @sums. With it, row r goes to out[r] + @col. */

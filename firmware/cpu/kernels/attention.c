@@ -9,7 +9,7 @@
 
 #include "cpu/kernels/plane.h"
 
-#define MAX_QUERIES 64
+#define MAX_QUERIES 128
 #define MAX_KEYS 256
 /* With fewer queries than this, packing the keys and values costs more than it saves. */
 #define FEW_QUERIES 4
@@ -235,8 +235,9 @@ static void write_out(const struct block *block)
 		float *out = element(block, OUT, block->first_query + i, 0);
 		float sum = block->plan->keys ? (float)block->scratch->sum[i] : 0;
 
-		/* The greatest score weighs 1, so only a query with no finite score sums to 0. */
-		if (sum == 0 && (zero_masked || !block->plan->keys))
+		/* The greatest score weighs 1, so the sum is 0 or NaN just when the softmax is NaN.
+		 */
+		if (!(sum > 0) && (zero_masked || !block->plan->keys))
 			memset(out, 0, size * sizeof(float));
 		else
 			block->variant->normalize(out, values_of(block, i), size, 0, 1 / sum, NULL,

@@ -5,21 +5,26 @@
 
 /* With fewer channels than this, runs are too short for the inner loop to get going. */
 #define FEW_CHANNELS 32
+#define NR_ZEROS 2048
+
+_Static_assert(NR_ZEROS >= GEMM_MAX_DEPTH, "a run of padding must fit");
 
 struct conv_plan {
 	struct gemm_plan gemm;
 	uint32_t groups;
 	uint32_t channels; /* of the input, in one group */
 	uint32_t run_taps; /* 1, or the window's whole width where that is contiguous */
+	bool one_table; /* of pointers serves every group, since it covers the whole depth */
 };
 
 struct conv_pass {
 	struct gemm_pass gemm;
 	uint64_t first_channel;
+	bool has_table;
 	struct footprint prints[STRIP_MAX_ROWS];
 };
 
-static const float zeros[GEMM_MAX_DEPTH] LINE_ALIGNED;
+static const float zeros[NR_ZEROS] LINE_ALIGNED;
 
 static void conv_plan(struct cpu_op *op)
 {
@@ -42,6 +47,9 @@ static void conv_plan(struct cpu_op *op)
 		.packed = true,
 	};
 	weft_cpu_gemm_plan(op, &plan->gemm, plan->groups);
+	plan->one_table = plan->run_taps == 1 && in->shape[CHANNEL_AXIS] <= NR_ZEROS &&
+			  plan->gemm.block_runs == plan->gemm.nr_runs &&
+			  plan->gemm.block_run == plan->gemm.run;
 }
 
 /* A run of several taps may be padding in part, and is then put together in @copy. */
@@ -78,6 +86,8 @@ static void conv_point(const struct gemm_pass *gemm, const struct gemm_block *bl
 	int whole_axes = plan->run_taps == 1 ? SPATIAL : SPATIAL - 1;
 	float *copy = scratch->a_copy;
 
+	if (pass->has_table)
+		return;
 	for (uint32_t run = 0; run < block->nr_runs; run++) {
 		struct tap tap = tap_seek(window, (block->first_run + run) * plan->run_taps);
 		uint64_t offset = tap_offset(&tap, window, in) + pass->first_channel + block->start;
@@ -142,8 +152,10 @@ static void conv_run(struct cpu_call *call)
 
 		if (row_block != found)
 			find_rows(&pass, row_block);
+		pass.has_table = plan->one_table && row_block == found;
 		found = row_block;
-		pass.first_channel = group * plan->channels;
+		pass.gemm.a_offset = plan->one_table ? group * plan->channels : 0;
+		pass.first_channel = plan->one_table ? 0 : group * plan->channels;
 		pass.gemm.out_col = group * plan->gemm.cols;
 		pass.gemm.b.data = call_f32(call, GEMM_B, group * group_size);
 		weft_cpu_gemm_run(&pass.gemm);

@@ -107,6 +107,7 @@ static void run_block(const struct gemm_pass *pass, const struct gemm_block *blo
 	uint64_t width = variant->panel;
 	struct strip strip = {
 		.a = scratch->a,
+		.a_offset = pass->a_offset,
 		.nr_runs = block->nr_runs,
 		.run = block->length,
 		.rows = pass->rows,

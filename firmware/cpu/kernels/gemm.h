@@ -11,7 +11,7 @@
 
 #include "cpu/kernels/plane.h"
 
-#define GEMM_MAX_DEPTH 768 /* of one block */
+#define GEMM_MAX_DEPTH 512 /* of one block */
 #define GEMM_MAX_RUNS 64 /* in one block */
 #define GEMM_MAX_COLS 512 /* of one pass */
 #define GEMM_MAX_UNPACKED_COLS 128
@@ -67,6 +67,7 @@ struct gemm_pass {
 	uint32_t first_panel;
 	uint32_t nr_panels;
 	uint32_t out_col; /* where column 0 of B lands in the output and the bias */
+	uint32_t a_offset; /* added to every pointer of the table */
 	struct plane b; /* the whole matrix; the strides count only if it is not packed */
 	/* Fills the scratch's @a. Its @out and @addend are filled before the pass. */
 	void (*point)(const struct gemm_pass *pass, const struct gemm_block *block);

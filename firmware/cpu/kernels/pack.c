@@ -8,8 +8,11 @@
 
 #include "cpu/kernels/plane.h"
 
-#define TILE_ROWS 256
-#define TILE_COLS 256
+/* As many rows of the input as the processor can prefetch side by side. */
+#define STREAMS 16
+/* Elements of a row or a column. Columns are read more than once, and must stay in L1. */
+#define ROW_PIECE 1024
+#define COLUMN_PIECE 256
 
 enum {
 	OUT,
@@ -37,6 +40,7 @@ static void pack_plan(struct cpu_op *op)
 		.end_axis = last,
 		.reorder = true,
 	};
+	bool by_rows = llabs(in->strides[last]) == 1;
 	int64_t stride = width;
 
 	for (uint32_t axis = last - 1; axis > 0; axis--) {
@@ -45,10 +49,8 @@ static void pack_plan(struct cpu_op *op)
 	}
 	views[0] = *in;
 	views[1] = plan->rows;
-	weft_cpu_grid_init(grid, &spec, TILE_ROWS);
-
-	plan->tile_panels = llabs(in->strides[last]) == 1 ? TILE_COLS / width : 1;
-	plan->tile_panels = min_u64(plan->tile_panels, out->shape[1]);
+	weft_cpu_grid_init(grid, &spec, by_rows ? STREAMS : COLUMN_PIECE);
+	plan->tile_panels = by_rows ? min_u64(ROW_PIECE / width, out->shape[1]) : 1;
 	plan->bands = div_up(out->shape[1], plan->tile_panels);
 	op->nr_tiles = out->shape[0] * grid->nr_patches * plan->bands;
 	op->tile_ns = 20 + grid->patch_rows * grid->patch_cols * plan->tile_panels * width / 2;
@@ -66,19 +68,24 @@ static void pack_panel(struct cpu_call *call, const struct patch *patch, uint64_
 			  patch_offset(patch, grid, &plan->rows);
 	uint64_t in_at = group * in->strides[0] + panel * width * in->strides[last] +
 			 patch_offset(patch, grid, in);
-	struct plane to = { NULL, loop_stride(&grid->col, &plan->rows), 1 };
-	struct plane from = { NULL, loop_stride(&grid->col, in), in->strides[last] };
+	/* A filter's taps are few, and far apart in the output, so its channels go inside. */
+	bool swap = patch->cols < patch->rows;
+	const struct loop *outer = swap ? &grid->col : &grid->row;
+	const struct loop *inner = swap ? &grid->row : &grid->col;
+	struct plane to = { NULL, loop_stride(inner, &plan->rows), 1 };
+	struct plane from = { NULL, loop_stride(inner, in), in->strides[last] };
+	uint32_t length = max_u64(patch->rows, patch->cols);
 	float zero = 0;
 	const struct plane zeros = { &zero };
 
-	for (uint32_t row = 0; row < patch->rows; row++) {
+	for (uint32_t left = min_u64(patch->rows, patch->cols); left; left--) {
 		to.data = call_f32(call, OUT, out_at);
 		from.data = call_f32(call, IN, in_at);
-		weft_cpu_plane_copy(&to, &from, patch->cols, cols, sizeof(float));
+		weft_cpu_plane_copy(&to, &from, length, cols, sizeof(float));
 		to.data = call_f32(call, OUT, out_at + cols);
-		weft_cpu_plane_copy(&to, &zeros, patch->cols, width - cols, sizeof(float));
-		out_at += loop_stride(&grid->row, &plan->rows);
-		in_at += loop_stride(&grid->row, in);
+		weft_cpu_plane_copy(&to, &zeros, length, width - cols, sizeof(float));
+		out_at += loop_stride(outer, &plan->rows);
+		in_at += loop_stride(outer, in);
 	}
 }
 

@@ -18,17 +18,29 @@
 #define LN2_HIGH 0.693359375f
 #define LN2_LOW (-2.12194440e-4f)
 
+/* Vectors to work on side by side, where one long chain of operations would leave the core idle. */
+#define CHAINS 4
+
+#define POLYNOMIALS(y, x, n, c) polynomials(y, x, n, c, sizeof(c) / sizeof((c)[0]))
 #define POLYNOMIAL(x, c) polynomial(x, c, sizeof(c) / sizeof((c)[0]))
 
-/* The highest power's coefficient is first. */
-static ALWAYS_INLINE vec polynomial(vec x, const float *coefficients, int count)
+/* At @n points. The highest power's coefficient is first. */
+static ALWAYS_INLINE void polynomials(vec *y, const vec *x, int n, const float *c, int count)
 {
-	vec sum = vec_splat(coefficients[0]);
+	EACH_OF(v, n)
+		y[v] = vec_splat(c[0]);
+	EACH_OF(i, count - 1) {
+		EACH_OF(v, n)
+			y[v] = vec_fma(y[v], x[v], vec_splat(c[i + 1]));
+	}
+}
 
-#pragma GCC unroll 8
-	for (int i = 1; i < count; i++)
-		sum = vec_fma(sum, x, vec_splat(coefficients[i]));
-	return sum;
+static ALWAYS_INLINE vec polynomial(vec x, const float *c, int count)
+{
+	vec y;
+
+	polynomials(&y, &x, 1, c, count);
+	return y;
 }
 
 /* 2^n for n in [-126, 127], or 0 for -127, given n in the low bits. */
@@ -95,21 +107,30 @@ static ALWAYS_INLINE vec vec_tanh(vec x)
 
 #define TAIL_END 6.0f
 
-/* The chance that a standard normal variable exceeds @a >= 0, which is taken as 0 past TAIL_END. */
-static ALWAYS_INLINE vec normal_tail(vec a)
+/* The chance that a standard normal variable exceeds |x|, which is taken as 0 past TAIL_END. */
+static ALWAYS_INLINE void normal_tails(vec *tail, const vec *x, int n)
 {
-	/* Its logarithm to base 2, for a <= TAIL_END. The fit is closest where the tail is large.
-	 */
+	/* Its logarithm to base 2, up to TAIL_END. The fit is closest where the tail is large. */
 	static const float logarithm[] = { -1.01973433e-06f, 1.74260549e-05f, -8.25721218e-05f,
 					   -0.000380688638f, 0.0073656505f,   -0.0526875556f,
 					   -0.459153652f,    -1.15111017f,    -1 };
 	/* 2^r for |r| <= 0.5 */
 	static const float power[] = { 0.00132647273f, 0.00967151299f, 0.0555073358f,
 				       0.240222424f,   0.693147004f,   1 };
-	vec y = POLYNOMIAL(vec_min(vec_splat(TAIL_END), a), logarithm), rounded = y + ROUNDER;
-	vec tail = POLYNOMIAL(y - (rounded - ROUNDER), power) * power_of_two((uvec)rounded);
+	vec a[CHAINS], y[CHAINS], scale[CHAINS];
 
-	return (vec)((ivec)tail & ~(a > TAIL_END));
+	EACH_OF(v, n)
+		a[v] = vec_min(vec_splat(TAIL_END), vec_abs(x[v]));
+	POLYNOMIALS(y, a, n, logarithm);
+	EACH_OF(v, n) {
+		vec rounded = y[v] + ROUNDER;
+
+		y[v] -= rounded - ROUNDER;
+		scale[v] = (vec)((ivec)power_of_two((uvec)rounded) & (a[v] < TAIL_END));
+	}
+	POLYNOMIALS(tail, y, n, power);
+	EACH_OF(v, n)
+		tail[v] *= scale[v];
 }
 
 static ALWAYS_INLINE vec vec_erf(vec x)
@@ -118,18 +139,21 @@ static ALWAYS_INLINE vec vec_erf(vec x)
 	static const float c[] = { 7.88912294e-05f, -0.000802084222f, 0.00518953567f,
 				   -0.0268544443f,  0.112836003f,     -0.37612626f,
 				   0.128379166f };
-	vec a = vec_abs(x);
-	vec near = vec_fma(POLYNOMIAL(a * a, c), a, a);
-	vec far = vec_fma(normal_tail(a * 1.41421356f), vec_splat(-2), vec_splat(1));
+	vec a = vec_abs(x), near = vec_fma(POLYNOMIAL(a * a, c), a, a);
+	vec deviations = x * 1.41421356f, tail;
 
-	return vec_with_sign(vec_select(a < 1, near, far), x);
+	normal_tails(&tail, &deviations, 1);
+	return vec_with_sign(vec_select(a < 1, near, 1 - (tail + tail)), x);
 }
 
-static ALWAYS_INLINE vec vec_gelu(vec x)
+/* Of @n vectors, in place. */
+static ALWAYS_INLINE void vec_gelus(vec *x, int n)
 {
-	vec tail = normal_tail(vec_abs(x));
+	vec tail[CHAINS];
 
-	return x * vec_select(x < 0, tail, 1 - tail);
+	normal_tails(tail, x, n);
+	EACH_OF(v, n)
+		x[v] *= vec_select(x[v] < 0, tail[v], 1 - tail[v]);
 }
 
 /* To nearest, with ties to even. From 2^23 on, every float is an integer. */

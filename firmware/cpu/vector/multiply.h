@@ -6,141 +6,148 @@
 #include "cpu/variant.h"
 #include "cpu/vector/steps.h"
 
-#define UNROLL_TILE _Pragma("GCC unroll 8")
-#define LINE_FLOATS (CACHE_LINE / (int)sizeof(float))
+#define LINE_FLOATS (CACHE_LINE / sizeof(float))
+#define LINES(floats) (((floats) + LINE_FLOATS - 1) / LINE_FLOATS)
+
+#define EACH_SUM(r, v, rows, vecs) \
+	EACH_OF(r, rows)           \
+		EACH_OF(v, vecs)
 
 _Static_assert(PANEL <= MAX_PANEL && TILE_ROWS <= 8, "the register tile is too large");
 
-/* The rows of a strip that one register tile takes, and its share of the prefetching. */
+/* How far a strip has got. */
 struct tile {
 	size_t row;
-	uintptr_t next_b;
-	size_t next_b_step;
+	uintptr_t ahead; /* the next address to prefetch */
+	size_t ahead_step; /* for each pair of B's rows */
 };
 
-/* Everything from here to multiply_tile() has constant @rows and @vecs, so @sums are registers. */
+/* Everything from here to multiply_tiles() has constant @rows and @vecs, so @sums are registers. */
 static ALWAYS_INLINE void multiply_once(vec sums[][2], const float *const *a, size_t k,
 					const float *b, int rows, int vecs)
 {
-	vec low = vec_load(b, LANES), high = vec_load(b + LANES, LANES);
+	vec row[2];
 
-	UNROLL_TILE
-	for (int r = 0; r < rows; r++) {
-		vec x = vec_splat(a[r][k]);
-
-		sums[r][0] = vec_fma(x, low, sums[r][0]);
-		if (vecs == 2)
-			sums[r][1] = vec_fma(x, high, sums[r][1]);
-	}
+	EACH_OF(v, vecs)
+		row[v] = vec_load(b + v * LANES, LANES);
+	EACH_SUM(r, v, rows, vecs)
+		sums[r][v] = vec_fma(vec_splat(a[r][k]), row[v], sums[r][v]);
 }
 
-static ALWAYS_INLINE void multiply_runs(vec sums[][2], const struct strip *strip,
-					const struct tile *tile, int rows, int vecs)
+static ALWAYS_INLINE void multiply_runs(vec sums[][2], const struct strip *strip, struct tile *tile,
+					int rows, int vecs)
 {
-	size_t length = strip->run, step = tile->next_b_step;
-	uintptr_t next_b = tile->next_b;
+	size_t end = strip->a_offset + strip->run, step = tile->ahead_step;
+	/* A strip of few rows has few tiles to share the prefetching. */
+	size_t lines = rows == TILE_ROWS ? LINES(PANEL) : LINES(2 * PANEL);
+	uintptr_t ahead = tile->ahead;
 	const float *b = strip->b;
 
 	for (uint32_t run = 0; run < strip->nr_runs; run++) {
+		size_t k = strip->a_offset;
 		const float *a[TILE_ROWS];
-		size_t k = 0;
 
-		UNROLL_TILE
-		for (int r = 0; r < rows; r++)
+		EACH_OF(r, rows)
 			a[r] = strip->a[run][tile->row + r];
-		for (; k + 2 <= length; k += 2, b += 2 * PANEL, next_b += step) {
-			__builtin_prefetch((const void *)next_b, 0, 2);
+		for (; k + 2 <= end; k += 2, b += 2 * PANEL, ahead += step) {
+			EACH_OF(line, lines)
+				__builtin_prefetch((const void *)(ahead + line * CACHE_LINE), 0, 2);
 			multiply_once(sums, a, k, b, rows, vecs);
 			multiply_once(sums, a, k + 1, b + PANEL, rows, vecs);
 		}
-		if (k < length) {
+		if (k < end) {
 			multiply_once(sums, a, k, b, rows, vecs);
 			b += PANEL;
 		}
 	}
+	tile->ahead = ahead;
 }
 
-/* Whether a tile can apply the epilogue itself, or must leave its sums to finish_strip(). */
-static ALWAYS_INLINE bool finishes_in_registers(const struct strip *strip)
+/* Whether tiles write the output themselves, or leave their sums to finish_strip(). */
+static ALWAYS_INLINE bool ends_in_registers(const struct strip *strip)
 {
 	return strip->out && !(strip->cols % LANES) &&
 	       strip->epilogue->activation != WEFT_ACTIVATION_GELU;
 }
 
-#define EACH_SUM(r, v, rows, vecs)       \
-	UNROLL_TILE                      \
-	for (int r = 0; r < (rows); r++) \
-	UNROLL_TILE for (int v = 0; v < (vecs); v++)
-
 static ALWAYS_INLINE void finish_tile(vec sums[][2], const struct strip *strip, size_t row,
 				      int rows, int vecs)
 {
 	const struct weft_cmd_epilogue *epilogue = strip->epilogue;
-	float *const *out = strip->out + row;
 	size_t col = strip->col;
+	float *out[TILE_ROWS];
 
 	if (strip->bias) {
 		EACH_SUM(r, v, rows, vecs)
-		sums[r][v] += vec_load(strip->bias + v * LANES, LANES);
+			sums[r][v] += vec_load(strip->bias + v * LANES, LANES);
 	}
 	if (strip->addend) {
 		EACH_SUM(r, v, rows, vecs)
-		sums[r][v] += vec_load(strip->addend[row + r] + col + v * LANES, LANES);
+			sums[r][v] += vec_load(strip->addend[row + r] + col + v * LANES, LANES);
 	}
 	if (epilogue->activation == WEFT_ACTIVATION_CLAMP) {
 		EACH_SUM(r, v, rows, vecs)
-		sums[r][v] = vec_clamp(sums[r][v], epilogue);
+			sums[r][v] = vec_clamp(sums[r][v], epilogue);
 	}
+	EACH_OF(r, rows)
+		out[r] = strip->out[row + r] + col;
 	EACH_SUM(r, v, rows, vecs)
-	vec_store(out[r] + col + v * LANES, sums[r][v], LANES);
+		vec_store(out[r] + v * LANES, sums[r][v], LANES);
 }
 
 static ALWAYS_INLINE void prefetch_rows(const float *const *row, size_t col, int rows)
 {
-	EACH_SUM(r, line, rows, (PANEL + LINE_FLOATS - 1) / LINE_FLOATS)
-	__builtin_prefetch(row[r] + col + line * LINE_FLOATS);
+	EACH_SUM(r, line, rows, LINES(PANEL))
+		__builtin_prefetch(row[r] + col + line * LINE_FLOATS);
 }
 
-static ALWAYS_INLINE void multiply_tile(const struct strip *strip, const struct tile *tile,
-					int rows, int vecs)
+static ALWAYS_INLINE void multiply_tiles(const struct strip *strip, struct tile *state,
+					 size_t count, int rows, int vecs)
 {
-	vec sums[TILE_ROWS][2];
-	size_t stride;
-	float *kept;
+	bool in_registers = ends_in_registers(strip);
+	struct tile tile = *state;
 
-	if (strip->out) {
-		prefetch_rows((const float *const *)strip->out + tile->row, strip->col, rows);
-		if (strip->addend)
-			prefetch_rows(strip->addend + tile->row, strip->col, rows);
-	}
-	EACH_SUM(r, v, rows, vecs)
-	sums[r][v] = vec_splat(0);
-	multiply_runs(sums, strip, tile, rows, vecs);
+	for (; count; count--, tile.row += rows) {
+		vec sums[TILE_ROWS][2];
+		size_t stride;
+		float *kept;
 
-	stride = strip->sums_stride;
-	kept = strip->sums + tile->row * stride;
-	if (strip->accumulate) {
+		if (strip->out) {
+			prefetch_rows((const float *const *)strip->out + tile.row, strip->col,
+				      rows);
+			if (strip->addend)
+				prefetch_rows(strip->addend + tile.row, strip->col, rows);
+		}
 		EACH_SUM(r, v, rows, vecs)
-		sums[r][v] += vec_load(kept + r * stride + v * LANES, LANES);
+			sums[r][v] = vec_splat(0);
+		multiply_runs(sums, strip, &tile, rows, vecs);
+
+		stride = strip->sums_stride;
+		kept = strip->sums + tile.row * stride;
+		if (strip->accumulate) {
+			EACH_SUM(r, v, rows, vecs)
+				sums[r][v] += vec_load(kept + r * stride + v * LANES, LANES);
+		}
+		if (in_registers) {
+			finish_tile(sums, strip, tile.row, rows, vecs);
+			continue;
+		}
+		EACH_SUM(r, v, rows, vecs)
+			vec_store(kept + r * stride + v * LANES, sums[r][v], LANES);
 	}
-	if (finishes_in_registers(strip)) {
-		finish_tile(sums, strip, tile->row, rows, vecs);
-		return;
-	}
-	EACH_SUM(r, v, rows, vecs)
-	vec_store(kept + r * stride + v * LANES, sums[r][v], LANES);
+	*state = tile;
 }
 
-typedef void tile_fn(const struct strip *strip, const struct tile *tile);
+typedef void tiles_fn(const struct strip *strip, struct tile *tile, size_t count);
 
-#define DEFINE_TILES(rows)                                                                 \
-	static void narrow_tile_##rows(const struct strip *strip, const struct tile *tile) \
-	{                                                                                  \
-		multiply_tile(strip, tile, rows, 1);                                       \
-	}                                                                                  \
-	static void full_tile_##rows(const struct strip *strip, const struct tile *tile)   \
-	{                                                                                  \
-		multiply_tile(strip, tile, rows, 2);                                       \
+#define DEFINE_TILES(rows)                                                                        \
+	static void half_tiles_##rows(const struct strip *strip, struct tile *tile, size_t count) \
+	{                                                                                         \
+		multiply_tiles(strip, tile, count, rows, 1);                                      \
+	}                                                                                         \
+	static void full_tiles_##rows(const struct strip *strip, struct tile *tile, size_t count) \
+	{                                                                                         \
+		multiply_tiles(strip, tile, count, rows, 2);                                      \
 	}
 
 DEFINE_TILES(1)
@@ -154,60 +161,73 @@ DEFINE_TILES(7)
 DEFINE_TILES(8)
 #endif
 
-static tile_fn *const tiles[TILE_ROWS][2] = {
-	{ narrow_tile_1, full_tile_1 }, { narrow_tile_2, full_tile_2 },
-	{ narrow_tile_3, full_tile_3 }, { narrow_tile_4, full_tile_4 },
-	{ narrow_tile_5, full_tile_5 }, { narrow_tile_6, full_tile_6 },
+static tiles_fn *const tiles[TILE_ROWS][2] = {
+	{ half_tiles_1, full_tiles_1 }, { half_tiles_2, full_tiles_2 },
+	{ half_tiles_3, full_tiles_3 }, { half_tiles_4, full_tiles_4 },
+	{ half_tiles_5, full_tiles_5 }, { half_tiles_6, full_tiles_6 },
 #if TILE_ROWS == 8
-	{ narrow_tile_7, full_tile_7 }, { narrow_tile_8, full_tile_8 },
+	{ half_tiles_7, full_tiles_7 }, { half_tiles_8, full_tiles_8 },
 #endif
 };
 
-/* GELU goes over all the rows at once, so that its long chains of operations overlap. */
-static void finish_strip(const struct strip *strip)
+/* GELU goes over all the sums at once, which gives it enough vectors to work on side by side. */
+static ALWAYS_INLINE void finish_rows(const struct strip *strip, size_t cols)
 {
 	const struct weft_cmd_epilogue epilogue = *strip->epilogue;
 	bool gelu = epilogue.activation == WEFT_ACTIVATION_GELU;
-	size_t cols = strip->cols, col = strip->col;
-	const float *bias = strip->bias;
+	const struct strip s = *strip;
 
-	for (size_t row = 0; row < strip->rows; row++) {
-		const float *addend = strip->addend ? strip->addend[row] + col : NULL;
-		float *sums = strip->sums + row * strip->sums_stride, *out = strip->out[row] + col;
+	for (size_t row = 0; row < s.rows; row++) {
+		float *sums = s.sums + row * PANEL;
 
 		EACH_VEC(i, n, cols, {
 			vec x = vec_load(sums + i, LANES);
 
-			if (bias)
-				x += vec_load(bias + i, n);
-			if (addend)
-				x += vec_load(addend + i, n);
+			if (s.bias)
+				x += vec_load(s.bias + i, n);
+			if (s.addend)
+				x += vec_load(s.addend[row] + s.col + i, n);
 			if (epilogue.activation == WEFT_ACTIVATION_CLAMP)
 				x = vec_clamp(x, &epilogue);
-			vec_store(out + i, gelu ? vec_gelu(x) : x, n);
+			if (gelu)
+				vec_store(sums + i, x, LANES);
+			else
+				vec_store(s.out[row] + s.col + i, x, n);
 		});
 	}
+	if (!gelu)
+		return;
+	step_gelu(s.sums, s.sums, NULL, s.rows * PANEL);
+	for (size_t row = 0; row < s.rows; row++) {
+		float *sums = s.sums + row * PANEL, *out = s.out[row] + s.col;
+
+		EACH_VEC(i, n, cols, vec_store(out + i, vec_load(sums + i, LANES), n));
+	}
+}
+
+static void finish_strip(const struct strip *strip)
+{
+	if (strip->cols == PANEL)
+		finish_rows(strip, PANEL);
+	else
+		finish_rows(strip, strip->cols);
 }
 
 /* Rows are shared out evenly, since a tile of one or two cannot hide the latency of its sums. */
 static void multiply(const struct strip *strip)
 {
 	uint32_t count = div_up(strip->rows, TILE_ROWS);
-	uint32_t least = strip->rows / count, extra = strip->rows % count;
-	size_t pairs = (size_t)strip->nr_runs * (strip->run / 2);
+	uint32_t rows = strip->rows / count, taller = strip->rows % count;
+	bool full = strip->cols > LANES;
 	struct tile tile = {
-		.next_b = strip->next_b,
-		.next_b_step = (2 * PANEL * (uint32_t)sizeof(float) + count - 1) / count,
+		.ahead = strip->next_b,
+		.ahead_step = (2 * PANEL * (uint32_t)sizeof(float) + count - 1) / count,
 	};
 
-	for (uint32_t i = 0; i < count; i++) {
-		uint32_t rows = least + (i < extra);
-
-		tiles[rows - 1][strip->cols > LANES](strip, &tile);
-		tile.row += rows;
-		tile.next_b += pairs * tile.next_b_step;
-	}
-	if (strip->out && !finishes_in_registers(strip))
+	if (taller)
+		tiles[rows][full](strip, &tile, taller);
+	tiles[rows - 1][full](strip, &tile, count - taller);
+	if (strip->out && !ends_in_registers(strip))
 		finish_strip(strip);
 }
 

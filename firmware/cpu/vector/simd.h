@@ -168,6 +168,9 @@ static ALWAYS_INLINE vec vec_pad(vec v, size_t count, float fill)
 	return count >= LANES ? v : vec_select(first_lanes(count), v, vec_splat(fill));
 }
 
+/* A loop of constant length, unrolled so that the arrays which it indexes become registers. */
+#define EACH_OF(i, count) _Pragma("GCC unroll 16") for (size_t i = 0; i < (size_t)(count); i++)
+
 /* Runs the body for each vector of @total floats: @n of them from @i, which is LANES but last. */
 #define EACH_VEC(i, n, total, ...)                         \
 	do {                                               \

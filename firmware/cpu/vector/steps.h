@@ -44,7 +44,6 @@ DEFINE_UNARY(exp, vec_exp(x))
 DEFINE_UNARY(tanh, vec_tanh(x))
 DEFINE_UNARY(erf, vec_erf(x))
 DEFINE_UNARY(sigmoid, vec_sigmoid(x))
-DEFINE_UNARY(gelu, vec_gelu(x))
 DEFINE_BINARY(add, (x + y))
 DEFINE_BINARY(sub, (x - y))
 DEFINE_BINARY(mul, (x * y))
@@ -54,5 +53,26 @@ DEFINE_BINARY(max, vec_max_nan(x, y))
 DEFINE_COMPARISON(eq, a[i] == b[i])
 DEFINE_COMPARISON(lt, a[i] < b[i])
 DEFINE_COMPARISON(le, a[i] <= b[i])
+
+static void step_gelu(void *result, const float *a, const float *b, size_t count)
+{
+	float *out = result;
+	vec x[CHAINS];
+
+	for (; count >= CHAINS * LANES; count -= CHAINS * LANES) {
+		EACH_OF(v, CHAINS)
+			x[v] = vec_load(a + v * LANES, LANES);
+		vec_gelus(x, CHAINS);
+		EACH_OF(v, CHAINS)
+			vec_store(out + v * LANES, x[v], LANES);
+		a += CHAINS * LANES;
+		out += CHAINS * LANES;
+	}
+	EACH_VEC(i, n, count, {
+		x[0] = vec_load(a + i, n);
+		vec_gelus(x, 1);
+		vec_store(out + i, x[0], n);
+	});
+}
 
 #endif

@@ -9,7 +9,6 @@
 #include "cpu/vector/steps.h"
 
 #define TAPS_VECS 4
-#define EACH_OF(v, vecs) _Pragma("GCC unroll 4") for (size_t v = 0; v < (vecs); v++)
 
 static ALWAYS_INLINE vec taps_finish(const struct taps *taps, enum taps_op op, vec x, size_t at,
 				     size_t n)
@@ -38,10 +37,9 @@ static ALWAYS_INLINE void taps_band(const struct taps *taps, enum taps_op op, si
 	vec sums[TAPS_VECS];
 
 	EACH_OF(v, vecs)
-	sums[v] = vec_splat(op == TAPS_MAX ? -INFINITY : 0);
+		sums[v] = vec_splat(op == TAPS_MAX ? -INFINITY : 0);
 	for (size_t tap = 0; tap < taps->count; tap++) {
-		EACH_OF(v, vecs)
-		{
+		EACH_OF(v, vecs) {
 			size_t at = first + v * LANES, weight = tap * taps->weights_stride + at;
 			vec x = vec_load(taps->in[tap] + at, n);
 
@@ -52,9 +50,9 @@ static ALWAYS_INLINE void taps_band(const struct taps *taps, enum taps_op op, si
 		}
 	}
 	EACH_OF(v, vecs)
-	sums[v] = taps_finish(taps, op, sums[v], first + v * LANES, n);
+		sums[v] = taps_finish(taps, op, sums[v], first + v * LANES, n);
 	EACH_OF(v, vecs)
-	vec_store(taps->out + first + v * LANES, sums[v], n);
+		vec_store(taps->out + first + v * LANES, sums[v], n);
 }
 
 static ALWAYS_INLINE void taps_all(const struct taps *taps, enum taps_op op)

@@ -265,7 +265,7 @@ static void attention(const struct operands *o, uint64_t first, uint64_t value_s
 		magnitude = fmax(magnitude, dot.magnitude * fabs(real(params->scale)));
 	}
 	sum = sum_exp(scores, keys, &max);
-	if (max == -INFINITY && params->flags & WEFT_ATTENTION_ZERO_MASKED)
+	if (!isfinite(max) && params->flags & WEFT_ATTENTION_ZERO_MASKED)
 		keys = 0;
 	for (uint64_t key = 0; key < keys; key++)
 		scores[key] = exp(scores[key] - max) / sum;
