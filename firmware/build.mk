@@ -11,3 +11,7 @@ all: $(O)/weftd
 $(O)/weftd: $(call objects,firmware/daemon/*.c) $(FIRMWARE_OBJS)
 	$(call say,LD)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ -lm
+
+# One test fails each allocation in turn, and the other starts weftd.
+$(O)/tests/embedded_test: TEST_LIBS += -Wl,--wrap=malloc,--wrap=calloc
+$(O)/tests/weftd_test: | $(O)/weftd

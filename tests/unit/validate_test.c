@@ -1,0 +1,553 @@
+// SPDX-License-Identifier: MIT
+/* The validator: each rule refuses with its own reason, and what passes is safe to run. */
+#include <kselftest_harness.h>
+
+#include "core/validate.h"
+#include "support/encode.h"
+
+#define F32 WEFT_CMD_F32
+#define NR_SLOTS 5
+#define PANEL 4
+
+/* A valid command, in which operand i has slot i, for a test to damage. */
+struct sample {
+	struct encode_command command;
+	struct weft_cmd_view v[WEFT_CMD_MAX_VIEWS + 1];
+	union {
+		struct weft_cmd_expr expr;
+		struct weft_cmd_reduce reduce;
+		struct weft_cmd_matmul matmul;
+		struct weft_cmd_conv conv;
+		struct weft_cmd_pool pool;
+		struct weft_cmd_softmax softmax;
+		struct weft_cmd_norm norm;
+		struct weft_cmd_attention attention;
+	};
+};
+
+enum {
+	PACKED_MATMUL = WEFT_NR_KERNELS,
+	NR_SAMPLES
+};
+
+#define VIEW(slot, ...) DENSE(slot, 0, F32, __VA_ARGS__)
+#define SAMPLE(kernel, nr_views, params_bytes, ...) \
+	((struct sample){ { kernel, 0, nr_views, .params_size = (params_bytes) }, __VA_ARGS__ })
+
+static struct sample sample_of(int which, uint32_t panel)
+{
+	const struct weft_cmd_window window = {
+		{ 1, 3, 3 }, { 1, 1, 1 }, { 1, 1, 1 }, { 0, 1, 1 }
+	};
+	const uint32_t panels = (7 + panel - 1) / panel;
+
+	switch (which) {
+	case WEFT_KERNEL_COPY:
+		return SAMPLE(which, 2, 0, { VIEW(0, 2, 3), VIEW(1, 2, 3) });
+	case WEFT_KERNEL_EXPR:
+		return SAMPLE(which, 3, 8 + 5 * sizeof(struct weft_expr_step),
+			      { VIEW(0, 2, 3), VIEW(1, 2, 3), DENSE(2, 0, WEFT_CMD_I64, 2, 3) },
+			      .expr = { 5,
+					0,
+					{ { WEFT_EXPR_INDEX, WEFT_CMD_I64, .imm = 1 },
+					  { WEFT_EXPR_DIV, WEFT_CMD_I64, { 1, 2 } },
+					  { WEFT_EXPR_LT, WEFT_CMD_BOOL, { 1, 3 } },
+					  { WEFT_EXPR_CAST, F32, { 3 } },
+					  { WEFT_EXPR_SELECT, F32, { 4, 0, 5 } } } });
+	case WEFT_KERNEL_REDUCE:
+		return SAMPLE(which, 2, 8, { VIEW(0, 2), VIEW(1, 2, 3, 5) });
+	case WEFT_KERNEL_GATHER:
+		return SAMPLE(which, 3, 0,
+			      { VIEW(0, 2, 3), VIEW(1, 2, 3, 5), DENSE(2, 0, WEFT_CMD_I32, 2, 3) });
+	case WEFT_KERNEL_PACK:
+		return SAMPLE(which, 2, 0, { VIEW(0, 2, panels, 5, panel), VIEW(1, 2, 1, 5, 7) });
+	case WEFT_KERNEL_MATMUL:
+		return SAMPLE(which, 5, sizeof(struct weft_cmd_matmul),
+			      { VIEW(0, 2, 3, 7), VIEW(1, 2, 3, 5), VIEW(2, 2, 5, 7), VIEW(3, 7),
+				VIEW(4, 2, 3, 7) });
+	case PACKED_MATMUL:
+		return SAMPLE(WEFT_KERNEL_MATMUL, 5, sizeof(struct weft_cmd_matmul),
+			      { VIEW(0, 2, 3, 7), VIEW(1, 2, 3, 5), VIEW(2, 1, panels, 5, panel) },
+			      .matmul.flags = WEFT_MATMUL_PACKED);
+	case WEFT_KERNEL_CONV:
+		return SAMPLE(which, 5, sizeof(struct weft_cmd_conv),
+			      { VIEW(0, 3, 1, 5, 6, 14), VIEW(1, 3, 1, 8, 9, 4),
+				VIEW(2, 2, panels, 18, panel), VIEW(3, 14),
+				VIEW(4, 3, 1, 5, 6, 14) },
+			      .conv.window = window);
+	case WEFT_KERNEL_DEPTHWISE:
+		return SAMPLE(which, 5, sizeof(struct weft_cmd_conv),
+			      { VIEW(0, 2, 1, 5, 6, 7), VIEW(1, 2, 1, 8, 9, 7), VIEW(2, 1, 3, 3, 7),
+				VIEW(3, 7) },
+			      .conv.window = window);
+	case WEFT_KERNEL_POOL:
+		return SAMPLE(which, 2, sizeof(struct weft_cmd_pool),
+			      { VIEW(0, 2, 1, 5, 6, 7), VIEW(1, 2, 1, 8, 9, 7) },
+			      .pool.window = window);
+	case WEFT_KERNEL_SOFTMAX:
+		return SAMPLE(which, 2, 8, { VIEW(0, 2, 3), VIEW(1, 2, 3) });
+	case WEFT_KERNEL_NORM:
+		return SAMPLE(which, 4, 8,
+			      { VIEW(0, 2, 3), VIEW(1, 2, 3), VIEW(2, 2, 3), VIEW(3, 2, 3) });
+	default:
+		return SAMPLE(which, 5, 8,
+			      { VIEW(0, 2, 3, 6), VIEW(1, 2, 3, 4), VIEW(2, 2, 5, 4),
+				VIEW(3, 2, 5, 6), VIEW(4, 2, 3, 5) });
+	}
+}
+
+static struct weft_cmd_header *encode_sample(struct encoder *encoder, struct sample *sample)
+{
+	sample->command.views = sample->v;
+	sample->command.params = &sample->expr;
+	return encode(encoder, &sample->command);
+}
+
+static struct weft_engine_desc full_engine(void)
+{
+	struct weft_engine_desc desc = {
+		.name = "test",
+		.cmd_version = WEFT_CMD_VERSION,
+		.panel_width = PANEL,
+		.max_head_size = 64,
+	};
+
+	memset(desc.types, 0xff, sizeof(desc.types));
+	return desc;
+}
+
+/* One program of two commands, of which the first is valid, and the verdict on it. */
+struct trial {
+	struct weft_engine_desc engine;
+	struct encoder encoder;
+	struct weft_cmd_program *start;
+	struct weft_cmd_header *header;
+	struct weft_fw_refusal refusal;
+};
+
+static void encode_trial(struct trial *trial, struct sample *sample)
+{
+	encoder_init(&trial->encoder, NR_SLOTS);
+	encode_copy(&trial->encoder, VIEW(0, 0), VIEW(0, 0));
+	trial->header = encode_sample(&trial->encoder, sample);
+	trial->start = trial->encoder.code;
+}
+
+static int judge(struct trial *trial)
+{
+	int err = weft_fw_program_check(&trial->engine, trial->encoder.code, trial->encoder.size,
+					&trial->refusal);
+
+	encoder_free(&trial->encoder);
+	return err;
+}
+
+/* @edit changes the sample s, and @damage the encoded trial t. */
+#define VERDICT(which, edit, damage, err, reason)                                             \
+	do {                                                                                  \
+		struct sample s = sample_of(which, PANEL);                                    \
+		struct trial t = { .engine = full_engine() };                                 \
+                                                                                              \
+		(void)(edit);                                                                 \
+		encode_trial(&t, &s);                                                         \
+		(void)(damage);                                                               \
+		EXPECT_EQ(err, judge(&t));                                                    \
+		EXPECT_STREQ(reason, strstr(t.refusal.why, reason) ? reason : t.refusal.why); \
+	} while (0)
+
+#define REFUSED(kernel, reason, ...) \
+	VERDICT(WEFT_KERNEL_##kernel, (__VA_ARGS__), 0, -EINVAL, reason)
+#define ACCEPTED(kernel, ...) VERDICT(WEFT_KERNEL_##kernel, (__VA_ARGS__), 0, 0, "")
+#define DAMAGED(reason, ...) VERDICT(WEFT_KERNEL_COPY, 0, (__VA_ARGS__), -EINVAL, reason)
+#define BEYOND(kernel, reason, ...) \
+	VERDICT(WEFT_KERNEL_##kernel, 0, (__VA_ARGS__), -ENOTSUP, reason)
+#define NO_VIEW ((struct weft_cmd_view){ 0 })
+#define TOO_DEEP (WEFT_CMD_MAX_DEPTH + 1)
+
+TEST(samples_are_valid)
+{
+	for (int which = 0; which < NR_SAMPLES; which++)
+		VERDICT(which, 0, 0, 0, "");
+}
+
+TEST(framing)
+{
+	static const uint32_t waits[WEFT_CMD_MAX_WAITS + 1], self[] = { 1 };
+
+	DAMAGED("a program has", t.encoder.size = 15);
+	DAMAGED("a program has", t.encoder.size = WEFT_CMD_MAX_SIZE + 8);
+	DAMAGED("magic", t.start->magic++);
+	DAMAGED("version", t.start->version = 0);
+	DAMAGED("1025 slots", t.start->nr_slots = WEFT_CMD_MAX_SLOTS + 1);
+	DAMAGED("do not fit", t.start->nr_commands = UINT32_MAX);
+	DAMAGED("past the end", t.start->nr_commands++);
+	DAMAGED("follow the last", t.start->nr_commands--);
+	DAMAGED("past the end", t.header->size += 8);
+	DAMAGED("multiple of 8", t.header->size -= 4);
+	DAMAGED("too short", t.header->size = 0);
+	DAMAGED("too short", t.header->nr_waits = 1);
+	DAMAGED("header has non-zero", t.header->pad = 1);
+	DAMAGED("is unknown", t.header->kernel = WEFT_NR_KERNELS);
+	DAMAGED("stream 8", t.header->stream = WEFT_CMD_MAX_STREAMS);
+	REFUSED(EXPR, "have 0 operands", s.command.nr_views = 0);
+	REFUSED(EXPR, "have 10 operands", s.command.nr_views = WEFT_CMD_MAX_VIEWS + 1);
+	REFUSED(COPY, "takes 2 operands", s.command.nr_views = 3);
+	REFUSED(COPY, "bytes of parameters", s.command.params_size = 8);
+	REFUSED(CONV, "bytes of parameters", s.command.params_size -= 8);
+	ACCEPTED(COPY, s.command.waits = waits, s.command.nr_waits = WEFT_CMD_MAX_WAITS);
+	REFUSED(COPY, "9 waits", s.command.waits = waits, s.command.nr_waits = 9);
+	REFUSED(COPY, "not earlier", s.command.waits = self, s.command.nr_waits = 1);
+	VERDICT(WEFT_KERNEL_COPY, (s.command.waits = waits, s.command.nr_waits = 1),
+		((char *)t.header)[t.header->size - 1] = 1, -EINVAL, "waits have non-zero");
+}
+
+TEST(views)
+{
+	const int64_t most = WEFT_CMD_MAX_ELEMENTS;
+
+	REFUSED(COPY, "operand 1 has an unknown type", s.v[1].type = 8);
+	REFUSED(COPY, "padding", s.v[1].pad = 1);
+	REFUSED(COPY, "too many axes", s.v[1].rank = WEFT_CMD_MAX_RANK + 1);
+	REFUSED(COPY, "names a slot", s.v[1].slot = NR_SLOTS);
+	REFUSED(COPY, "offset", s.v[1].offset = most + 4);
+	REFUSED(COPY, "aligned", s.v[1].offset = 2);
+	REFUSED(COPY, "too long", s.v[1].shape[0] = WEFT_CMD_MAX_DIM + 1);
+	REFUSED(COPY, "stride", s.v[1].strides[0] = most + 1);
+	REFUSED(COPY, "stride", s.v[1].strides[0] = INT64_MIN);
+	REFUSED(COPY, "too many elements", s.v[1] = VIEW(1, 1 << 20, 1 << 20, 2));
+	REFUSED(COPY, "too many elements", s.v[1] = VIEW(1, 1 << 30, 1 << 30, 0));
+	REFUSED(COPY, "beyond its rank", s.v[1].shape[2] = 1);
+	REFUSED(COPY, "beyond its rank", s.v[1].strides[7] = 1);
+	REFUSED(COPY, "before the start", s.v[1].strides[1] = -1, s.v[1].offset = 4);
+	ACCEPTED(COPY, s.v[1].strides[1] = -1, s.v[1].offset = 8);
+	REFUSED(COPY, "spans", s.v[1].shape[0] = (1 << 24) + 1, s.v[1].strides[0] = most);
+	REFUSED(COPY, "spans", s.v[1].shape[0] = (1 << 24) + 1, s.v[1].strides[0] = -most);
+	REFUSED(COPY, "cannot be absent", s.v[1] = NO_VIEW);
+	REFUSED(EXPR, "cannot be absent", s.v[0] = NO_VIEW);
+	REFUSED(NORM, "not all zero", s.v[2].type = WEFT_CMD_ABSENT);
+	ACCEPTED(NORM, s.v[2] = s.v[3] = NO_VIEW);
+}
+
+TEST(expressions)
+{
+	REFUSED(EXPR, "output's shape", s.v[2].shape[1] = 1);
+	REFUSED(EXPR, "do not fill", s.command.params_size = 0);
+	REFUSED(EXPR, "do not fill", s.expr.nr_steps++);
+	REFUSED(EXPR, "0 steps", s.expr.nr_steps = 0, s.command.params_size = 8);
+	REFUSED(EXPR, "padding", s.expr.pad = 1);
+	REFUSED(EXPR, "step 1 has non-zero padding", s.expr.steps[1].pad[2] = 1);
+	REFUSED(EXPR, "unknown op", s.expr.steps[1].op = WEFT_EXPR_LE + 1);
+	REFUSED(EXPR, "cannot give", s.expr.steps[0].type = WEFT_CMD_I32);
+	REFUSED(EXPR, "cannot give", s.expr.steps[2].type = WEFT_CMD_I64);
+	REFUSED(EXPR, "cannot give", s.expr.steps[3].type = 200);
+	REFUSED(EXPR, "cannot give", s.expr.steps[3].op = WEFT_EXPR_NOT);
+	REFUSED(EXPR, "cannot give", s.expr.steps[2].op = WEFT_EXPR_ADD);
+	REFUSED(EXPR, "cannot give", s.expr.steps[1].op = WEFT_EXPR_SQRT);
+	REFUSED(EXPR, "names an axis", s.expr.steps[0].imm = 2);
+	REFUSED(EXPR, "immediate", s.expr.steps[1].imm = 1);
+	REFUSED(EXPR, "more arguments", s.expr.steps[1].args[2] = 1);
+	REFUSED(EXPR, "not earlier", s.expr.steps[1].args[1] = 3);
+	REFUSED(EXPR, "wrong type", s.expr.steps[1].args[0] = 0);
+	REFUSED(EXPR, "wrong type", s.expr.steps[2].args[0] = 0);
+	REFUSED(EXPR, "wrong type", s.expr.steps[4].args[0] = 0);
+	REFUSED(EXPR, "wrong type", s.expr.steps[4].args[2] = 1);
+	REFUSED(EXPR, "last step", s.v[0].type = WEFT_CMD_I32);
+}
+
+TEST(copy_reduce_gather_pack)
+{
+	REFUSED(COPY, "output's type", s.v[1].type = WEFT_CMD_I32);
+	REFUSED(COPY, "output's shape", s.v[1] = VIEW(1, 2, 3, 1));
+	REFUSED(REDUCE, "unknown", s.reduce.op = WEFT_REDUCE_ARGMIN + 1);
+	REFUSED(REDUCE, "padding", s.reduce.pad = 1);
+	REFUSED(REDUCE, "wrong type", s.reduce.op = WEFT_REDUCE_ARGMAX);
+	REFUSED(REDUCE, "wrong type", s.v[0].type = WEFT_CMD_I64);
+	REFUSED(REDUCE, "booleans", s.v[0].type = s.v[1].type = WEFT_CMD_BOOL);
+	REFUSED(REDUCE, "does not start", s.v[0].shape[0] = 3);
+	REFUSED(REDUCE, "does not start", s.v[0] = VIEW(0, 2, 3, 5, 0));
+	REFUSED(REDUCE, "feed each", s.v[1] = VIEW(1, 2, TOO_DEEP));
+	ACCEPTED(REDUCE, s.v[1] = VIEW(1, 2, WEFT_CMD_MAX_DEPTH));
+	REFUSED(GATHER, "output's type", s.v[1].type = WEFT_CMD_I32);
+	REFUSED(GATHER, "not I32 or I64", s.v[2].type = WEFT_CMD_U32);
+	REFUSED(GATHER, "one more axis", s.v[1] = VIEW(1, 2, 3));
+	REFUSED(GATHER, "one more axis", s.v[1].shape[1] = 2);
+	REFUSED(GATHER, "output's shape", s.v[2].shape[1] = 2);
+	REFUSED(PACK, "fewer than 3", s.v[1] = VIEW(1, 5, 7));
+	REFUSED(PACK, "[2, 2, 5, 4]", s.v[0].strides[0]++);
+	for (int axis = 0; axis < 4; axis++)
+		REFUSED(PACK, "packed weights", s.v[1].shape[axis] += 2);
+}
+
+TEST(matmul)
+{
+	struct weft_cmd_epilogue nan = { WEFT_ACTIVATION_CLAMP, 0, 0xffc00000 };
+
+	REFUSED(MATMUL, "flag", s.matmul.flags = 2);
+	REFUSED(MATMUL, "padding", s.matmul.pad = 1);
+	REFUSED(MATMUL, "output's type", s.v[3].type = WEFT_CMD_F16);
+	REFUSED(MATMUL, "a is not", s.v[0] = s.v[1] = VIEW(0, 7));
+	REFUSED(MATMUL, "a is not", s.v[1].shape[1]++);
+	for (int axis = 0; axis < 3; axis++)
+		REFUSED(MATMUL, "b is not", s.v[2].shape[axis]++);
+	REFUSED(MATMUL, "packed weights", s.matmul.flags = WEFT_MATMUL_PACKED);
+	VERDICT(PACKED_MATMUL, s.v[2].shape[0] = 2, 0, -EINVAL, "[1, 2, 5, 4]");
+	REFUSED(MATMUL, "feed each", s.v[1].shape[2] = s.v[2].shape[1] = TOO_DEEP);
+	REFUSED(MATMUL, "operand 0 does not have stride 1", s.v[0].strides[2] = 2);
+	REFUSED(MATMUL, "operand 4 does not have stride 1", s.v[4].strides[2] = 0);
+	ACCEPTED(MATMUL, s.v[1].strides[2] = 0, s.v[2].strides[2] = 9);
+	REFUSED(MATMUL, "bias", s.v[3].shape[0]--);
+	REFUSED(MATMUL, "bias", s.v[3].strides[0] = 0);
+	REFUSED(MATMUL, "bias", s.v[3] = VIEW(3, 7, 1));
+	REFUSED(MATMUL, "addend", s.v[4].shape[0] = 1);
+	REFUSED(MATMUL, "activation", s.matmul.epilogue.activation = WEFT_ACTIVATION_GELU + 1);
+	REFUSED(MATMUL, "padding", s.matmul.epilogue.pad = 1);
+	REFUSED(MATMUL, "only CLAMP", s.matmul.epilogue.low = 1);
+	REFUSED(MATMUL, "NaN", s.matmul.epilogue = nan);
+}
+
+TEST(windows)
+{
+	REFUSED(CONV, "[N, D, H, W, C]", s.v[1] = VIEW(1, 3, 8, 9, 4));
+	REFUSED(CONV, "one N", s.v[1].shape[0]++);
+	REFUSED(CONV, "stride 1", s.v[1].strides[4] = 2);
+	REFUSED(CONV, "of 0", s.conv.window.size[0] = 0);
+	REFUSED(CONV, "of 0", s.conv.window.stride[1] = 0);
+	REFUSED(CONV, "of 0", s.conv.window.dilation[2] = 0);
+	REFUSED(CONV, "too large", s.conv.window.pad_before[2] = WEFT_CMD_MAX_DIM + 1);
+	REFUSED(CONV, "0 groups", s.v[2].shape[0] = 0);
+	REFUSED(CONV, "2 groups", s.v[1].shape[4] = 3);
+	REFUSED(CONV, "2 groups", s.v[0].shape[4] = 13);
+	REFUSED(CONV, "[2, 2, 12, 4]", s.conv.window.size[1] = 2);
+	REFUSED(CONV, "feed each", s.v[1].shape[4] = 1 << 24, s.v[2] = VIEW(2, 2, 2, 9 << 23, 4));
+	REFUSED(CONV, "bias", s.v[3].shape[0] = 7);
+	REFUSED(DEPTHWISE, "channels", s.v[1].shape[4]++);
+	REFUSED(DEPTHWISE, "[Kd, Kh, Kw, C]", s.conv.window.size[2] = 2);
+	REFUSED(DEPTHWISE, "[Kd, Kh, Kw, C]", s.v[2].strides[1] = 0);
+	REFUSED(DEPTHWISE, "addend", s.v[4] = s.v[1]);
+	REFUSED(POOL, "channels", s.v[1].shape[4]++);
+	REFUSED(POOL, "unknown", s.pool.op = WEFT_POOL_MEAN_PADDED + 1);
+	REFUSED(POOL, "pad_after", s.pool.pad_after[1] = 1);
+	REFUSED(POOL, "feed each", s.pool.window.size[1] = s.pool.window.size[2] = 1 << 14);
+}
+
+TEST(rows_and_attention)
+{
+	REFUSED(SOFTMAX, "flag", s.softmax.flags = 2);
+	REFUSED(SOFTMAX, "padding", s.softmax.pad = 1);
+	REFUSED(SOFTMAX, "scalar", s.v[0] = s.v[1] = (struct weft_cmd_view){ .type = F32 });
+	REFUSED(SOFTMAX, "stride 1", s.v[1].strides[1] = 0);
+	REFUSED(SOFTMAX, "feed each", s.v[0] = s.v[1] = VIEW(0, TOO_DEEP));
+	ACCEPTED(SOFTMAX, s.v[0] = s.v[1] = VIEW(0, 4, 1), s.v[1].strides[1] = 9);
+	REFUSED(NORM, "flag", s.norm.flags = 2);
+	REFUSED(NORM, "operand 3 does not have the output's shape", s.v[3] = VIEW(3, 3));
+	ACCEPTED(NORM, s.v[2].strides[1] = 0);
+	REFUSED(ATTENTION, "flag", s.attention.flags = 2);
+	REFUSED(ATTENTION, "q is not", s.v[1].shape[1]++);
+	REFUSED(ATTENTION, "k is not", s.v[2].shape[2]++);
+	REFUSED(ATTENTION, "k is not", s.v[2] = VIEW(2, 5, 4));
+	REFUSED(ATTENTION, "v is not", s.v[3].shape[1]++);
+	REFUSED(ATTENTION, "mask", s.v[4].shape[2]++);
+	REFUSED(ATTENTION, "stride 1", s.v[3].strides[2] = 2);
+	REFUSED(ATTENTION, "feed each",
+		s.v[2].shape[1] = s.v[3].shape[1] = s.v[4].shape[2] = WEFT_CMD_MAX_DEPTH / 5);
+}
+
+TEST(engine_limits)
+{
+	BEYOND(COPY, "version 2, and the engine runs 1", t.start->version = 2);
+	BEYOND(POOL, "no POOL kernel for float32", t.engine.types[WEFT_KERNEL_POOL] = 0);
+	BEYOND(EXPR, "for bool", t.engine.types[WEFT_KERNEL_EXPR] &= ~(1u << WEFT_CMD_BOOL));
+	BEYOND(ATTENTION, "head size is 6", t.engine.max_head_size = 5);
+	BEYOND(PACK, "does not pack", t.engine.panel_width = 0);
+	VERDICT(WEFT_KERNEL_GATHER, 0, t.engine.types[WEFT_KERNEL_GATHER] = 1u << F32, 0, "");
+	VERDICT(WEFT_KERNEL_REDUCE, (s.reduce.op = WEFT_REDUCE_ARGMIN, s.v[0].type = WEFT_CMD_I64),
+		t.engine.types[WEFT_KERNEL_REDUCE] = 1u << F32, 0, "");
+}
+
+TEST(refusal_names_the_command)
+{
+	struct sample sample = sample_of(WEFT_KERNEL_COPY, PANEL);
+	struct trial trial = { .engine = full_engine() };
+
+	sample.v[1].pad = 1;
+	encode_trial(&trial, &sample);
+	EXPECT_EQ(-EINVAL, judge(&trial));
+	EXPECT_EQ(WEFT_FAULT_MALFORMED, trial.refusal.fault.code);
+	EXPECT_EQ(1, trial.refusal.fault.command);
+}
+
+TEST(notes_what_slots_need_in_its_own_copy)
+{
+	struct weft_cmd_view backwards = DENSE(1, 100, F32, 2, 3), empty = DENSE(2, 64, F32, 0, 3);
+	struct weft_engine_desc engine = full_engine();
+	struct weft_fw_refusal refusal;
+	struct encoder encoder;
+	struct weft_code *code;
+
+	backwards.strides[0] = -10;
+	encoder_init(&encoder, 3);
+	encode_copy(&encoder, DENSE(0, 16, F32, 2, 3), backwards)->stream = 2;
+	encode_copy(&encoder, VIEW(0, 1), VIEW(1, 1));
+	encode_copy(&encoder, empty, empty);
+	ASSERT_EQ(0, weft_code_create(&engine, encoder.code, encoder.size, &code, &refusal));
+	memset(encoder.code, 0xff, encoder.size);
+	encoder_free(&encoder);
+
+	EXPECT_EQ(3, code->nr_streams);
+	EXPECT_EQ(-10, code->commands[0].views[1].strides[0]);
+	EXPECT_EQ(40, code->slots[0].size);
+	EXPECT_EQ(112, code->slots[1].size);
+	EXPECT_EQ(0, code->slots[2].size);
+	EXPECT_TRUE(code->slots[0].written);
+	EXPECT_FALSE(code->slots[1].written || code->slots[2].written);
+	EXPECT_EQ(0, code->commands[2].views[0].strides[0]);
+	weft_code_destroy(code);
+}
+
+static uint32_t below(uint32_t limit)
+{
+	return (uint32_t)random() % limit;
+}
+
+static uint32_t awkward(void)
+{
+	static const uint32_t edges[] = { 15, 16, 17, 33, 255, 1 << 30, INT32_MAX, UINT32_MAX };
+
+	return below(4) ? below(8) : edges[below(8)];
+}
+
+/* Changes a length wherever it occurs, which keeps many commands valid. */
+static void resize(struct sample *sample, uint32_t from, uint32_t to)
+{
+	for (struct weft_cmd_view *v = sample->v; v < sample->v + sample->command.nr_views; v++) {
+		if (!v->rank || v->rank > WEFT_CMD_MAX_RANK)
+			continue;
+		for (int axis = 0; axis < v->rank; axis++)
+			if (v->shape[axis] == from)
+				v->shape[axis] = to;
+		*v = dense_view(v->slot, v->offset, v->type, v->rank, v->shape);
+	}
+}
+
+static void mutate(struct sample *sample)
+{
+	struct weft_cmd_view *view = &sample->v[below(sample->command.nr_views)];
+	uint32_t axis = below(view->rank ? view->rank : 1), type = below(WEFT_CMD_BF16 + 1);
+	size_t params = sample->command.params_size;
+	uint32_t value = awkward();
+
+	switch (below(8)) {
+	case 0:
+	case 1:
+		resize(sample, view->shape[axis], value % 40);
+		break;
+	case 2:
+		view->strides[axis] = (int64_t)value * (below(2) ? 1 : -1);
+		view->offset = 8 * below(200);
+		break;
+	case 3:
+		view->shape[axis] = value;
+		break;
+	case 4:
+		view->slot = below(NR_SLOTS);
+		break;
+	case 5:
+		view->type = sample->v[0].type = type;
+		break;
+	case 6:
+		if (params)
+			memcpy((char *)&sample->expr + 4 * below(params / 4), &value,
+			       sizeof(value));
+		break;
+	default:
+		if (params)
+			((uint8_t *)&sample->expr)[below(params)] = below(WEFT_EXPR_SELECT + 1);
+	}
+}
+
+/* Valid commands can ask for terabytes, or for minutes of work in one window. */
+static bool is_small(const struct weft_code *code)
+{
+	const struct weft_command *command = code->commands;
+
+	for (uint32_t i = 0; i < code->nr_slots; i++)
+		if (code->slots[i].size > 1 << 18)
+			return false;
+	for (uint32_t i = 0; code->nr_commands && i < command->nr_views; i++)
+		if (view_elements(&command->views[i]) > 1 << 16)
+			return false;
+	return true;
+}
+
+/* Each region is exactly as large as the validator said, so ASan sees any access past that. */
+static uint32_t run_code(struct weft_engine *engine, const struct weft_code *code)
+{
+	struct weft_binding *bindings = calloc(code->nr_slots + 1, sizeof(*bindings));
+	struct weft_task task = { code, NULL, bindings };
+	struct weft_slice slice = { 0 };
+
+	for (uint32_t i = 0; i < code->nr_slots; i++) {
+		uint8_t *bytes = malloc(code->slots[i].size), fill = below(2) ? 0 : below(256);
+
+		for (uint64_t j = 0; j < code->slots[i].size; j++)
+			bytes[j] = fill * j;
+		bindings[i].address = (uintptr_t)bytes;
+	}
+	if (engine->ops->prepare(engine, code, &task.prepared))
+		abort();
+	while (task.command < code->nr_commands && !slice.fault.code) {
+		slice = (struct weft_slice){ .task = &task, .budget_ns = 1000000 };
+		engine->ops->start(engine, &slice);
+		engine->ops->finish(engine, &slice);
+	}
+	engine->ops->release(engine, task.prepared);
+	for (uint32_t i = 0; i < code->nr_slots; i++)
+		free((void *)bindings[i].address);
+	free(bindings);
+	return slice.fault.code;
+}
+
+TEST(accepted_mutants_run_safely)
+{
+	const char *scale = getenv("WEFT_TEST_MUTANTS");
+	int rounds = scale ? atoi(scale) : 1000;
+	struct weft_fw_refusal refusal;
+	struct weft_engine *engine;
+
+	ASSERT_EQ(0, weft_cpu_engine_create(&(struct weft_engine_options){ .threads = 1 }, &engine,
+					    refusal.why, sizeof(refusal.why)));
+	srandom(1);
+	for (int which = 0; which < NR_SAMPLES; which++) {
+		int ran = 0, refused = 0;
+
+		for (int round = 0; round < rounds; round++) {
+			struct sample sample = sample_of(which, engine->desc.panel_width);
+			struct encoder encoder;
+			struct weft_code *code;
+
+			for (int edits = 1 + below(3); edits; edits--)
+				mutate(&sample);
+			encoder_init(&encoder, NR_SLOTS);
+			encode_sample(&encoder, &sample);
+			if (!below(4))
+				((uint8_t *)encoder.code)[below(encoder.size)] ^= 1 << below(8);
+
+			if (weft_code_create(&engine->desc, encoder.code, encoder.size, &code,
+					     &refusal)) {
+				refused++;
+			} else {
+				uint32_t fault =
+					is_small(code) ? (ran++, run_code(engine, code)) : 0;
+
+				EXPECT_TRUE(!fault || fault == WEFT_FAULT_INDEX);
+				weft_code_destroy(code);
+			}
+			encoder_free(&encoder);
+		}
+		EXPECT_GT(ran, rounds / 20);
+		EXPECT_GT(refused, rounds / 20);
+	}
+	engine->ops->destroy(engine);
+}
+
+TEST_HARNESS_MAIN
