@@ -19,11 +19,34 @@ struct weftd_worker {
 	uint64_t beat_ns; /* when the last heartbeat was */
 };
 
+struct weftd_buffer {
+	struct weft_fw_memory memory;
+	uint64_t address; /* in the link's memory, unless it is the engine's */
+	uint32_t users; /* regions of unanswered jobs */
+};
+
+struct weftd_program {
+	struct weft_fw_program *fw;
+	uint32_t size;
+	uint32_t users;
+};
+
+struct weftd_queue {
+	struct weft_fw_queue *fw;
+	struct weft_list jobs; /* unanswered, oldest first */
+	bool last_failed; /* the job that was answered last */
+};
+
 /* Objects by the id that the driver chose. */
 struct weftd_table {
 	void **entries;
 	uint32_t size;
 };
+
+static inline void *weftd_table_get(const struct weftd_table *table, uint32_t id)
+{
+	return id < table->size ? table->entries[id] : NULL;
+}
 
 enum weftd_link_state {
 	WEFTD_LINK_DRAINING, /* a generation is over, and its jobs are leaving the engine */
@@ -77,6 +100,10 @@ void weftd_links_beat(struct weftd_worker *worker);
 
 /* Acts on a private copy of a request. Fails only if it could never be answered in its turn. */
 int weftd_request_handle(struct weftd_link *link, const struct weft_link_request *request);
+int weftd_job_submit(struct weftd_link *link, struct weftd_queue *queue,
+		     const struct weft_link_job *sent);
+void weftd_queue_cancel(struct weftd_link *link, struct weftd_queue *queue, uint64_t first,
+			uint64_t last);
 /* Answers the job that ended with @result. */
 void weftd_job_ended(const struct weft_fw_result *result);
 void weftd_jobs_cancel(struct weftd_link *link);

@@ -6,49 +6,13 @@
 
 #include "daemon/link.h"
 
-struct buffer {
-	struct weft_fw_memory memory;
-	uint64_t address; /* in the link's memory, unless it is the engine's */
-	uint32_t users; /* regions of unanswered jobs */
-};
-
-struct program {
-	struct weft_fw_program *fw;
-	uint32_t size;
-	uint32_t users;
-};
-
-struct queue {
-	struct weft_fw_queue *fw;
-	struct weft_list jobs; /* unanswered, oldest first */
-	bool last_failed; /* the job that was answered last */
-};
-
-/* The firmware's job follows the buffers. */
-struct job {
-	struct weft_list node;
-	struct weftd_link *link;
-	struct queue *queue;
-	struct program *program; /* NULL if the job was refused */
-	struct weft_fw_job *fw;
-	uint64_t cookie;
-	uint64_t seq;
-	uint64_t nr_buffers;
-	struct buffer *buffers[];
-};
-
-static void *table_get(const struct weftd_table *table, uint32_t id)
-{
-	return id < table->size ? table->entries[id] : NULL;
-}
-
 /* Makes room for an entry at @id, which must be free. */
 static int table_reserve(struct weftd_table *table, uint32_t id, uint32_t limit)
 {
 	uint32_t size;
 	void **entries;
 
-	if (id >= limit || table_get(table, id))
+	if (id >= limit || weftd_table_get(table, id))
 		return -EINVAL;
 	if (id < table->size)
 		return 0;
@@ -71,7 +35,7 @@ static int add_buffer(struct weftd_link *link, const struct weft_link_request *r
 		      uint64_t address, uint64_t size)
 {
 	struct weft_fw *fw = link->worker->fw;
-	struct buffer *buffer;
+	struct weftd_buffer *buffer;
 	int err;
 
 	if (!size || !is_pages(size))
@@ -118,7 +82,7 @@ static int buffer_alloc(struct weftd_link *link, const void *message, struct wef
 
 static void free_buffer(struct weftd_link *link, void *entry)
 {
-	struct buffer *buffer = entry;
+	struct weftd_buffer *buffer = entry;
 
 	weft_fw_memory_release(link->worker->fw, &buffer->memory);
 	free(buffer);
@@ -127,7 +91,7 @@ static void free_buffer(struct weftd_link *link, void *entry)
 static int buffer_unmap(struct weftd_link *link, const void *message, struct weft_fault *fault)
 {
 	const struct weft_link_request *request = message;
-	struct buffer *buffer = table_get(&link->buffers, request->id);
+	struct weftd_buffer *buffer = weftd_table_get(&link->buffers, request->id);
 	uint64_t address, size;
 
 	if (!buffer || buffer->users)
@@ -145,9 +109,9 @@ static int buffer_unmap(struct weftd_link *link, const void *message, struct wef
 static int program_load(struct weftd_link *link, const void *message, struct weft_fault *fault)
 {
 	const struct weft_link_program_load *load = message;
-	const struct buffer *source = table_get(&link->buffers, load->buffer);
+	const struct weftd_buffer *source = weftd_table_get(&link->buffers, load->buffer);
 	struct weft_fw_refusal refusal;
-	struct program *program;
+	struct weftd_program *program;
 	int err;
 
 	if (!source || !source->address || load->size > source->memory.size)
@@ -176,7 +140,7 @@ static int program_load(struct weftd_link *link, const void *message, struct wef
 
 static void free_program(struct weftd_link *link, void *entry)
 {
-	struct program *program = entry;
+	struct weftd_program *program = entry;
 
 	link->program_bytes -= program->size;
 	weft_fw_program_destroy(link->worker->fw, program->fw);
@@ -186,7 +150,7 @@ static void free_program(struct weftd_link *link, void *entry)
 static int program_free(struct weftd_link *link, const void *message, struct weft_fault *fault)
 {
 	const struct weft_link_request *request = message;
-	struct program *program = table_get(&link->programs, request->id);
+	struct weftd_program *program = weftd_table_get(&link->programs, request->id);
 
 	if (!program || program->users)
 		return -EINVAL;
@@ -198,7 +162,7 @@ static int program_free(struct weftd_link *link, const void *message, struct wef
 static int queue_create(struct weftd_link *link, const void *message, struct weft_fault *fault)
 {
 	const struct weft_link_queue_create *create = message;
-	struct queue *queue;
+	struct weftd_queue *queue;
 	int err;
 
 	if (create->priority < -1 || create->priority > 1 || create->pad)
@@ -221,7 +185,7 @@ static int queue_create(struct weftd_link *link, const void *message, struct wef
 
 static void free_queue(struct weftd_link *link, void *entry)
 {
-	struct queue *queue = entry;
+	struct weftd_queue *queue = entry;
 
 	weft_fw_queue_destroy(queue->fw);
 	free(queue);
@@ -230,7 +194,7 @@ static void free_queue(struct weftd_link *link, void *entry)
 static int queue_destroy(struct weftd_link *link, const void *message, struct weft_fault *fault)
 {
 	const struct weft_link_request *request = message;
-	struct queue *queue = table_get(&link->queues, request->id);
+	struct weftd_queue *queue = weftd_table_get(&link->queues, request->id);
 
 	if (!queue || !weft_list_empty(&queue->jobs))
 		return -EINVAL;
@@ -239,121 +203,15 @@ static int queue_destroy(struct weftd_link *link, const void *message, struct we
 	return 0;
 }
 
-/* Newest first, so that a chained job is cancelled before its parent's end can fail it. */
-static void cancel_range(struct weftd_link *link, struct queue *queue, uint64_t first,
-			 uint64_t last)
-{
-	for (struct weft_list *node = queue->jobs.prev; node != &queue->jobs; node = node->prev) {
-		struct job *job = weft_list_entry(node, struct job, node);
-
-		if (job->seq >= first && job->seq <= last)
-			weft_fw_job_cancel(link->worker->fw, job->fw);
-	}
-}
-
 static int cancel(struct weftd_link *link, const void *message, struct weft_fault *fault)
 {
 	const struct weft_link_cancel *range = message;
-	struct queue *queue = table_get(&link->queues, range->request.id);
+	struct weftd_queue *queue = weftd_table_get(&link->queues, range->request.id);
 
 	if (!queue)
 		return -EINVAL;
-	cancel_range(link, queue, range->first, range->last);
+	weftd_queue_cancel(link, queue, range->first, range->last);
 	return 0;
-}
-
-/* The program of a request that is a well-formed job, or NULL. */
-static struct program *check_job(struct weftd_link *link, const struct weft_link_job *sent)
-{
-	if (sent->request.size < sizeof(*sent) || sent->request.flags & ~WEFT_LINK_JOB_CHAINED ||
-	    sent->nr_regions > WEFT_CMD_MAX_SLOTS ||
-	    sent->request.size != sizeof(*sent) + sent->nr_regions * sizeof(sent->regions[0]))
-		return NULL;
-	for (uint32_t i = 0; i < sent->nr_regions; i++)
-		if (!table_get(&link->buffers, sent->regions[i].buffer) ||
-		    sent->regions[i].flags & ~WEFT_LINK_REGION_WRITE)
-			return NULL;
-	return table_get(&link->programs, sent->program);
-}
-
-static void fail_job(struct job *job, uint32_t code)
-{
-	weft_fw_job_fail(job->fw, &(struct weft_fault){ code, WEFT_FAULT_NO_COMMAND });
-}
-
-static void bind_job(struct job *job, const struct weft_link_job *sent)
-{
-	const struct queue *queue = job->queue;
-
-	job->program->users++;
-	for (uint32_t i = 0; i < job->nr_buffers; i++) {
-		const struct weft_link_region *region = &sent->regions[i];
-		struct buffer *buffer = job->link->buffers.entries[region->buffer];
-
-		job->buffers[i] = buffer;
-		buffer->users++;
-		weft_fw_job_bind(job->fw, i, &buffer->memory, region->offset, region->size,
-				 region->flags & WEFT_LINK_REGION_WRITE);
-	}
-	if (!(sent->request.flags & WEFT_LINK_JOB_CHAINED))
-		return;
-	if (!weft_list_empty(&queue->jobs))
-		weft_fw_job_wait(job->fw, weft_list_entry(queue->jobs.prev, struct job, node)->fw);
-	else if (queue->last_failed)
-		fail_job(job, WEFT_FAULT_DEPENDENCY);
-}
-
-/* A job that is refused joins its queue all the same, to be answered in its turn. */
-static int submit_job(struct weftd_link *link, struct queue *queue,
-		      const struct weft_link_job *sent)
-{
-	struct program *program = check_job(link, sent);
-	uint32_t nr_regions = program ? sent->nr_regions : 0;
-	struct job *job = malloc(sizeof(*job) + nr_regions * sizeof(struct buffer *) +
-				 weft_fw_job_size(nr_regions, 1));
-
-	if (!job)
-		return -ENOMEM;
-	*job = (struct job){
-		.link = link,
-		.queue = queue,
-		.program = program,
-		.cookie = sent->request.cookie,
-		.seq = sent->request.size < sizeof(*sent) ? 0 : sent->seq,
-		.nr_buffers = nr_regions,
-	};
-	job->fw = weft_fw_job_init(&job->buffers[nr_regions], program ? program->fw : NULL,
-				   nr_regions, job);
-	if (program)
-		bind_job(job, sent);
-	else
-		fail_job(job, WEFT_FAULT_MALFORMED);
-	weft_list_append(&queue->jobs, &job->node);
-	link->nr_jobs++;
-	weft_fw_job_submit(link->worker->fw, queue->fw, job->fw);
-	return 0;
-}
-
-void weftd_job_ended(const struct weft_fw_result *result)
-{
-	struct job *job = result->owner;
-	const struct weft_link_reply reply = {
-		.cookie = job->cookie,
-		.fault = result->fault,
-		.start_ns = result->start_ns,
-		.end_ns = result->end_ns,
-		.busy_ns = result->used_ns,
-	};
-
-	weftd_link_reply(job->link, &reply);
-	job->link->nr_jobs--;
-	job->queue->last_failed = result->fault.code;
-	if (job->program)
-		job->program->users--;
-	for (uint32_t i = 0; i < job->nr_buffers; i++)
-		job->buffers[i]->users--;
-	weft_list_remove(&job->node);
-	free(job);
 }
 
 /* Requests that are answered at once. A handler may say more of its failure in @fault. */
@@ -390,11 +248,11 @@ static struct weft_fault fault_of(int err)
 int weftd_request_handle(struct weftd_link *link, const struct weft_link_request *request)
 {
 	struct weft_link_reply reply = { request->cookie, { .command = WEFT_FAULT_NO_COMMAND } };
-	struct queue *queue = table_get(&link->queues, request->id);
+	struct weftd_queue *queue = weftd_table_get(&link->queues, request->id);
 	int err = -EINVAL;
 
 	if (request->op == WEFT_LINK_JOB && queue)
-		return submit_job(link, queue, (const struct weft_link_job *)request);
+		return weftd_job_submit(link, queue, (const struct weft_link_job *)request);
 	if (request->op < sizeof(operations) / sizeof(operations[0])) {
 		const struct operation *operation = &operations[request->op];
 
@@ -405,13 +263,6 @@ int weftd_request_handle(struct weftd_link *link, const struct weft_link_request
 		reply.fault = fault_of(err);
 	weftd_link_reply(link, &reply);
 	return 0;
-}
-
-void weftd_jobs_cancel(struct weftd_link *link)
-{
-	for (uint32_t id = 0; id < link->queues.size; id++)
-		if (link->queues.entries[id])
-			cancel_range(link, link->queues.entries[id], 0, UINT64_MAX);
 }
 
 static void clear_table(struct weftd_link *link, struct weftd_table *table,
