@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Walking the primitives in order, and finding memory for each. */
+#include <string.h>
+
 #include "compile/recorder.h"
 
 /* A cache line on a processor, and a full memory transaction on a GPU. */
@@ -56,12 +58,25 @@ void weft_recorder_copy(struct weft_recorder *recorder, const struct weft_cmd_vi
 	weft_encode_command(recorder, &draft);
 }
 
+static bool same_view(const void *a, const void *b)
+{
+	return !memcmp(a, b, sizeof(struct weft_cmd_view));
+}
+
 void weft_recorder_densify(struct weft_recorder *recorder, struct weft_cmd_view *view)
 {
-	const struct weft_cmd_view source = *view;
+	uint64_t hash = weft_hash_bytes(0, view, sizeof(*view));
+	/* The source, then its copy. */
+	struct weft_cmd_view *pair = weft_set_find(&recorder->copies, hash, view, same_view);
 
-	weft_recorder_allocate(recorder, view, NULL);
-	weft_recorder_copy(recorder, view, &source);
+	if (!pair) {
+		pair = weft_scope_alloc(recorder->scope, 2, sizeof(*pair));
+		pair[0] = pair[1] = *view;
+		weft_recorder_allocate(recorder, &pair[1], NULL);
+		weft_recorder_copy(recorder, &pair[1], &pair[0]);
+		weft_set_add(recorder->scope, &recorder->copies, hash, pair);
+	}
+	*view = pair[1];
 }
 
 static void blame(struct weft_recorder *recorder, const struct weft_prim *prim)

@@ -17,6 +17,7 @@ struct weft_recorder {
 	struct weft_plan_buffer *blocks;
 	struct weft_home *homes;
 	uint32_t nr_blocks;
+	struct weft_set copies; /* made by weft_recorder_densify() */
 };
 
 /* A command before it is encoded. */
@@ -48,7 +49,7 @@ void weft_recorder_allocate(struct weft_recorder *recorder, struct weft_cmd_view
 void weft_recorder_copy(struct weft_recorder *recorder, const struct weft_cmd_view *to,
 			const struct weft_cmd_view *from);
 
-/* Points @view at a row-major copy of itself. */
+/* Points @view at a row-major copy of itself, which is made only once. */
 void weft_recorder_densify(struct weft_recorder *recorder, struct weft_cmd_view *view);
 
 /* emit.c */

@@ -21,3 +21,6 @@ $(O)/tests/support.a: $(UNIT_SUPPORT)
 $(O)/tests/%_test: $(O)/obj/tests/unit/%_test.o $(O)/tests/support.a $(O)/libweft-internal.a
 	$(call say,LD)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIB_LIBS) $(TEST_LIBS)
+
+# It fails each allocation in turn.
+$(O)/tests/model_test: TEST_LIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray
