@@ -5,6 +5,7 @@ FIRMWARE_OBJS := $(call objects,firmware/core/*.c) $(CPU_OBJS)
 
 $(O)/obj/firmware/%.o: PART_FLAGS += -Ifirmware -Ifirmware/include
 $(O)/obj/firmware/daemon/%.o: PART_FLAGS += -DWEFTD_RELEASE='"$(VERSION)"'
+$(O)/obj/firmware/core/engines.o: PART_FLAGS += -DWEFT_RELEASE='"$(VERSION)"'
 
 all: $(O)/weftd
 

@@ -115,5 +115,7 @@ typedef int weft_engine_create_fn(const struct weft_engine_options *options,
 				  struct weft_engine **engine, char *why, size_t why_size);
 
 weft_engine_create_fn weft_cpu_engine_create;
+/* In a plug-in, so only for dlsym(). */
+weft_engine_create_fn weft_hip_engine_create;
 
 #endif

@@ -27,7 +27,7 @@ struct weft_fw_job;
 /* Why a program, or an engine, could not be had. */
 struct weft_fw_refusal {
 	struct weft_fault fault;
-	char why[192];
+	char why[320];
 };
 
 struct weft_fw_options {
