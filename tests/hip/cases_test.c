@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Holds the HIP engine to the table of kernel cases, and so to the CPU engine's results.
+ *
+ * $WEFT_TEST_CASE picks the cases that have it in their names.
+ */
+#include <kselftest_harness.h>
+
+#include "rig.h"
+#include "support/kernel_case.h"
+
+/* Kernels are the same on shared memory, which is slow to pin, so only some cases run there too. */
+#define SHARED_EVERY 8
+
+FIXTURE(cases)
+{
+	struct weft_device *device;
+};
+
+FIXTURE_VARIANT(cases)
+{
+	uint32_t kernel;
+};
+
+#define ADD_KERNEL(name)                 \
+	FIXTURE_VARIANT_ADD(cases, name) \
+	{                                \
+		WEFT_KERNEL_##name       \
+	}
+ADD_KERNEL(COPY);
+ADD_KERNEL(EXPR);
+ADD_KERNEL(REDUCE);
+ADD_KERNEL(GATHER);
+ADD_KERNEL(PACK);
+ADD_KERNEL(MATMUL);
+ADD_KERNEL(CONV);
+ADD_KERNEL(DEPTHWISE);
+ADD_KERNEL(POOL);
+ADD_KERNEL(SOFTMAX);
+ADD_KERNEL(NORM);
+ADD_KERNEL(ATTENTION);
+
+FIXTURE_SETUP(cases)
+{
+	MUST(rig_try_open(&self->device));
+}
+
+FIXTURE_TEARDOWN(cases)
+{
+	weft_device_release(self->device);
+}
+
+static void check_case(struct __test_metadata *_metadata, struct weft_device *device,
+		       struct kernel_case *kc, bool on_shared_too)
+{
+	struct case_result results[2] = { 0 };
+
+	for (int i = 0; i <= on_shared_too; i++) {
+		ASSERT_EQ(0, kernel_case_run(kc, device, i ? 0 : WEFT_BUFFER_ENGINE, &results[i]))
+		TH_LOG("%s: %s", kc->name, weft_last_error());
+		EXPECT_TRUE(kernel_case_check(kc, &results[i]))
+		TH_LOG("%s", kc->complaint);
+	}
+	if (on_shared_too && !kc->unspecified && !kc->fault.code) {
+		EXPECT_EQ(0, memcmp(results[0].output, results[1].output, kc->slots[0].size))
+		TH_LOG("%s differs from run to run", kc->name);
+	}
+	free(results[0].output);
+	free(results[1].output);
+}
+
+TEST_F_TIMEOUT(cases, match_the_reference, RIG_TIMEOUT_S)
+{
+	const struct weft_engine_desc *whole = weft_device_engine(self->device);
+	const char *wanted = getenv("WEFT_TEST_CASE") ?: "";
+	struct weft_engine_desc desc = *whole;
+	struct kernel_case kc;
+	size_t count = 0;
+
+	/* A description that lacks every other kernel picks this one's cases from the table. */
+	memset(desc.types, 0, sizeof(desc.types));
+	desc.types[variant->kernel] = whole->types[variant->kernel];
+	for (size_t i = 0; i < kernel_case_count(); i++) {
+		if (!kernel_case_build(&kc, i, &desc))
+			continue;
+		if (strstr(kc.name, wanted))
+			check_case(_metadata, self->device, &kc, !(count % SHARED_EVERY));
+		kernel_case_free(&kc);
+		count++;
+	}
+	TH_LOG("%zu cases on %s", count, whole->target);
+	EXPECT_GE(count, 100);
+}
+
+TEST_HARNESS_MAIN
