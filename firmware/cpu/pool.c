@@ -23,9 +23,11 @@
 
 /* Long enough to bridge the serial commands between two parallel ones. */
 #define SPIN_NS 300000
-/* Past this, a spinning thread offers its core to others, or sleeps if no work is coming. */
+/* Past this, a spinning helper offers its core to others, or sleeps if no work is coming. */
 #define EAGER_SPIN_NS 30000
-#define PAUSES_PER_CLOCK 16
+/* The caller never yields, which could cost it a whole time slice for the sake of one tile. */
+#define CALLER_SPIN_NS 100000
+#define PAUSES_PER_CLOCK 2
 
 struct helper {
 	struct cpu_pool *pool;
@@ -79,28 +81,17 @@ static void wake(_Atomic uint32_t *asleep)
 		syscall(SYS_futex, asleep, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-struct spinner {
-	uint64_t since_ns;
-	uint32_t pauses;
-};
-
-/* Passes a moment. Returns false once it is time to sleep instead. */
-static bool spin(struct cpu_pool *pool, struct spinner *spinner)
+/* Passes a moment. Returns the time since the first call, which sets @since_ns from 0. */
+static uint64_t spin(uint64_t *since_ns)
 {
 	uint64_t now;
 
-	arch_relax();
-	if (++spinner->pauses % PAUSES_PER_CLOCK)
-		return true;
+	for (int i = 0; i < PAUSES_PER_CLOCK; i++)
+		arch_relax();
 	now = host_now_ns();
-	if (!spinner->since_ns)
-		spinner->since_ns = now;
-	if (now - spinner->since_ns < EAGER_SPIN_NS)
-		return true;
-	if (now - spinner->since_ns > SPIN_NS || atomic_load(&pool->resting))
-		return false;
-	sched_yield();
-	return true;
+	if (!*since_ns)
+		*since_ns = now;
+	return now - *since_ns;
 }
 
 /* Shares shrink towards the end of the range, so that the threads finish together. */
@@ -152,6 +143,26 @@ static bool helper_is_wanted(struct cpu_pool *pool)
 	return range_left(atomic_load(&pool->range)) || atomic_load(&pool->stopping);
 }
 
+/* May return early. */
+static void helper_wait(struct cpu_pool *pool)
+{
+	uint64_t since_ns = 0;
+
+	while (!helper_is_wanted(pool)) {
+		uint64_t waited = spin(&since_ns);
+
+		if (waited < EAGER_SPIN_NS)
+			continue;
+		if (waited > SPIN_NS || atomic_load(&pool->resting)) {
+			atomic_store(&pool->helpers_asleep, 1);
+			if (!helper_is_wanted(pool))
+				sleep_on(&pool->helpers_asleep);
+			return;
+		}
+		sched_yield();
+	}
+}
+
 static void *helper_main(void *argument)
 {
 	struct helper *helper = argument;
@@ -161,24 +172,15 @@ static void *helper_main(void *argument)
 	fp_enter(&inherited);
 	pthread_setname_np(pthread_self(), "weft-cpu");
 	while (!atomic_load(&pool->stopping)) {
-		struct spinner spinner = { 0 };
-
 		drain(pool, helper->index);
-		while (!helper_is_wanted(pool)) {
-			if (spin(pool, &spinner))
-				continue;
-			atomic_store(&pool->helpers_asleep, 1);
-			if (!helper_is_wanted(pool))
-				sleep_on(&pool->helpers_asleep);
-			break;
-		}
+		helper_wait(pool);
 	}
 	return NULL;
 }
 
 uint32_t weft_cpu_pool_run(struct cpu_pool *pool, const struct pool_work *work)
 {
-	struct spinner spinner = { 0 };
+	uint64_t since_ns = 0;
 	uint32_t taken;
 
 	if (atomic_load(&pool->resting))
@@ -194,7 +196,7 @@ uint32_t weft_cpu_pool_run(struct cpu_pool *pool, const struct pool_work *work)
 
 	taken = range_next(atomic_load(&pool->range));
 	while (atomic_load(&pool->done) != taken) {
-		if (spin(pool, &spinner))
+		if (spin(&since_ns) < CALLER_SPIN_NS)
 			continue;
 		atomic_store(&pool->caller_asleep, 1);
 		if (atomic_load(&pool->done) != taken)
