@@ -10,7 +10,8 @@ $(O)/tests/kernel_test: $(CPU_TEST_OBJS)
 
 CPU_FLAGS_avx2 := -mavx2 -mfma
 CPU_FLAGS_avx512 := -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma
-CPU_FLAGS_wide := $(CPU_FLAGS_avx2) -DLANES=16 -Wno-psabi
+CPU_SMALL_CODE := -DSMALL_CODE -O1 -g1
+CPU_FLAGS_wide := $(CPU_FLAGS_avx2) -DLANES=16 -Wno-psabi $(CPU_SMALL_CODE)
 
 # Operands of different types may overlap. Only vec_fma() fuses, so that every path rounds alike.
 $(O)/obj/firmware/cpu/%.o: PART_FLAGS += -Ifirmware -fno-strict-aliasing -ffp-contract=off \
@@ -20,4 +21,5 @@ $(filter $(O)/obj/firmware/cpu/variant-%,$(CPU_OBJS) $(CPU_TEST_OBJS)): \
 		$(O)/obj/firmware/cpu/variant-%.o: firmware/cpu/vector/variant.c | build-deps
 	$(call say,CC,$< ($*))
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $(CPU_FLAGS_$*) -DVARIANT=$* -MMD -MP -c $< -o $@
+	$(CC) $(ALL_CFLAGS) $(CPU_FLAGS_$*) $(if $(SANITIZE),$(CPU_SMALL_CODE)) -DVARIANT=$* \
+		-MMD -MP -c $< -o $@

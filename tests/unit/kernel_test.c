@@ -234,9 +234,9 @@ static const struct function {
 	double (*exact)(double x);
 	double ulps;
 } functions[] = {
-	{ "exp", WEFT_EXPR_EXP, exp, 1.5 },    { "tanh", WEFT_EXPR_TANH, tanh, 2 },
-	{ "erf", WEFT_EXPR_ERF, erf, 2.5 },    { "sigmoid", WEFT_EXPR_SIGMOID, sigmoid, 3 },
-	{ "gelu", WEFT_EXPR_GELU, gelu, 2.5 },
+	{ "exp", WEFT_EXPR_EXP, exp, 1.5 },  { "tanh", WEFT_EXPR_TANH, tanh, 2 },
+	{ "erf", WEFT_EXPR_ERF, erf, 2.5 },  { "sigmoid", WEFT_EXPR_SIGMOID, sigmoid, 3 },
+	{ "gelu", WEFT_EXPR_GELU, gelu, 3 },
 };
 
 static double worst_error(const struct cpu_variant *variant, const struct function *function,

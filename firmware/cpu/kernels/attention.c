@@ -235,8 +235,7 @@ static void write_out(const struct block *block)
 		float *out = element(block, OUT, block->first_query + i, 0);
 		float sum = block->plan->keys ? (float)block->scratch->sum[i] : 0;
 
-		/* The greatest score weighs 1, so the sum is 0 or NaN just when the softmax is NaN.
-		 */
+		/* The greatest score weighs 1, so a sum of 0 means a NaN softmax too. */
 		if (!(sum > 0) && (zero_masked || !block->plan->keys))
 			memset(out, 0, size * sizeof(float));
 		else

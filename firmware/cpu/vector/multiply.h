@@ -224,6 +224,8 @@ static void multiply(const struct strip *strip)
 		.ahead_step = (2 * PANEL * (uint32_t)sizeof(float) + count - 1) / count,
 	};
 
+	if (strip->bias)
+		__builtin_prefetch(strip->bias);
 	if (taller)
 		tiles[rows][full](strip, &tile, taller);
 	tiles[rows - 1][full](strip, &tile, count - taller);

@@ -14,6 +14,19 @@
 
 #include "cpu/util.h"
 
+/*
+ * ALWAYS_INLINE bodies take constant sizes and loop with EACH_OF(), so that their arrays become
+ * registers. Builds that only test define SMALL_CODE, which compiles several times faster.
+ */
+#ifdef SMALL_CODE
+#undef ALWAYS_INLINE
+#define ALWAYS_INLINE inline
+#define UNROLL
+#else
+#define UNROLL _Pragma("GCC unroll 16")
+#endif
+#define EACH_OF(i, count) UNROLL for (size_t i = 0; i < (size_t)(count); i++)
+
 #ifndef LANES
 #if defined(__AVX512F__)
 #define LANES 16
@@ -168,9 +181,6 @@ static ALWAYS_INLINE vec vec_pad(vec v, size_t count, float fill)
 	return count >= LANES ? v : vec_select(first_lanes(count), v, vec_splat(fill));
 }
 
-/* A loop of constant length, unrolled so that the arrays which it indexes become registers. */
-#define EACH_OF(i, count) _Pragma("GCC unroll 16") for (size_t i = 0; i < (size_t)(count); i++)
-
 /* Runs the body for each vector of @total floats: @n of them from @i, which is LANES but last. */
 #define EACH_VEC(i, n, total, ...)                         \
 	do {                                               \
@@ -198,9 +208,8 @@ static ALWAYS_INLINE float vec_sum_lanes(vec v)
 	const union quads split = { v };
 	quad sum = split.parts[0];
 
-#pragma GCC unroll 4
-	for (int i = 1; i < LANES / 4; i++)
-		sum += split.parts[i];
+	EACH_OF(i, LANES / 4 - 1)
+		sum += split.parts[i + 1];
 	return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
@@ -214,9 +223,8 @@ static ALWAYS_INLINE float vec_max_lanes(vec v)
 {
 	float max = greater(v[0], v[1]);
 
-#pragma GCC unroll 8
-	for (int lane = 2; lane < LANES; lane += 2)
-		max = greater(max, greater(v[lane], v[lane + 1]));
+	EACH_OF(pair, LANES / 2 - 1)
+		max = greater(max, greater(v[2 * pair + 2], v[2 * pair + 3]));
 	return max;
 }
 

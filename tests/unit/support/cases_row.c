@@ -12,8 +12,7 @@ static void stretch(struct kernel_case *kc, uint32_t index, double factor, doubl
 	for (uint64_t i = 0; i < view_elements(&kc->views[index]); i++) {
 		double x = case_element(kc, index, i).f;
 
-		/* A broadcast element comes up many times, and is stretched only while it is small.
-		 */
+		/* A broadcast element comes up many times, and must not overflow. */
 		if (fabs(x) <= 1)
 			case_set_bits(kc, index, i, f32_bits((float)(x * factor + shift)));
 	}
