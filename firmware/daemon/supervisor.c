@@ -221,8 +221,10 @@ static void drop_vm(struct supervisor *self, struct weftd_vm *vm)
 {
 	struct weftd_vm **place = &self->vms;
 
-	while (*place != vm)
+	while (*place && *place != vm)
 		place = &(*place)->next;
+	if (!*place)
+		return;
 	*place = vm->next;
 	order(self, WEFTD_DETACH, vm);
 	/* A worker that was just forked may share the descriptor, which would keep it watched. */

@@ -51,16 +51,17 @@ struct guest {
 
 static pid_t spawn(const char *const *args)
 {
-	char path[PATH_MAX] = "";
+	char self[PATH_MAX] = "", *path;
 	pid_t pid = fork();
 
 	MUST(pid >= 0);
 	if (pid)
 		return pid;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	MUST(readlink("/proc/self/exe", path, sizeof(path) - 16) > 0);
+	MUST(readlink("/proc/self/exe", self, sizeof(self) - 1) > 0);
+	MUST(asprintf(&path, "%s/../weftd", dirname(self)) > 0);
 	MUST(freopen("/dev/null", "w", stdout));
-	execv(strcat(dirname(path), "/../weftd"), (char *const *)args);
+	execv(path, (char *const *)args);
 	abort();
 }
 
