@@ -25,7 +25,7 @@
 #else
 #define UNROLL _Pragma("GCC unroll 16")
 #endif
-#define EACH_OF(i, count) UNROLL for (size_t i = 0; i < (size_t)(count); i++)
+#define EACH_OF(i, count) UNROLL for (size_t i = 0; i != (size_t)(count); i++)
 
 #ifndef LANES
 #if defined(__AVX512F__)
