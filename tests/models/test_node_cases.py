@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from harness import BUILD, run_weft
 from onnx import numpy_helper
+
+from harness import BUILD, ROOT, run_weft
 
 CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 # What a case may be refused for: by its name, and the words of the message.
@@ -49,7 +50,9 @@ def tensors(folder, kind):
 @pytest.mark.parametrize("folder", list(select_cases()))
 def test_node_case(folder):
     model = onnx.load(folder / "model.onnx")
-    feed = dict(zip((port.name for port in model.graph.input), tensors(folder, "input"), strict=True))
+    feed = dict(
+        zip((port.name for port in model.graph.input), tensors(folder, "input"), strict=True)
+    )
     try:
         try:
             outputs = run_weft(model, feed)
@@ -57,7 +60,9 @@ def test_node_case(folder):
             if not re.search("decides a shape|between constants", str(error)):
                 raise
             # Exporters give such values as constants.
-            for name in [name for name in feed if feed[name].dtype.kind == "i" or not feed[name].ndim]:
+            for name in [
+                name for name in feed if feed[name].dtype.kind == "i" or not feed[name].ndim
+            ]:
                 model.graph.initializer.append(numpy_helper.from_array(feed.pop(name), name))
             outputs = run_weft(model, feed)
     except RuntimeError as error:
@@ -72,3 +77,8 @@ def test_node_case(folder):
             np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-7)
         else:
             np.testing.assert_array_equal(actual, expected)
+
+
+def test_the_manual_lists_the_operators():
+    rows = re.findall(r"^\| `\w+\.c` \| (.*) \|$", (ROOT / "docs/operators.md").read_text(), re.M)
+    assert set(", ".join(rows).split(", ")) == operators()

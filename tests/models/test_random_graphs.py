@@ -68,7 +68,9 @@ class Builder:
         count = len(self.nodes)
         result = self.pick(STEPS)(self, x, self.shapes[x])
         try:
-            value = run_ort(self.model([result], False), self.feed(self.inputs))[0] if result else None
+            value = (
+                run_ort(self.model([result], False), self.feed(self.inputs))[0] if result else None
+            )
         except ORT_ERRORS:
             value = None
         if value is not None and 0 < value.size < 20000 and 0 < value.ndim < 6:
@@ -78,7 +80,9 @@ class Builder:
 
 
 def unary(b, x, shape):
-    kind = b.pick(["Relu", "Tanh", "Sigmoid", "Neg", "Abs", "Gelu", "Erf", "LeakyRelu", "HardSwish"])
+    kind = b.pick(
+        ["Relu", "Tanh", "Sigmoid", "Neg", "Abs", "Gelu", "Erf", "LeakyRelu", "HardSwish"]
+    )
     return b.op(kind, x)
 
 
@@ -158,7 +162,11 @@ def layer_norm(b, x, shape):
 
 def matmul(b, x, shape):
     columns = b.pick([1, 3, 17, 33])
-    choices = [b.weights(shape[-1], columns), b.weights(shape[-1]), b.weights(2, shape[-1], columns)]
+    choices = [
+        b.weights(shape[-1], columns),
+        b.weights(shape[-1]),
+        b.weights(2, shape[-1], columns),
+    ]
     return b.op("MatMul", x, b.pick([*choices, choices[0], b.pick(list(b.shapes))]))
 
 
