@@ -118,8 +118,7 @@ static int weft_job_add_waits(struct weft_job *job, struct drm_file *file,
 	return err;
 }
 
-/* Checks and gathers all that a job needs but its fence. Nobody else can tell that this was done.
- */
+/* Checks and gathers all that a job needs but its fence. This has no visible effect. */
 struct weft_job *weft_job_create(struct weft_queue *queue, struct drm_file *file,
 				 const struct drm_weft_job *args, bool first)
 {

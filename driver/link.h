@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* What a transport gives the rest of the driver: memory shared with the firmware, and a doorbell.
- */
+/* What a transport gives the driver: memory shared with the firmware, and a doorbell. */
 #ifndef WEFT_LINK_H
 #define WEFT_LINK_H
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* What buffers, programs and queues share: a twin in the firmware, made again after each restart.
- */
+/* What buffers, programs and queues share: a twin in the firmware, made again after a restart. */
 #ifndef WEFT_OBJECT_H
 #define WEFT_OBJECT_H
 

@@ -54,8 +54,7 @@ void weft_ring_start(struct weft_ring *ring, u32 generation, u32 flags)
 	ring->link->ops->ring_doorbell(ring->link);
 }
 
-/* Asks the firmware to end the generation, and forgets all requests without calling their owners.
- */
+/* Asks the firmware to end the generation, and forgets all requests. No owner is called. */
 void weft_ring_stop(struct weft_ring *ring)
 {
 	struct weft_request *request, *next;

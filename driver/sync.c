@@ -43,9 +43,11 @@ bool weft_dependency_failed(const struct weft_dependency *dependency)
 {
 	struct dma_fence *fence = dependency->fence;
 
-	if (dependency->batch)
-		return weft_fence_status(container_of(fence, struct weft_fence, base), true)
-			.fault.code;
+	if (dependency->batch) {
+		struct weft_fence *own = container_of(fence, struct weft_fence, base);
+
+		return weft_fence_status(own, true).fault.code != WEFT_FAULT_NONE;
+	}
 	/* A timeline point does not take on the error of the fence inside it. */
 	return dma_fence_get_status(dma_fence_chain_contained(fence)) < 0;
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The watchdog and recovery, while tests/selftests/run stops, kills or impersonates the firmware.
- */
+/* The watchdog and recovery, while the host stops, kills or impersonates the firmware. */
 #include <err.h>
 #include <limits.h>
 #include <stddef.h>
