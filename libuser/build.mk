@@ -16,9 +16,10 @@ $(O)/obj/libuser/device/%.o: PART_FLAGS += -Ifirmware/include \
 
 all: $(O)/libweft.so $(EXAMPLES)
 
+# Never unloaded, since a job may still be running when its last handle has gone.
 $(O)/$(SONAME): $(LIB_OBJS) libuser/libweft.map
 	$(call say,LD)
-	$(CC) -shared $(ALL_LDFLAGS) -Wl,-soname,$(SONAME) -Wl,--version-script,libuser/libweft.map \
+	$(CC) -shared $(ALL_LDFLAGS) -Wl,-soname,$(SONAME) -Wl,-z,nodelete -Wl,--version-script,libuser/libweft.map \
 		$(if $(SANITIZE),,-Wl,-z,defs) -o $@ $(LIB_OBJS) $(LIB_LIBS)
 
 $(O)/libweft.so: $(O)/$(SONAME)
