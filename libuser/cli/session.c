@@ -53,13 +53,17 @@ int session_open_device(struct session *session)
 int session_setup(struct session *session)
 {
 	struct weft_type *types = calloc(session->nr_inputs + 1, sizeof(*types));
-	int err;
+	const void **values = calloc(session->nr_inputs + 1, sizeof(*values));
+	int err = types && values ? 0 : no_memory();
 
-	if (!types)
-		return no_memory();
-	for (size_t i = 0; i < session->nr_inputs; i++)
+	for (size_t i = 0; !err && i < session->nr_inputs; i++) {
 		types[i] = session->inputs[i].array.type;
-	err = weft_operation_setup(session->operation, types, session->nr_inputs);
+		values[i] = session->inputs[i].array.data;
+	}
+	if (!err)
+		err = weft_operation_setup_with_values(session->operation, types, values,
+						       session->nr_inputs);
+	free(values);
 	free(types);
 	for (size_t i = 0; !err && i < session->nr_outputs; i++)
 		session->outputs[i].type = *weft_operation_output_type(session->operation, i);

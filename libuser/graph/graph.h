@@ -54,9 +54,6 @@ struct weft_graph {
 	struct weft_keeper *keepers;
 };
 
-/* The bits of an element of a constant: sign-extended if int32, and 0 or 1 if bool. */
-uint64_t weft_value_element(const struct weft_value *constant, size_t index);
-
 /* Takes a reference, after which the graph cannot change. */
 struct weft_graph *weft_graph_freeze(struct weft_graph *graph);
 

@@ -141,6 +141,7 @@ struct weft_ir {
 	const struct weft_graph *graph;
 	const struct weft_node *origin; /* given to new primitives */
 	struct weft_prim **inputs, **outputs;
+	bool by_value[WEFT_MAX_PORTS]; /* the inputs that decide shapes, and so are known tensors */
 	struct weft_prim **order; /* from the latest weft_ir_sort() */
 	uint32_t nr_ordered, nr_prims, epoch;
 	struct weft_visit *stack;

@@ -9,7 +9,7 @@
 
 struct lowering {
 	struct weft_ir *ir;
-	const struct weft_type *inputs;
+	const struct weft_feed *feed;
 	struct weft_prim **prims; /* by value id */
 };
 
@@ -67,15 +67,49 @@ static struct weft_prim *lower_input(struct weft_ir *ir, uint32_t index,
 	return weft_prim_make(ir, &key);
 }
 
-uint64_t weft_value_element(const struct weft_value *constant, size_t index)
+/* The number of elements of @input, with its axes fixed, if they could be known; or else -1. */
+static int known_count(const struct weft_prim *input, struct weft_shape *shape)
 {
-	size_t size = weft_dtype_size(constant->type.dtype);
-	uint64_t element = 0;
+	struct weft_type type = weft_prim_type(input, NULL);
 
-	memcpy(&element, (const char *)constant->data + index * size, size);
-	if (constant->type.dtype == WEFT_INT32)
-		return (uint64_t)(int64_t)(int32_t)element;
-	return constant->type.dtype == WEFT_BOOL ? !!element : element;
+	*shape = weft_shape_of(input->ir, type.dims, type.rank);
+	return weft_prim_has_type(input, WEFT_INDICES) ? weft_known_count(type.dtype, shape) : -1;
+}
+
+static struct weft_prim *lower_by_value(struct weft_prim *input, const void *data)
+{
+	struct weft_sym *elements[WEFT_MAX_KNOWN];
+	struct weft_ir *ir = input->ir;
+	struct weft_shape shape;
+	int count = known_count(input, &shape);
+
+	if (count && !data)
+		weft_ir_fail(ir, -ENODATA, "%s decides a shape, so its values are needed",
+			     ir->graph->inputs.items[input->p.input].label);
+	for (int i = 0; i < shape.rank; i++)
+		weft_sym_fix(input->shape.dims[i]);
+	for (uint32_t i = 0; (int)i < count; i++)
+		elements[i] = weft_sym_element(&ir->syms, input->p.input, i,
+					       (int64_t)weft_element_bits(input->dtype, data, i));
+	return weft_prim_known(ir, input->dtype, &shape, elements);
+}
+
+void weft_lower_with_values(struct weft_prim *prim)
+{
+	struct weft_ir *ir = prim->ir;
+	struct weft_shape shape;
+	bool found = false;
+
+	weft_ir_sort(ir, &prim, 1);
+	for (uint32_t i = 0; i < ir->nr_ordered; i++) {
+		if (ir->order[i]->kind != WEFT_PRIM_INPUT)
+			continue;
+		if (known_count(ir->order[i], &shape) < 0)
+			return;
+		found = ir->by_value[ir->order[i]->p.input] = true;
+	}
+	if (found)
+		weft_ir_fail(ir, -EAGAIN, "lowering starts again");
 }
 
 static struct weft_prim *lower_constant(struct weft_ir *ir, const struct weft_value *value)
@@ -87,11 +121,13 @@ static struct weft_prim *lower_constant(struct weft_ir *ir, const struct weft_va
 	struct weft_sym *elements[WEFT_MAX_KNOWN];
 
 	for (int i = 0; i < count; i++)
-		elements[i] = weft_ir_int(ir, (int64_t)weft_value_element(value, (size_t)i));
+		elements[i] =
+			weft_ir_int(ir, (int64_t)weft_element_bits(key.dtype, key.data, (size_t)i));
 	if (count >= 0)
 		return weft_prim_known(ir, key.dtype, &key.shape, elements);
 	if (weft_sym_is(weft_shape_product(ir, &key.shape, 0, type->rank), 1))
-		return weft_prim_fill(ir, key.dtype, &key.shape, weft_value_element(value, 0));
+		return weft_prim_fill(ir, key.dtype, &key.shape,
+				      weft_element_bits(key.dtype, key.data, 0));
 	key.p.value = value->id;
 	return weft_prim_make(ir, &key);
 }
@@ -131,8 +167,12 @@ static void lower_graph(void *context)
 	ir->outputs = weft_scope_alloc(&ir->scope, graph->outputs.count, sizeof(void *));
 
 	for (uint32_t i = 0; i < graph->inputs.count; i++) {
-		ir->inputs[i] = lower_input(ir, i, &lowering->inputs[i]);
-		lowering->prims[graph->inputs.items[i].value->id] = ir->inputs[i];
+		struct weft_prim *input = ir->inputs[i] =
+			lower_input(ir, i, &lowering->feed->types[i]);
+
+		if (ir->by_value[i])
+			input = lower_by_value(input, weft_feed_values(lowering->feed, i));
+		lowering->prims[graph->inputs.items[i].value->id] = input;
 	}
 	for (const struct weft_node *node = graph->nodes; node; node = node->next)
 		lower_node(lowering, node);
@@ -141,12 +181,21 @@ static void lower_graph(void *context)
 		ir->outputs[i] = prim_of(lowering, graph->outputs.items[i].value);
 }
 
-int weft_graph_lower(const struct weft_graph *graph, const struct weft_type *inputs,
+int weft_graph_lower(const struct weft_graph *graph, const struct weft_feed *feed,
 		     struct weft_ir *ir)
 {
-	ir->graph = graph;
-	ir->syms.scope = &ir->scope;
-	return weft_scope_run(&ir->scope, lower_graph, &(struct lowering){ ir, inputs });
+	int err;
+
+	/* Each further round has at least one more input by value. */
+	do {
+		struct weft_ir fresh = { .syms.scope = &ir->scope, .graph = graph };
+
+		memcpy(fresh.by_value, ir->by_value, sizeof(fresh.by_value));
+		weft_arena_free(&ir->scope.arena);
+		*ir = fresh;
+		err = weft_scope_run(&ir->scope, lower_graph, &(struct lowering){ ir, feed });
+	} while (err == -EAGAIN);
+	return err;
 }
 
 int weft_graph_infer(const struct weft_graph *graph, const struct weft_type *inputs,
@@ -160,7 +209,7 @@ int weft_graph_infer(const struct weft_graph *graph, const struct weft_type *inp
 	if (nr_outputs != graph->outputs.count)
 		return weft_fail(-EINVAL, "the graph has %u outputs, not %zu", graph->outputs.count,
 				 nr_outputs);
-	err = weft_graph_lower(graph, inputs, &ir);
+	err = weft_graph_lower(graph, &(struct weft_feed){ inputs }, &ir);
 	for (size_t i = 0; !err && i < nr_outputs; i++)
 		outputs[i] = weft_prim_type(ir.outputs[i], NULL);
 	weft_arena_free(&ir.scope.arena);

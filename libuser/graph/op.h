@@ -32,8 +32,14 @@ struct weft_op {
 
 const struct weft_op *weft_op_find(const char *name);
 
-/* Lowers @graph into @ir, which is zeroed, with the checked @inputs as hints. */
-int weft_graph_lower(const struct weft_graph *graph, const struct weft_type *inputs,
+/* Lowers @graph into @ir, which is zeroed, with the checked @feed as hints. */
+int weft_graph_lower(const struct weft_graph *graph, const struct weft_feed *feed,
 		     struct weft_ir *ir);
+
+/*
+ * For an operator that needs the elements of @prim, which are not known. If the values of small
+ * integer inputs could make them so, the lowering starts again with those. Otherwise this returns.
+ */
+void weft_lower_with_values(struct weft_prim *prim);
 
 #endif

@@ -74,7 +74,7 @@ static bool identical(const void *item, const void *key)
 	const struct weft_sym *x = item, *y = key;
 
 	return x->op == y->op && x->a == y->a && x->b == y->b && x->input == y->input &&
-	       x->axis == y->axis && x->hint == y->hint;
+	       x->index == y->index && x->hint == y->hint;
 }
 
 static struct weft_sym *intern(const struct weft_sym *key)
@@ -107,10 +107,23 @@ struct weft_sym *weft_sym_const(struct weft_sym_pool *pool, int64_t value)
 struct weft_sym *weft_sym_axis(struct weft_sym_pool *pool, uint32_t input, uint32_t axis,
 			       int64_t hint)
 {
-	struct weft_sym key = { .pool = pool, .op = WEFT_SYM_AXIS, .input = input, .axis = axis };
+	struct weft_sym key = { .pool = pool, .op = WEFT_SYM_AXIS, .input = input, .index = axis };
 
 	key.hint = hint;
 	key.high = INT32_MAX;
+	return intern(&key);
+}
+
+struct weft_sym *weft_sym_element(struct weft_sym_pool *pool, uint32_t input, uint32_t index,
+				  int64_t hint)
+{
+	struct weft_sym key = {
+		.pool = pool, .op = WEFT_SYM_ELEMENT, .input = input, .index = index
+	};
+
+	key.hint = hint;
+	key.low = INT64_MIN;
+	key.high = INT64_MAX;
 	return intern(&key);
 }
 
@@ -366,7 +379,18 @@ bool weft_sym_below(struct weft_sym *a, int64_t value)
 	return weft_sym_fix(weft_sym_lt(a, weft_sym_const(a->pool, value)));
 }
 
-bool weft_sym_evaluate(const struct weft_sym_pool *pool, const struct weft_type *inputs,
+uint64_t weft_element_bits(uint32_t dtype, const void *data, size_t index)
+{
+	size_t size = weft_dtype_size(dtype);
+	uint64_t element = 0;
+
+	memcpy(&element, (const char *)data + index * size, size);
+	if (dtype == WEFT_INT32)
+		return (uint64_t)(int64_t)(int32_t)element;
+	return dtype == WEFT_BOOL ? !!element : element;
+}
+
+bool weft_sym_evaluate(const struct weft_sym_pool *pool, const struct weft_feed *feed,
 		       int64_t *values)
 {
 	for (uint32_t i = 0; i < pool->count; i++) {
@@ -375,9 +399,16 @@ bool weft_sym_evaluate(const struct weft_sym_pool *pool, const struct weft_type 
 		if (sym->op == WEFT_SYM_CONST)
 			values[i] = sym->hint;
 		else if (sym->op == WEFT_SYM_AXIS)
-			values[i] = inputs[sym->input].dims[sym->axis];
-		else
+			values[i] = feed->types[sym->input].dims[sym->index];
+		else if (sym->op != WEFT_SYM_ELEMENT)
 			values[i] = apply(sym->op, values[sym->a->id], values[sym->b->id]);
+		else if (weft_feed_values(feed, sym->input))
+			/* The guards on this input's axes came earlier, so the element exists. */
+			values[i] =
+				(int64_t)weft_element_bits(feed->types[sym->input].dtype,
+							   feed->values[sym->input], sym->index);
+		else
+			return false;
 		if (sym->guarded && values[i] != sym->hint)
 			return false;
 	}

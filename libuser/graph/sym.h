@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Symbolic integers: expressions over the lengths of a graph's dynamic axes.
+ * Symbolic integers: expressions over the lengths of a graph's dynamic axes, and over the elements
+ * of any inputs that decide shapes.
  *
  * Each carries a hint, its value for the shapes that the graph is being compiled with. Code that
  * needs a fact which simplification cannot prove takes it from the hints, and that records a guard.
@@ -15,6 +16,7 @@
 enum weft_sym_op {
 	WEFT_SYM_CONST,
 	WEFT_SYM_AXIS,
+	WEFT_SYM_ELEMENT,
 	WEFT_SYM_ADD,
 	WEFT_SYM_MUL,
 	WEFT_SYM_DIV,
@@ -31,7 +33,7 @@ struct weft_sym {
 	uint8_t op;
 	bool guarded; /* it must equal its hint */
 	struct weft_sym *a, *b;
-	uint32_t input, axis;
+	uint32_t input, index; /* of an axis or an element */
 	int64_t hint;
 	int64_t low, high; /* bounds on its value for any shapes */
 	struct weft_sym *alias; /* an older or constant expression that a guard makes equal to it */
@@ -44,9 +46,25 @@ struct weft_sym_pool {
 	uint32_t count;
 };
 
+/* What a set-up knows of a graph's inputs. @values, and each entry of it, may be NULL. */
+struct weft_feed {
+	const struct weft_type *types;
+	const void *const *values;
+};
+
+static inline const void *weft_feed_values(const struct weft_feed *feed, size_t input)
+{
+	return feed->values ? feed->values[input] : NULL;
+}
+
+/* The bits of an element: sign-extended if int32, and 0 or 1 if bool. */
+uint64_t weft_element_bits(uint32_t dtype, const void *data, size_t index);
+
 struct weft_sym *weft_sym_const(struct weft_sym_pool *pool, int64_t value);
 struct weft_sym *weft_sym_axis(struct weft_sym_pool *pool, uint32_t input, uint32_t axis,
 			       int64_t hint);
+struct weft_sym *weft_sym_element(struct weft_sym_pool *pool, uint32_t input, uint32_t index,
+				  int64_t hint);
 
 struct weft_sym *weft_sym_add(struct weft_sym *a, struct weft_sym *b);
 struct weft_sym *weft_sym_sub(struct weft_sym *a, struct weft_sym *b);
@@ -82,8 +100,8 @@ bool weft_sym_equal(struct weft_sym *a, struct weft_sym *b);
 bool weft_sym_equals(struct weft_sym *a, int64_t value);
 bool weft_sym_below(struct weft_sym *a, int64_t value);
 
-/* Fills @values, by id, for these input shapes. False if they break a guard. */
-bool weft_sym_evaluate(const struct weft_sym_pool *pool, const struct weft_type *inputs,
+/* Fills @values, by id. False if @feed breaks a guard, or lacks values that are needed. */
+bool weft_sym_evaluate(const struct weft_sym_pool *pool, const struct weft_feed *feed,
 		       int64_t *values);
 
 #endif

@@ -94,11 +94,14 @@ struct weft_list weft_input_list(struct weft_call *call, int index)
 		return (struct weft_list){ 0 };
 	weft_prim_require_type(input, WEFT_INDICES);
 	weft_call_require_rank(call, index, 0, 1);
-	if (input->kind != WEFT_PRIM_KNOWN)
-		weft_call_refuse(call,
-				 "input %d decides a shape, and only integer arithmetic on "
-				 "constants and shapes, of up to %d values, is supported for that",
-				 index, WEFT_MAX_KNOWN);
+	if (input->kind != WEFT_PRIM_KNOWN) {
+		weft_lower_with_values(input);
+		weft_call_refuse(
+			call,
+			"input %d decides a shape, and only integer arithmetic on shapes and "
+			"on tensors of up to %d values is supported for that",
+			index, WEFT_MAX_KNOWN);
+	}
 	return (struct weft_list){ true, (int)input->nr_syms, input->syms };
 }
 

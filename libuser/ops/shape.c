@@ -172,8 +172,9 @@ static void lower_constant_of_shape(struct weft_call *call)
 	for (int i = 0; value && i < value->type.rank; i++)
 		if (value->type.dims[i] != 1)
 			weft_call_fail(call, "attribute \"value\" should have one element");
-	call->out[0] = weft_prim_fill(call->ir, value ? value->type.dtype : WEFT_FLOAT32, &shape,
-				      value ? weft_value_element(value, 0) : 0);
+	call->out[0] =
+		weft_prim_fill(call->ir, value ? value->type.dtype : WEFT_FLOAT32, &shape,
+			       value ? weft_element_bits(value->type.dtype, value->data, 0) : 0);
 }
 
 static struct weft_sym *range_length(struct weft_call *call, struct weft_prim **scalars)

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "run/model.h"
-#include "run/tensor.h"
 
 #define DEFAULT_MAX_SETUPS 64
 #define MAX_VARIANTS 8
@@ -83,17 +82,13 @@ int weft_model_get_stats(struct weft_model *model, struct weft_model_stats *stat
 	return weft_struct_write(stats, &now, sizeof(now), "weft_model_stats");
 }
 
-/* Unlinks the set-up for @inputs from the cache, if it is there. */
-static struct weft_setup *take_cached(struct weft_model *model, const struct weft_type *inputs)
+/* Unlinks the set-up for @feed from the cache, if it is there. */
+static struct weft_setup *take_cached(struct weft_model *model, const struct weft_feed *feed)
 {
 	for (struct weft_setup **link = &model->setups; *link; link = &(*link)->next) {
 		struct weft_setup *setup = *link;
-		uint32_t i = 0;
 
-		while (i < model->graph->inputs.count &&
-		       weft_type_equal(&setup->types[i], &inputs[i]))
-			i++;
-		if (i == model->graph->inputs.count) {
+		if (weft_setup_is_for(setup, feed, model->graph->inputs.count)) {
 			*link = setup->next;
 			return setup;
 		}
@@ -101,45 +96,45 @@ static struct weft_setup *take_cached(struct weft_model *model, const struct wef
 	return NULL;
 }
 
-static int make_setup(struct weft_model *model, const struct weft_type *inputs,
+static int make_setup(struct weft_model *model, const struct weft_feed *feed,
 		      struct weft_setup **setup)
 {
 	struct weft_variant **link = &model->variants, *variant;
 	int err = 0;
 
 	for (; (variant = *link); link = &variant->next) {
-		err = weft_setup_create(model, variant, inputs, setup);
+		err = weft_setup_create(model, variant, feed, setup);
 		if (err || *setup)
 			break;
 	}
 	if (variant) {
 		*link = variant->next;
 	} else {
-		err = weft_variant_create(model, inputs, &variant);
+		err = weft_variant_create(model, feed, &variant);
 		if (err)
 			return err;
 		model->stats.nr_compiles++;
 		/* Its guards were taken from these very shapes, so it holds. */
-		err = weft_setup_create(model, variant, inputs, setup);
+		err = weft_setup_create(model, variant, feed, setup);
 	}
 	variant->next = model->variants;
 	model->variants = variant;
 	return err;
 }
 
-int weft_model_get_setup(struct weft_model *model, const struct weft_type *inputs,
+int weft_model_get_setup(struct weft_model *model, const struct weft_feed *feed,
 			 struct weft_setup **setup)
 {
 	struct weft_setup *found;
 	int err = 0;
 
 	pthread_mutex_lock(&model->lock);
-	found = take_cached(model, inputs);
+	found = take_cached(model, feed);
 	if (found) {
 		model->stats.setup_hits++;
 	} else {
 		model->stats.setup_misses++;
-		err = make_setup(model, inputs, &found);
+		err = make_setup(model, feed, &found);
 	}
 	if (found) {
 		found->references++;

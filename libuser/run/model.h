@@ -24,6 +24,10 @@ struct weft_setup {
 	struct weft_setup *next;
 	struct weft_arena arena;
 	struct weft_type *types; /* the inputs, then the outputs */
+	struct weft_kept_values {
+		const void *data;
+		uint64_t size;
+	} * values; /* per input: a copy of the values, if they decided a shape */
 	struct weft_replay replay;
 	struct weft_buffer **constants; /* for the last slots; the model owns them */
 	uint32_t nr_slots;
@@ -52,20 +56,22 @@ static inline uint32_t weft_model_nr_ports(const struct weft_model *model)
 	return model->graph->inputs.count + model->graph->outputs.count;
 }
 
-/* Finds or makes the set-up for checked @inputs, and takes a reference to it. */
-int weft_model_get_setup(struct weft_model *model, const struct weft_type *inputs,
+/* Finds or makes the set-up for checked @feed, and takes a reference to it. */
+int weft_model_get_setup(struct weft_model *model, const struct weft_feed *feed,
 			 struct weft_setup **setup);
 
 /* setup.c. The model is locked for these three. */
 
-int weft_variant_create(struct weft_model *model, const struct weft_type *inputs,
+int weft_variant_create(struct weft_model *model, const struct weft_feed *feed,
 			struct weft_variant **variant);
 void weft_variant_destroy(struct weft_variant *variant);
 
-/* Leaves *@setup alone if @variant does not hold for @inputs. */
+/* Leaves *@setup alone if @variant does not hold for @feed. */
 int weft_setup_create(struct weft_model *model, const struct weft_variant *variant,
-		      const struct weft_type *inputs, struct weft_setup **setup);
+		      const struct weft_feed *feed, struct weft_setup **setup);
 
+bool weft_setup_is_for(const struct weft_setup *setup, const struct weft_feed *feed,
+		       uint32_t nr_inputs);
 void weft_setup_release(struct weft_setup *setup);
 
 #endif

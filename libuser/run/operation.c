@@ -54,11 +54,19 @@ void weft_operation_release(struct weft_operation *operation)
 int weft_operation_setup(struct weft_operation *operation, const struct weft_type *inputs,
 			 size_t nr_inputs)
 {
+	return weft_operation_setup_with_values(operation, inputs, NULL, nr_inputs);
+}
+
+int weft_operation_setup_with_values(struct weft_operation *operation,
+				     const struct weft_type *inputs, const void *const *values,
+				     size_t nr_inputs)
+{
+	const struct weft_feed feed = { inputs, values };
 	struct weft_setup *setup;
 	int err = weft_graph_check_inputs(operation->model->graph, inputs, nr_inputs);
 
 	if (!err)
-		err = weft_model_get_setup(operation->model, inputs, &setup);
+		err = weft_model_get_setup(operation->model, &feed, &setup);
 	if (err)
 		return err;
 	if (operation->capacity < setup->nr_slots) {

@@ -6,6 +6,7 @@
 #include "compile/passes.h"
 #include "graph/op.h"
 #include "run/model.h"
+#include "run/tensor.h"
 
 static void place_ports(void *context)
 {
@@ -22,7 +23,7 @@ static void place_ports(void *context)
 			(struct weft_target){ ir->outputs[i], { .slot = slot++, .shared = true } };
 }
 
-int weft_variant_create(struct weft_model *model, const struct weft_type *inputs,
+int weft_variant_create(struct weft_model *model, const struct weft_feed *feed,
 			struct weft_variant **variant)
 {
 	uint32_t constants_slot = WEFT_FIRST_PORT_SLOT + weft_model_nr_ports(model);
@@ -31,7 +32,7 @@ int weft_variant_create(struct weft_model *model, const struct weft_type *inputs
 
 	if (!new)
 		return weft_no_memory();
-	err = weft_graph_lower(model->graph, inputs, &new->ir);
+	err = weft_graph_lower(model->graph, feed, &new->ir);
 	if (!err)
 		err = weft_passes_run(&new->ir, weft_device_engine(model->device),
 				      !(model->options.flags & WEFT_MODEL_NO_FUSION));
@@ -70,11 +71,47 @@ static struct weft_kernel_info describe(const struct weft_recorded *command)
 	return info;
 }
 
+static int keep_key(struct weft_setup *setup, const struct weft_ir *ir,
+		    const struct weft_feed *feed)
+{
+	setup->values =
+		weft_arena_alloc(&setup->arena, ir->graph->inputs.count, sizeof(*setup->values));
+	if (!setup->values)
+		return weft_no_memory();
+	for (uint32_t i = 0; i < ir->graph->inputs.count; i++) {
+		struct weft_kept_values *kept = &setup->values[i];
+
+		setup->types[i] = feed->types[i];
+		if (!ir->by_value[i] || weft_type_bytes(&feed->types[i], &kept->size))
+			continue;
+		kept->data =
+			weft_arena_copy(&setup->arena, weft_feed_values(feed, i), kept->size, 1);
+		if (!kept->data)
+			return weft_no_memory();
+	}
+	return 0;
+}
+
+bool weft_setup_is_for(const struct weft_setup *setup, const struct weft_feed *feed,
+		       uint32_t nr_inputs)
+{
+	for (uint32_t i = 0; i < nr_inputs; i++) {
+		const struct weft_kept_values *kept = &setup->values[i];
+		const void *given = weft_feed_values(feed, i);
+
+		if (!weft_type_equal(&setup->types[i], &feed->types[i]) ||
+		    (kept->size && (!given || memcmp(given, kept->data, kept->size) != 0)))
+			return false;
+	}
+	return true;
+}
+
 static int fill_setup(struct weft_setup *setup, const struct weft_model *model,
-		      const struct weft_record_options *options, const struct weft_type *inputs,
+		      const struct weft_record_options *options, const struct weft_feed *feed,
 		      const struct weft_recording *recording)
 {
 	uint32_t nr_inputs = model->graph->inputs.count;
+	int err;
 
 	setup->references = 1;
 	setup->nr_slots = options->nr_slots;
@@ -87,8 +124,6 @@ static int fill_setup(struct weft_setup *setup, const struct weft_model *model,
 	if (!setup->types || !setup->kernels || !setup->constants)
 		return weft_no_memory();
 
-	for (uint32_t i = 0; i < nr_inputs; i++)
-		setup->types[i] = inputs[i];
 	for (size_t i = 0; i < options->nr_targets; i++)
 		setup->types[nr_inputs + i] =
 			weft_prim_type(options->targets[i].prim, options->values);
@@ -101,19 +136,20 @@ static int fill_setup(struct weft_setup *setup, const struct weft_model *model,
 		.nr_kernels = recording->nr_commands,
 		.nr_jobs = recording->nr_parts,
 	};
-	return weft_replay_init(&setup->replay, model->device, recording);
+	err = keep_key(setup, options->ir, feed);
+	return err ? err : weft_replay_init(&setup->replay, model->device, recording);
 }
 
-static bool holds_for(const struct weft_ir *ir, const struct weft_type *inputs, int64_t *values)
+static bool holds_for(const struct weft_ir *ir, const struct weft_feed *feed, int64_t *values)
 {
 	for (uint32_t i = 0; i < ir->graph->inputs.count; i++)
-		if (ir->inputs[i]->shape.rank != inputs[i].rank)
+		if (ir->inputs[i]->shape.rank != feed->types[i].rank)
 			return false;
-	return weft_sym_evaluate(&ir->syms, inputs, values);
+	return weft_sym_evaluate(&ir->syms, feed, values);
 }
 
 int weft_setup_create(struct weft_model *model, const struct weft_variant *variant,
-		      const struct weft_type *inputs, struct weft_setup **setup)
+		      const struct weft_feed *feed, struct weft_setup **setup)
 {
 	struct weft_scope scope = { 0 };
 	int64_t *values = weft_arena_alloc(&scope.arena, variant->ir.syms.count, sizeof(*values));
@@ -132,13 +168,13 @@ int weft_setup_create(struct weft_model *model, const struct weft_variant *varia
 
 	if (!values)
 		return weft_no_memory();
-	if (!holds_for(&variant->ir, inputs, values))
+	if (!holds_for(&variant->ir, feed, values))
 		goto out;
 	err = weft_record(&scope, &options, &recording);
 	if (err)
 		goto out;
 	new = calloc(1, sizeof(*new));
-	err = new ? fill_setup(new, model, &options, inputs, &recording) : weft_no_memory();
+	err = new ? fill_setup(new, model, &options, feed, &recording) : weft_no_memory();
 	if (err)
 		weft_setup_release(new);
 	else

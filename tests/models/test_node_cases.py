@@ -14,11 +14,12 @@ from onnx import numpy_helper
 from harness import BUILD, ROOT, run_weft
 
 CASES = Path(onnx.__file__).parent / "backend/test/data/node"
-# What a case may be refused for: by its name, and the words of the message.
+# The cases that are refused, by name, and the words of the message.
 REFUSALS = {
     r"training_dropout|batchnorm.*training": "training mode|outputs are not supported",
-    r"dropout.*mask|maxpool_with_argmax|layer_normalization": "outputs are not supported",
-    r"test_range_b?float16": "attribute|between constants",
+    r"dropout.*mask|maxpool_with_argmax": "outputs are not supported",
+    r"layer_normalization(?!.*expanded)": "outputs are not supported",
+    r"range_(b?float|int16)|window.*expanded": "attribute|between constants",
 }
 PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13}
 
@@ -53,23 +54,13 @@ def test_node_case(folder):
     feed = dict(
         zip((port.name for port in model.graph.input), tensors(folder, "input"), strict=True)
     )
-    try:
-        try:
-            outputs = run_weft(model, feed)
-        except RuntimeError as error:
-            if not re.search("decides a shape|between constants", str(error)):
-                raise
-            # Exporters give such values as constants.
-            for name in [
-                name for name in feed if feed[name].dtype.kind == "i" or not feed[name].ndim
-            ]:
-                model.graph.initializer.append(numpy_helper.from_array(feed.pop(name), name))
-            outputs = run_weft(model, feed)
-    except RuntimeError as error:
-        reasons = [why for name, why in REFUSALS.items() if re.search(name, folder.name)]
-        assert reasons and re.search(f"exited with 1.*({reasons[0]})", str(error)), str(error)
-        return
+    for name, why in REFUSALS.items():
+        if re.search(name, folder.name):
+            with pytest.raises(RuntimeError, match=f"exited with 1.*({why})"):
+                run_weft(model, feed)
+            return
 
+    outputs = run_weft(model, feed)
     for actual, expected in zip(outputs, tensors(folder, "output"), strict=True):
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
         if expected.dtype.kind == "f":

@@ -139,8 +139,6 @@ def test_half_precision_products_are_widened(kernels):
 
 
 def test_inputs_constants_and_repeats_can_be_outputs(kernels):
-    signature = (
-        "(float[N,8] x) => (float[N,8] a, float[8] b, float[N,8] c, float[N,8] d, int64[2] s)"
-    )
+    signature = "(float[N] x) => (float[N] a, float[8] b, float[N] c, float[N] d, int64[1] s)"
     body = "a = Identity(x) b = Identity(w) c = Neg(x) d = Neg(x) s = Shape(x)"
-    assert kernels(signature, body, w=(8,)) == "copy copy expr copy expr expr"
+    assert kernels(signature, body, w=(8,)) == "copy copy expr copy expr"

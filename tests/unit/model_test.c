@@ -511,6 +511,36 @@ TEST_F(layer, the_builder_refuses_mistakes_and_stays_usable)
 	weft_model_release(model);
 }
 
+TEST_F(layer, values_that_decide_a_shape_are_part_of_the_setup)
+{
+	static const int64_t shapes[][2] = { { 3, -1 }, { 4, -1 }, { 3, -1 }, { 5, -1 } };
+	const struct weft_type types[] = { *FLOATS(12), { WEFT_INT64, 1, { 2 } } };
+	struct weft_operation *operation;
+	struct weft_model *model = NULL;
+	struct builder b = { 0 };
+	struct weft_value *x;
+
+	b.err = weft_graph_create(&b.graph);
+	x = input(&b, "x", FLOATS(ANY));
+	x = node(&b, "Reshape", x, input(&b, "to", &types[1]));
+	ASSERT_EQ(finish(&b, x, self->device, NULL, &model), 0);
+	ASSERT_EQ(weft_operation_create(model, &operation), 0);
+	for (size_t i = 0; i < 3; i++) {
+		const void *values[] = { NULL, shapes[i] };
+
+		EXPECT_ERROR(weft_operation_setup(operation, types, 2), -ENODATA, "input \"to\"");
+		ASSERT_EQ(weft_operation_setup_with_values(operation, types, values, 2), 0);
+		EXPECT_EQ(weft_operation_output_type(operation, 0)->dims[1], 12 / shapes[i][0]);
+	}
+	EXPECT_EQ(stats_of(model).nr_compiles, 1);
+	EXPECT_EQ(stats_of(model).setup_hits, 1);
+	EXPECT_ERROR(weft_operation_setup_with_values(operation, types,
+						      (const void *[]){ NULL, shapes[3] }, 2),
+		     -EINVAL, "cannot reshape");
+	weft_operation_release(operation);
+	weft_model_release(model);
+}
+
 TEST_F(layer, a_very_deep_graph_runs)
 {
 	struct weft_model *model = NULL;

@@ -77,9 +77,9 @@ TEST_F(sym, random_expressions_keep_their_values)
 		}
 
 		values = weft_scope_alloc(&self->scope, pool.count, sizeof(*values));
-		ASSERT_TRUE(weft_sym_evaluate(&pool, &shapes[0], values));
+		ASSERT_TRUE(weft_sym_evaluate(&pool, &(struct weft_feed){ &shapes[0] }, values));
 		for (int s = 1; s < NR_SHAPES; s++) {
-			if (!weft_sym_evaluate(&pool, &shapes[s], values))
+			if (!weft_sym_evaluate(&pool, &(struct weft_feed){ &shapes[s] }, values))
 				continue;
 			compared++;
 			for (int i = 0; i < NR_EXPRESSIONS; i++)
@@ -111,11 +111,11 @@ TEST_F(sym, only_unproven_facts_are_guarded)
 	int64_t values[16];
 
 	EXPECT_FALSE(weft_sym_below(n, 0));
-	EXPECT_TRUE(weft_sym_evaluate(&self->pool, &unequal, values));
+	EXPECT_TRUE(weft_sym_evaluate(&self->pool, &(struct weft_feed){ &unequal }, values));
 	EXPECT_TRUE(weft_sym_equal(n, m));
 	EXPECT_TRUE(weft_sym_same(n, m));
-	EXPECT_FALSE(weft_sym_evaluate(&self->pool, &unequal, values));
-	EXPECT_TRUE(weft_sym_evaluate(&self->pool, &equal, values));
+	EXPECT_FALSE(weft_sym_evaluate(&self->pool, &(struct weft_feed){ &unequal }, values));
+	EXPECT_TRUE(weft_sym_evaluate(&self->pool, &(struct weft_feed){ &equal }, values));
 }
 
 TEST_HARNESS_MAIN

@@ -82,7 +82,10 @@ size_t weft_graph_nr_outputs(const struct weft_graph *graph);
 const char *weft_graph_output_name(const struct weft_graph *graph, size_t index);
 size_t weft_graph_nr_nodes(const struct weft_graph *graph);
 
-/* The types of all outputs, given those of all inputs. Needs no device and computes no tensor. */
+/*
+ * The types of all outputs, given those of all inputs. Needs no device and computes no tensor.
+ * -ENODATA if the values of an input decide a shape.
+ */
 int weft_graph_infer(const struct weft_graph *graph, const struct weft_type *inputs,
 		     size_t nr_inputs, struct weft_type *outputs, size_t nr_outputs);
 

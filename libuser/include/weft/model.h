@@ -60,6 +60,16 @@ void weft_operation_release(struct weft_operation *operation);
 int weft_operation_setup(struct weft_operation *operation, const struct weft_type *inputs,
 			 size_t nr_inputs);
 
+/*
+ * The same for a graph in which the values of an input decide a shape, as a Reshape's may, and for
+ * which the call above gives -ENODATA. @values has each input's elements, or NULL where they are
+ * not at hand. Only those that decide a shape are read. They become part of the set-up, and runs
+ * use them in place of the bound tensor, so set up again when they change.
+ */
+int weft_operation_setup_with_values(struct weft_operation *operation,
+				     const struct weft_type *inputs, const void *const *values,
+				     size_t nr_inputs);
+
 /* Valid until the next set-up. NULL before the first, or for an index past the end. */
 const struct weft_type *weft_operation_output_type(const struct weft_operation *operation,
 						   size_t index);
