@@ -20,6 +20,7 @@ enum weft_hip_kernel {
 struct weft_hip_gpu {
 	uint32_t nr_units; /* compute units, or multiprocessors */
 	uint32_t warp_size; /* 32 or 64 */
+	uint32_t launch_ns; /* a longer command is cut into launches this long; 0 is 4 ms */
 };
 
 /* A command and where its memory is. All addresses are as the GPU sees them. */

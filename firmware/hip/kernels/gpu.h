@@ -13,6 +13,8 @@
  * GPU_WARP		lanes in a warp
  * gpu_thread(), gpu_threads(), gpu_block()
  *			the thread's place in its block, the block's size and its place in the grid
+ * gpu_pointer(address)
+ *			a void pointer that the compiler knows is not to shared memory (optional)
  * gpu_barrier()	waits for all threads of the block, and orders their memory accesses
  * gpu_shuffle_xor(value, mask)
  *			the 32-bit value of lane ^ mask; all lanes of the warp call it together
@@ -35,6 +37,9 @@
 
 #ifdef WEFT_GPU_PORT
 #include WEFT_GPU_PORT
+#ifndef gpu_pointer
+#define gpu_pointer(address) ((void *)(uintptr_t)(address))
+#endif
 #else
 
 #define GPU_FN static inline __attribute__((device, always_inline))

@@ -18,6 +18,7 @@
 #define gpu_thread() __builtin_amdgcn_workitem_id_x()
 #define gpu_threads() ((uint32_t)__builtin_amdgcn_workgroup_size_x())
 #define gpu_block() __builtin_amdgcn_workgroup_id_x()
+#define gpu_pointer(address) ((void *)(__attribute__((address_space(1))) char *)(address))
 #define gpu_fence() __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent")
 #define gpu_atomic_add(pointer, value) \
 	__hip_atomic_fetch_add(pointer, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)

@@ -11,6 +11,7 @@
 #define gpu_thread() (threadIdx.x)
 #define gpu_threads() (blockDim.x)
 #define gpu_block() (blockIdx.x)
+#define gpu_pointer(address) __cvta_global_to_generic(address)
 #define gpu_barrier() __syncthreads()
 #define gpu_shuffle_xor(value, mask) __shfl_xor_sync(~0u, (uint32_t)(value), mask)
 #define gpu_fence() __threadfence()
