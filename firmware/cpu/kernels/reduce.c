@@ -129,7 +129,8 @@ static void reduce_plan(struct cpu_op *op)
 /* The lowest value of an integer type or BOOL, or its highest. */
 static uint64_t integer_limit(uint32_t type, bool highest)
 {
-	uint64_t ones = UINT64_MAX >> (64 - 8 * weft_cmd_type_size(type));
+	uint32_t bits = 8 * weft_cmd_type_size(type);
+	uint64_t ones = bits < 64 ? (1ull << bits) - 1 : UINT64_MAX;
 
 	if (type == WEFT_CMD_I8 || type == WEFT_CMD_I16 || type == WEFT_CMD_I32 ||
 	    type == WEFT_CMD_I64)

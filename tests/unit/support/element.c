@@ -33,6 +33,13 @@ bool element_is_signed(uint32_t type)
 	       type == WEFT_CMD_I64;
 }
 
+uint64_t element_mask(uint32_t type)
+{
+	uint32_t bits = 8 * weft_cmd_type_size(type);
+
+	return bits < 64 ? (1ull << bits) - 1 : UINT64_MAX;
+}
+
 static int exponent_of(const struct format *format, double value)
 {
 	return fabs(value) >= ldexp(1, 1 - format->bias) && isfinite(value) ? ilogb(value) :
@@ -69,8 +76,8 @@ static uint32_t half_to_bits(const struct format *format, float value)
 
 union element element_from_bits(uint32_t type, uint64_t bits)
 {
-	int spare = 64 - 8 * weft_cmd_type_size(type);
-	union element value = { .u = bits << spare >> spare };
+	uint64_t mask = element_mask(type);
+	union element value = { .u = bits & mask };
 	float single;
 
 	if (type == WEFT_CMD_F32) {
@@ -80,8 +87,8 @@ union element element_from_bits(uint32_t type, uint64_t bits)
 		value.f = half_from_bits(&formats[type], value.u);
 	} else if (type == WEFT_CMD_BOOL) {
 		value.u = value.u != 0;
-	} else if (element_is_signed(type)) {
-		value.i = (int64_t)(bits << spare) >> spare;
+	} else if (element_is_signed(type) && value.u > mask / 2) {
+		value.u |= ~mask;
 	}
 	return value;
 }
@@ -92,7 +99,7 @@ uint64_t element_to_bits(uint32_t type, union element value)
 		return f32_bits((float)value.f);
 	if (type == WEFT_CMD_F16 || type == WEFT_CMD_BF16)
 		return half_to_bits(&formats[type], (float)value.f);
-	return value.u & UINT64_MAX >> (64 - 8 * weft_cmd_type_size(type));
+	return value.u & element_mask(type);
 }
 
 union element element_fit(uint32_t type, union element value)

@@ -20,6 +20,8 @@ union element {
 
 bool element_is_float(uint32_t type);
 bool element_is_signed(uint32_t type);
+/* As many low bits as @type has. */
+uint64_t element_mask(uint32_t type);
 
 union element element_from_bits(uint32_t type, uint64_t bits);
 /* Rounds a float, by way of F32 if it is shorter, or wraps an integer. */

@@ -160,8 +160,7 @@ static bool check_element(struct kernel_case *kc, uint64_t position, uint64_t bi
 	/* The reference gives the very bits for the kernels that only move them. */
 	if (!element_is_float(type) || kc->kernel == WEFT_KERNEL_COPY ||
 	    kc->kernel == WEFT_KERNEL_GATHER) {
-		uint64_t wanted =
-			expected->value.u & UINT64_MAX >> (64 - 8 * weft_cmd_type_size(type));
+		uint64_t wanted = expected->value.u & element_mask(type);
 
 		return bits == wanted ||
 		       complain(kc, "element %" PRIu64 " is %#" PRIx64 ", not %#" PRIx64, position,

@@ -311,7 +311,7 @@ void reference_float(struct kernel_case *kc)
 	for (uint64_t at = 0; at < count; at++) {
 		if (kernels[kc->kernel].element)
 			kc->expected[at] = kernels[kc->kernel].element(&o, at);
-		else if (at % length == 0)
+		else if (kernels[kc->kernel].row && at % length == 0)
 			kernels[kc->kernel].row(&o, at, length);
 	}
 	for (uint32_t i = 1; i < kc->nr_views; i++)

@@ -207,7 +207,7 @@ static struct expected expr(const struct kernel_case *kc, uint64_t position)
 
 static union element limit(uint32_t type, bool highest)
 {
-	uint64_t top_bit = 1ull << (8 * weft_cmd_type_size(type) - 1);
+	uint64_t top_bit = element_mask(type) / 2 + 1;
 
 	if (element_is_float(type))
 		return (union element){ .f = highest ? INFINITY : -INFINITY };
