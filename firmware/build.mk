@@ -9,7 +9,9 @@ $(O)/obj/firmware/core/engines.o: PART_FLAGS += -DWEFT_RELEASE='"$(VERSION)"'
 
 all: $(O)/weftd
 
-$(O)/weftd: $(call objects,firmware/daemon/*.c) $(FIRMWARE_OBJS)
+WEFTD_OBJS := $(call objects,firmware/daemon/*.c) $(FIRMWARE_OBJS)
+
+$(O)/weftd: $(WEFTD_OBJS)
 	$(call say,LD)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ -lm
 

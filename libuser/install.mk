@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: MIT
-# make install: the library, its headers and pkg-config file, weft and weftd.
+# make install: the library, its headers and pkg-config file, the plug-ins, weft and weftd.
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
-# Relative, so that weft finds its library under any PREFIX or DESTDIR. RPATH= leaves it out.
+# Relative, so that the programs find LIBDIR under any PREFIX or DESTDIR. RPATH= leaves it out.
 RPATH ?= $$ORIGIN/$(shell realpath -ms --relative-to='$(BINDIR)' '$(LIBDIR)')
 RPATH_FLAGS = -Wl,-rpath,'$(RPATH)'
 
@@ -21,10 +21,12 @@ install: all
 		'Name: weft' 'Description: Runs operator graphs on Weft accelerator devices' \
 		'Version: $(VERSION)' 'Cflags: -I$${includedir}' 'Libs: -L$${libdir} -lweft' | \
 		install -m 644 /dev/stdin '$(DESTDIR)$(LIBDIR)/pkgconfig/weft.pc'
-	install $(O)/weftd '$(DESTDIR)$(BINDIR)'
+	$(if $(HIP_PLUGINS),install -m 644 $(HIP_PLUGINS) '$(DESTDIR)$(LIBDIR)')
 # Linked in place, so that "sudo make install" leaves nothing of root's in the build folder.
 	$(CC) $(ALL_LDFLAGS) -o '$(DESTDIR)$(BINDIR)/weft' $(CLI_OBJS) -L$(O) -lweft $(CLI_LIBS) \
 		$(if $(RPATH),$(RPATH_FLAGS))
-	chmod 755 '$(DESTDIR)$(BINDIR)/weft'
+	$(CC) $(ALL_LDFLAGS) -o '$(DESTDIR)$(BINDIR)/weftd' $(WEFTD_OBJS) -lm \
+		$(if $(RPATH),$(RPATH_FLAGS))
+	chmod 755 '$(DESTDIR)$(BINDIR)/weft' '$(DESTDIR)$(BINDIR)/weftd'
 # Other programs find a new library through the loader's cache.
 	$(if $(DESTDIR),,[ ! -w /etc/ld.so.cache ] || /sbin/ldconfig)

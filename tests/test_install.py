@@ -48,6 +48,7 @@ def pkg_config(root, *args):
 def test_files(root):
     [version] = pkg_config(root, "--modversion")
     libraries = ["libweft.so", "libweft.so.0", f"libweft.so.{version}", "pkgconfig/weft.pc"]
+    libraries += [path.name for path in BUILD.glob(f"libweft-hip-*.so.{version}")]
     assert {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()} == {
         f"{PREFIX}/bin/weft",
         f"{PREFIX}/bin/weftd",

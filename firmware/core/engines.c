@@ -82,7 +82,7 @@ static int open_hip(const struct weft_engine_options *options, struct weft_engin
 	snprintf(why, why_size, "the hip engine cannot start");
 	for (size_t i = 0; i < sizeof(hip_plugins) / sizeof(*hip_plugins); i++) {
 		size_t used = strlen(why);
-		char cause[128];
+		char cause[192];
 		int err = open_plugin(&hip_plugins[i], options, engine, cause, sizeof(cause));
 
 		if (!err)

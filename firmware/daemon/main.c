@@ -23,7 +23,7 @@ static const char usage[] =
 	"\n"
 	"  --socket PATH       the socket for QEMU; it appears once weftd is ready\n"
 	"  --memory SIZE       shared memory per VM: a power of two from 4M to 512G (4G)\n"
-	"  --engine NAME       what computes (cpu)\n"
+	"  --engine NAME       what computes: cpu, or hip for a GPU (cpu)\n"
 	"  --threads N         most threads that compute at once (all that weftd may use)\n"
 	"  --job-timeout-ms N  engine time after which a job fails (10000)\n"
 	"  --help, --version\n"

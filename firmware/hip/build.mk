@@ -21,7 +21,10 @@ CUDA_PATH := $(patsubst %/bin/,%,$(dir $(realpath $(if $(NVCC),$(shell command -
 HAVE_AMD := $(if $(HIP_TARGETS),$(shell \
 	$(CC) $(ROCM_CFLAGS) -include hip/hip_version.h -E -x c /dev/null >/dev/null 2>&1 && \
 	test -x "$$($(HIP_CC) -print-prog-name=lld 2>/dev/null)" && echo amd))
-HAVE_NVIDIA := $(if $(and $(CUDA_PATH),$(wildcard $(CUDA_PATH)/include/cuda.h)),nvidia)
+# CUDA 12 or later, and the C++ compiler that nvcc runs.
+HAVE_NVIDIA := $(if $(wildcard $(CUDA_PATH:%=%/lib64/stubs/libcuda.so)),$(shell \
+	grep -Eqs 'define CUDA_VERSION (1[2-9]|[2-9].)...$$' $(CUDA_PATH)/include/cuda.h && \
+	command -v $(CXX) >/dev/null && echo nvidia))
 
 hip_plugin = $(O)/libweft-hip-$(1).so.$(VERSION)
 HIP_PLUGINS := $(foreach make,$(HAVE_AMD) $(HAVE_NVIDIA),$(call hip_plugin,$(make)))
@@ -61,7 +64,7 @@ $(CODE_O)/any/%.co: firmware/hip/kernels/%.hip
 	@mkdir -p $(@D)
 	$(NVCC) -x cu -fatbin -arch=compute_$(CUDA_PTX) -code=compute_$(CUDA_PTX) \
 		$(CUDA_TARGETS:%=-code=sm_%) $(KERNEL_FLAGS) -fmad=false $(NVCCFLAGS) \
-		-MMD -MP -MT $@ -MF $@.d $< -o $@
+		-allow-unsupported-compiler -MMD -MP -MT $@ -MF $@.d $< -o $@
 
 -include $(wildcard $(CODE_O)/*/*.co.d)
 

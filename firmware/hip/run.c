@@ -5,8 +5,6 @@
  * A run forks from lane 0 and joins it again, so all that came before the run has finished for
  * every lane, and only waits within the run need events.
  */
-#include <string.h>
-
 #include "hip/engine.h"
 
 /* Even a command with nothing to launch costs something, which bounds how many a slice takes. */
@@ -75,8 +73,6 @@ hipError_t hip_launch(struct hip_engine *engine, struct hip_flight *flight, uint
 	if (error)
 		return error;
 
-	/* Padding goes to the GPU too. */
-	memset(&launch, 0, sizeof(launch));
 	at->cost_ns += PLAN_NS;
 	if (weft_hip_plan(&engine->gpu, &call, &at->progress, &launch)) {
 		at->cost_ns += launch.cost_ns;

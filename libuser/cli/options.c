@@ -20,7 +20,7 @@ static const struct {
 	{ 's', "shape", "NAME=1x128", "the shape of an input that has no file" },
 	{ 'n', "runs", "N", "how many runs to time (default 20)" },
 	{ 'd', "device", "NAME", "embedded or accelN (default $WEFT_DEVICE, or one that works)" },
-	{ 'e', "engine", "NAME", "the engine that the device must have, such as cpu" },
+	{ 'e', "engine", "NAME", "the engine that the device must have: cpu or hip" },
 	{ 't', "threads", "N", "the most threads that compute at once" },
 	{ 'j', "json", NULL, "report in JSON" },
 	{ 'h', "help", NULL, "show this help" },

@@ -12,19 +12,21 @@ int weft_buffer_create(struct weft_device *device, uint64_t size, uint32_t flags
 {
 	struct weft_buffer *buffer;
 	int err = weft_device_check(device);
+	bool on_gpu;
 
 	if (err)
 		return err;
 	if (flags & ~WEFT_BUFFER_ENGINE)
 		return weft_fail(-EINVAL, "buffer flags %#x are unknown", flags);
+	on_gpu = flags & WEFT_BUFFER_ENGINE && device->engine.flags & WEFT_ENGINE_OWN_MEMORY;
 	if (size > MAX_BUFFER_SIZE)
 		err = -ENOMEM;
 	else
 		err = device->backend->buffer_create(device, size, flags, &buffer);
 	if (err == -ENOMEM)
 		return weft_fail(err,
-				 "device %s is out of memory for a buffer of %" PRIu64 " bytes",
-				 device->name, size);
+				 "device %s is out of %smemory for a buffer of %" PRIu64 " bytes",
+				 device->name, on_gpu ? "GPU " : "", size);
 	if (err)
 		return err;
 

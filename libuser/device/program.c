@@ -61,6 +61,9 @@ static int describe(const struct weft_device *device, const struct weft_fault *f
 		return weft_fail(-ENOMEM, "the firmware of device %s ran out of memory",
 				 device->name);
 	case WEFT_FAULT_ENGINE:
+		if (!strcmp(device->engine.name, "hip"))
+			return weft_fail(-EIO, "the GPU of device %s failed with HIP error %lld",
+					 device->name, value);
 		return weft_fail(-EIO, "the %s engine of device %s failed with error %lld",
 				 device->engine.name, device->name, value);
 	case WEFT_FAULT_WATCHDOG:
