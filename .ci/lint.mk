@@ -2,7 +2,7 @@
 # make lint. Once it has installed the tools, each lint-* goal can also be made alone.
 
 LINT_DIRS = .ci driver firmware libuser tests uapi
-LINT_C = $(shell find firmware libuser tests -name '*.[ch]')
+LINT_C = $(shell find firmware libuser tests -name '*.[ch]' -o -name '*.hip')
 LINT_TYPED = $(shell find $(LINT_DIRS) -name '*.py' ! -name 'test_*' ! -name conftest.py)
 LINT_SHELL = $(shell find $(LINT_DIRS) -type f -exec \
 	awk '/^#!.*[ \/](ba)?sh$$/ { print FILENAME } { nextfile }' {} +)
@@ -32,4 +32,4 @@ lint-python:
 lint-c:
 	$(call say,LINT,-Werror and clang-tidy)
 	$(MAKE) --no-print-directory O=$(O)/lint WERROR=1 CC='.ci/tidy-cc $(CC)' \
-		all unit-tests selftests
+		CODE_O=$(CODE_O) all unit-tests selftests hip-lint

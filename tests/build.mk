@@ -6,8 +6,8 @@ TEST_PYTHON = WEFT_BUILD=$(O) $(PYTHON)
 .PHONY: test zoo bench
 test:
 	.ci/setup test
-	$(MAKE) $(AGAIN) all module selftests $(O)/tests/device_test
-	$(MAKE) $(AGAIN) O=$(O)/asan SANITIZE=address,undefined unit-tests
+	$(MAKE) $(AGAIN) all hip-amd module selftests $(O)/tests/device_test $(HIP_GUEST_TESTS)
+	$(MAKE) $(AGAIN) O=$(O)/asan SANITIZE=address,undefined unit-tests hip-tests
 	$(TEST_PYTHON) tests/run.py $(UNIT_TESTS:$(O)/%=$(O)/asan/%)
 
 zoo:

@@ -119,10 +119,13 @@ def main() -> int:
 
     for program in args.unit_tests:
         record(program.name, run_tap([program]))
+    for warp in ("32", "64"):
+        record(f"the HIP engine, with warps of {warp}", run_tap(["tests/hip/run", warp]))
     record("pytest", run_pytest("not guest and not zoo"))
     record("kselftests in the guest", run_tap(["tests/selftests/run"]))
     conformance = ["env", "WEFT_DEVICE=accel0", str(BUILD / "tests/device_test")]
     record("device_test in the guest", run_tap(["tests/vm/run", "--user", "--", *conformance]))
+    record("the HIP engine from the guest", run_tap(["tests/hip/run", "guest"]))
     record("models in the guest", run_pytest("guest and not zoo"))
 
     for failure in total.failures:

@@ -12,6 +12,8 @@
 
 /* The double is slow, and more so under a sanitizer. */
 #define RIG_TIMEOUT_S 600
+/* hipErrorIllegalAddress, on both makes of GPU. */
+#define RIG_ILLEGAL_ADDRESS 700
 
 #define MUST(call)                                                               \
 	do {                                                                     \

@@ -7,10 +7,11 @@
  * garbage, and only the operation that was given an allocation can touch it. Misuse of the API,
  * which a real runtime might let pass, aborts.
  *
- * Two variables reach the double in another process:
+ * Variables reach the double in another process:
  *   HIP_DOUBLE_GPUS	the GPUs' architectures, with commas between; "gfx90a" if unset. Warps
  *			have 64 lanes on gfx9 and else 32. There is code for gfx90a and gfx1100.
- *   HIP_DOUBLE_FAULT	the GPU faults in any kernel whose family has this name
+ *   HIP_DOUBLE_UNITS	their compute units; 4 if unset
+ *   HIP_DOUBLE_FAULT	the GPU faults in the kernel that has this symbol
  */
 #ifndef WEFT_TEST_HIP_DOUBLE_CONTROL_H
 #define WEFT_TEST_HIP_DOUBLE_CONTROL_H
@@ -29,6 +30,7 @@ struct hip_double {
 	int failure; /* a hipError_t */
 	/* Counting down kernels and copies as they run: the one that reaches 0 faults the GPU. */
 	long operations_to_fault;
+	int fault; /* once set, nothing more runs, and every call that can fail does */
 
 	long nr_objects; /* allocations, pinned ranges, streams, events, modules and graphs */
 	long nr_graphs; /* those that can be launched */

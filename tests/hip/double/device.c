@@ -8,10 +8,7 @@
 
 #include "double.h"
 
-#define NR_UNITS 4
-
 struct hip_double hip_double = { .memory_size = (size_t)2 << 30, .version = 60200000 };
-hipError_t double_fault;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local int current = -1;
@@ -56,7 +53,7 @@ hipError_t double_enter(const char *name, enum double_call kind)
 	    (!hip_double.failing_call || !strcmp(hip_double.failing_call, name)) &&
 	    !--hip_double.calls_to_failure)
 		return hip_double.failure;
-	return kind == DOUBLE_WORKS ? double_fault : hipSuccess;
+	return kind == DOUBLE_WORKS ? hip_double.fault : hipSuccess;
 }
 
 void double_leave(const hipError_t *error)
@@ -115,7 +112,7 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t *properties, int device)
 	*properties = (hipDeviceProp_t){
 		.name = "Test double",
 		.totalGlobalMem = hip_double.memory_size,
-		.multiProcessorCount = NR_UNITS,
+		.multiProcessorCount = (int)strtol(getenv("HIP_DOUBLE_UNITS") ?: "4", NULL, 10),
 		.warpSize = (int)warp_size(device),
 	};
 	snprintf(properties->gcnArchName, sizeof(properties->gcnArchName), "%.*s:xnack-",

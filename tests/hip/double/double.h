@@ -13,8 +13,6 @@ __attribute__((noreturn, format(printf, 1, 2))) void double_abort(const char *fo
 void *double_new(size_t size);
 uint32_t double_random(void);
 uint32_t double_warp_size(void);
-/* Once set, nothing more runs, and every call that can fail does. */
-extern hipError_t double_fault;
 
 enum double_call {
 	DOUBLE_ANYWHERE, /* needs no device */
@@ -45,6 +43,7 @@ struct ihipModuleSymbol_t {
 	struct ihipModule_t *module;
 	const struct double_kernel *kernel;
 	struct ihipModuleSymbol_t *next;
+	bool faults;
 };
 
 bool double_launch(hipFunction_t function, uint32_t blocks, uint32_t threads, const void *args);

@@ -159,7 +159,9 @@ static size_t deallocate(enum kind kind, char *start)
 	size_t size = remove_range(kind, start);
 
 	ASAN_UNPOISON_MEMORY_REGION(start + size, in_pages(size) - size);
-	munmap(start - page_size(), in_pages(size) + 2 * page_size());
+	/* The addresses stay taken, so that a later use of them faults. */
+	if (mmap(start, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != start)
+		double_abort("cannot free memory");
 	return size;
 }
 

@@ -13,7 +13,6 @@ struct ihipModule_t {
 	void *library;
 	uintptr_t base;
 	uintptr_t shared_start, shared_end; /* its zeroed data, which is all GPU_SHARED */
-	bool faults;
 	hipFunction_t functions;
 };
 
@@ -34,7 +33,7 @@ static int find_shared(struct dl_phdr_info *info, size_t size, void *context)
 
 hipError_t hipModuleLoadData(hipModule_t *out, const void *image)
 {
-	const char *name = image, *faulty = getenv("HIP_DOUBLE_FAULT");
+	const char *name = image;
 	struct link_map *map;
 	char path[PATH_MAX];
 	hipModule_t module;
@@ -51,8 +50,6 @@ hipError_t hipModuleLoadData(hipModule_t *out, const void *image)
 		double_abort("%s", dlerror());
 	module->base = map->l_addr;
 	dl_iterate_phdr(find_shared, module);
-	module->faults =
-		faulty && !strncmp(name, faulty, strlen(faulty)) && name[strlen(faulty)] == '-';
 	hip_double.nr_objects++;
 	*out = module;
 	return hipSuccess;
@@ -85,6 +82,7 @@ hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module, con
 		return hipErrorNoBinaryForGpu;
 	*function = double_new(sizeof(**function));
 	**function = (struct ihipModuleSymbol_t){ module, kernel, module->functions };
+	(*function)->faults = !strcmp(name, getenv("HIP_DOUBLE_FAULT") ?: "");
 	module->functions = *function;
 	return hipSuccess;
 }
@@ -101,7 +99,7 @@ bool double_launch(hipFunction_t function, uint32_t blocks, uint32_t threads, co
 {
 	bool backwards = double_random() % 2;
 
-	if (function->module->faults || !double_expose_args(args, function->kernel->args_size))
+	if (function->faults || !double_expose_args(args, function->kernel->args_size))
 		return false;
 	soil_shared(function->module);
 	for (uint32_t i = 0; i < blocks; i++)

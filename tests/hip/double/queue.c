@@ -64,8 +64,8 @@ static void run_next(struct double_queue *queue, bool consume)
 		run_graph(op->graph);
 	else if (op->kind == DOUBLE_MARK && op->stamp)
 		*op->stamp = clock_ns;
-	else if (op->kind > DOUBLE_WAIT && !double_fault && !work(op))
-		double_fault = hipErrorIllegalAddress;
+	else if (op->kind > DOUBLE_WAIT && !hip_double.fault && !work(op))
+		hip_double.fault = hipErrorIllegalAddress;
 	queue->first = op->next;
 	queue->nr_run++;
 	if (consume)

@@ -61,7 +61,7 @@ hipError_t hipDeviceSynchronize(void)
 {
 	DOUBLE_CALL(DOUBLE_FREES);
 	double_synchronize();
-	return double_fault;
+	return hip_double.fault;
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned int flags)
@@ -93,7 +93,7 @@ hipError_t hipStreamSynchronize(hipStream_t stream)
 	if (stream->captured)
 		double_abort("a stream is synchronised during its capture");
 	double_run_to(queues, end_of(stream), true);
-	return double_fault;
+	return hip_double.fault;
 }
 
 hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned int flags)
@@ -154,7 +154,7 @@ static hipError_t reach(hipEvent_t event)
 	if (event->capture)
 		double_abort("the host waits for a captured event");
 	double_run_to(queues, event->point, true);
-	return double_fault;
+	return hip_double.fault;
 }
 
 /* Work is never ready when first asked for. */
