@@ -11,7 +11,6 @@
 #define gpu_thread() (threadIdx.x)
 #define gpu_threads() (blockDim.x)
 #define gpu_block() (blockIdx.x)
-#define gpu_pointer(address) __cvta_global_to_generic(address)
 #define gpu_barrier() __syncthreads()
 #define gpu_shuffle_xor(value, mask) __shfl_xor_sync(~0u, (uint32_t)(value), mask)
 #define gpu_fence() __threadfence()
@@ -26,6 +25,16 @@
 #define gpu_rint rint
 #define gpu_abs fabs
 #define gpu_max fmaxf
+
+/*
+ * Without the cast through the global space, every access would be a slower, generic one. CUDA
+ * 13.0's compiler never finishes some kernels if it can also see where the address comes from.
+ */
+GPU_FN void *gpu_pointer(uint64_t address)
+{
+	asm("" : "+l"(address));
+	return __cvta_global_to_generic(address);
+}
 
 GPU_FN float gpu_exp2(float x)
 {
