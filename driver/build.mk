@@ -10,11 +10,14 @@ KDIR ?= $(if $(shell grep -sx CONFIG_DRM_ACCEL=y $(RUNNING_KDIR)/.config),$(RUNN
 GUEST_KDIR = $$(tests/vm/kernel headers)
 
 # $(call kbuild,KERNEL,FOLDER,ARGUMENTS). Kbuild writes beside the sources, so it is given a folder
-# of links to them. Variables such as O mean something else to it, and are not passed on.
+# of links to them. Variables such as O mean something else to it, and are not passed on. Debian's
+# Makefile only includes its neighbour's, by a path in /usr/src that is wrong for unpacked packages.
 define kbuild
 @mkdir -p $(2)/driver $(2)/uapi
 @for file in Kbuild $(DRIVER_SOURCES); do ln -sf "$(CURDIR)/$$file" $(2)/$$file; done
-+kernel=$(1) && $(MAKE) $(if $(filter 1,$(V)),,-s) -C "$$kernel" M=$(abspath $(2)) $(3) \
++kernel=$(1) && \
+	top=$$(sed -n '1s|^include /usr/src/linux-headers-|../linux-headers-|p' "$$kernel/Makefile") && \
+	$(MAKE) $(if $(filter 1,$(V)),,-s) -C "$$kernel" -f "$${top:-Makefile}" M=$(abspath $(2)) $(3) \
 	$(if $(shell command -v pahole),,CONFIG_DEBUG_INFO_BTF_MODULES=) modules
 endef
 $(O)/%/weft.ko module lint-driver: MAKEOVERRIDES :=
