@@ -76,6 +76,7 @@ int array_randomize(struct array *array, uint64_t seed);
 
 struct input {
 	struct array array;
+	void *mapped; /* its tensor's elements, which each run fills from the array */
 	const char *file;
 	const struct weft_type *shape; /* from --shape */
 	bool assumed; /* its type has lengths that nobody gave */
@@ -104,6 +105,8 @@ int session_open_device(struct session *session);
 int session_setup(struct session *session);
 int session_start(struct session *session);
 int session_run(struct session *session);
+/* After reading the outputs: fails if the device was unplugged, which turns them to zeros. */
+int session_check_outputs(struct session *session);
 void session_fini(struct session *session);
 double now_ms(void);
 

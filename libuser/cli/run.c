@@ -97,6 +97,8 @@ static int run(const struct options *options)
 		err = npy_write_all(options->output, session.outputs, session.nr_outputs);
 	if (!err)
 		err = report(&session);
+	if (!err)
+		err = session_check_outputs(&session);
 	status = conclude(err);
 	session_fini(&session);
 	return status;

@@ -82,9 +82,13 @@ static int bind_tensors(struct session *session)
 	};
 	int err = weft_queue_create(session->device, NULL, &session->queue);
 
-	for (size_t i = 0; !err && i < session->nr_inputs; i++)
-		err = weft_tensor_create(session->device, &session->inputs[i].array.type, NULL,
-					 &inputs[i]);
+	for (size_t i = 0; !err && i < session->nr_inputs; i++) {
+		struct input *input = &session->inputs[i];
+
+		err = weft_tensor_create(session->device, &input->array.type, NULL, &inputs[i]);
+		if (!err)
+			err = weft_tensor_map(inputs[i], &input->mapped);
+	}
 	for (size_t i = 0; !err && i < session->nr_outputs; i++) {
 		struct array *output = &session->outputs[i];
 
@@ -133,15 +137,21 @@ int session_start(struct session *session)
 int session_run(struct session *session)
 {
 	for (size_t i = 0; i < session->nr_inputs; i++) {
-		const struct array *input = &session->inputs[i].array;
-		void *data;
-		int err = weft_tensor_map(session->tensors[i], &data);
+		const struct input *input = &session->inputs[i];
 
-		if (err)
-			return err;
-		memcpy(data, input->data, array_bytes(&input->type));
+		memcpy(input->mapped, input->array.data, array_bytes(&input->array.type));
 	}
 	return name_model(session, weft_operation_run(session->operation, session->queue));
+}
+
+int session_check_outputs(struct session *session)
+{
+	struct weft_tensor **outputs = session->tensors + session->nr_inputs;
+	int err = 0;
+
+	for (size_t i = 0; !err && i < session->nr_outputs; i++)
+		err = weft_tensor_map(outputs[i], &session->outputs[i].data);
+	return err;
 }
 
 void session_fini(struct session *session)

@@ -80,19 +80,19 @@ static int buffer_create(struct weft_device *device, uint64_t size, uint32_t fla
 	return 0;
 }
 
-static int map_first(struct weft_accel *accel, struct weft_accel_buffer *buffer)
+static int map_once(struct weft_accel *accel, struct weft_accel_buffer *buffer, uint64_t offset)
 {
-	struct drm_weft_buffer_mmap_offset args = { .handle = buffer->handle };
-	int err = weft_accel_call(accel, DRM_IOCTL_WEFT_BUFFER_MMAP_OFFSET, &args, "map a buffer");
 	void *data;
+	int err;
 
-	if (err)
-		return err;
+	if (buffer->data)
+		return 0;
 	data = mmap(NULL, buffer->mapped, PROT_READ | PROT_WRITE, MAP_SHARED, accel->fd,
-		    (off_t)args.offset);
+		    (off_t)offset);
 	if (data == MAP_FAILED) {
 		err = -errno;
-		return weft_fail(err, "device %s cannot map a buffer: %m", accel->base.name);
+		return weft_fail(err, "device %s cannot map a buffer: %s", accel->base.name,
+				 cause_of(err));
 	}
 	buffer->data = data;
 	return 0;
@@ -101,11 +101,16 @@ static int map_first(struct weft_accel *accel, struct weft_accel_buffer *buffer)
 static int buffer_map(struct weft_buffer *base, void **data)
 {
 	struct weft_accel_buffer *buffer = (struct weft_accel_buffer *)base;
+	struct drm_weft_buffer_mmap_offset args = { .handle = buffer->handle };
 	struct weft_accel *accel = weft_accel_of(base->device);
 	int err;
 
+	/* Even if it is mapped: after an unplug it reads as zero, and only an ioctl can tell. */
+	err = weft_accel_call(accel, DRM_IOCTL_WEFT_BUFFER_MMAP_OFFSET, &args, "map a buffer");
+	if (err)
+		return err;
 	pthread_mutex_lock(&accel->lock);
-	err = buffer->data ? 0 : map_first(accel, buffer);
+	err = map_once(accel, buffer, args.offset);
 	pthread_mutex_unlock(&accel->lock);
 	if (!err)
 		*data = buffer->data;
@@ -248,9 +253,6 @@ static int learn_device(struct weft_accel *accel)
 	info.firmware_release[sizeof(info.firmware_release) - 1] = '\0';
 	engine->name[sizeof(engine->name) - 1] = '\0';
 	engine->target[sizeof(engine->target) - 1] = '\0';
-	if (!engine->cmd_version)
-		return weft_fail(-EIO, "device %s has no firmware yet; is weftd running?",
-				 accel->base.name);
 	if (engine->cmd_version < WEFT_CMD_VERSION)
 		return weft_fail(
 			-EPROTO,
@@ -274,9 +276,10 @@ int weft_accel_open(const char *name, struct weft_device **device)
 	err = accel->fd = weft_accel_open_node(name);
 	if (err < 0)
 		goto free_accel;
-	err = learn_device(accel) ?:
-				    weft_accel_call(accel, DRM_IOCTL_WEFT_CONTEXT_CREATE, &context,
-						    "make a context");
+	err = learn_device(accel);
+	if (err)
+		goto close_node;
+	err = weft_accel_call(accel, DRM_IOCTL_WEFT_CONTEXT_CREATE, &context, "make a context");
 	if (err)
 		goto close_node;
 

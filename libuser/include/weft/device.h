@@ -55,8 +55,7 @@ struct weft_device_info {
 	uint32_t job_timeout_ms;
 	uint64_t shared_memory; /* bytes; 0 if only the host limits it */
 	uint64_t engine_memory;
-	uint64_t
-		nr_submits; /* batches sent through this handle: on an accel node, one ioctl each */
+	uint64_t nr_submits; /* batches sent by this handle: on an accel node, one ioctl each */
 };
 
 int weft_device_get_info(struct weft_device *device, struct weft_device_info *info);
@@ -75,7 +74,11 @@ void weft_buffer_release(struct weft_buffer *buffer);
 uint64_t weft_buffer_size(const struct weft_buffer *buffer);
 struct weft_device *weft_buffer_device(const struct weft_buffer *buffer);
 
-/* The buffer's bytes, aligned to at least 64, for as long as it lives. Fences order access. */
+/*
+ * The buffer's bytes, aligned to at least 64, for as long as it lives. Fences order access. Once
+ * the device is unplugged the bytes are lost and this fails with -ENODEV, so calling it again after
+ * reading tells whether what was read is good.
+ */
 int weft_buffer_map(struct weft_buffer *buffer, void **data);
 
 struct weft_program_desc {
@@ -160,6 +163,8 @@ int weft_queue_run(struct weft_queue *queue, const struct weft_job *jobs, size_t
  *   -ENOMEM     the firmware ran out of memory
  *   -EIO        the engine or the firmware failed
  *   -ENODEV     the device is gone
+ * After -EIO, a stalled firmware may still write to the jobs' regions until the device's state is
+ * "ready" again.
  */
 int weft_fence_wait(struct weft_fence *fence, int64_t timeout_ns);
 void weft_fence_release(struct weft_fence *fence);
