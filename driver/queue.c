@@ -34,7 +34,6 @@ static void weft_queue_last_put(struct kref *ref)
 struct weft_queue *weft_queue_get(struct weft_queue *queue)
 {
 	kref_get(&queue->ref);
-	INIT_LIST_HEAD(&queue->cancel.node);
 	return queue;
 }
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The watchdog and recovery, while the host stops, kills or impersonates the firmware. */
-#include <err.h>
-#include <limits.h>
+#include <pthread.h>
 #include <stddef.h>
 #include <sys/klog.h>
 
+#include "admin.h"
 #include "fixture.h"
 #include "weft_link.h"
 
@@ -12,30 +12,6 @@
 #define KLOG_READ_CLEAR 4
 
 CLIENT_FIXTURE(recovery)
-
-/*
- * Has the host send the signal STOP, CONT or KILL to weftd's worker, or peek or poke the word at
- * @offset in the link's memory. Returns what was peeked.
- */
-static uint32_t host(const char *verb, size_t offset, uint32_t value)
-{
-	const char *folder = getenv("WEFT_HOST_FOLDER");
-	char path[PATH_MAX], text[32] = "";
-	FILE *answer;
-
-	if (!folder)
-		errx(EXIT_FAILURE, "this test needs tests/selftests/run on the host");
-	snprintf(path, sizeof(path), "%s/answer", folder);
-	dprintf(STDOUT_FILENO, "# host: %s %zu %u\n", verb, offset, value);
-
-	answer = EVENTUALLY(!access(path, F_OK)) ? fopen(path, "r") : NULL;
-	if (!answer)
-		err(EXIT_FAILURE, "the host did not answer %s", verb);
-	value = fgets(text, sizeof(text), answer) ? strtoul(text, NULL, 10) : 0;
-	fclose(answer);
-	unlink(path);
-	return value;
-}
 
 /* Whether the kernel has logged @text since the last call. */
 static bool logged(const char *text)
@@ -147,6 +123,83 @@ TEST_F(recovery, the_watchdog_covers_requests_other_than_jobs)
 	host("STOP", 0, 0);
 	EXPECT_EQ(-EIO, CALL(FD, BUFFER_CREATE, buffer_create, .size = 1));
 	host("KILL", 0, 0);
+	expect_to_carry_on(_metadata, CLIENT, generation);
+}
+
+/* A client with as many jobs as it may have, and a thread that waits to submit more. */
+struct crowd {
+	struct client client;
+	struct drm_weft_job jobs[DRM_WEFT_MAX_BATCH];
+	_Atomic pid_t tid;
+	int result;
+};
+
+static void *submit_more(void *argument)
+{
+	struct crowd *crowd = argument;
+
+	crowd->tid = gettid();
+	crowd->result = CALL(crowd->client.fd, SUBMIT, submit, crowd->client.queue, 0,
+			     ARRAY(crowd->jobs, DRM_WEFT_MAX_BATCH));
+	return NULL;
+}
+
+/* Half of the jobs go to the firmware. The rest are held on another queue, so they end at once. */
+static void fill_with_jobs(struct crowd *crowd)
+{
+	struct client *client = &crowd->client;
+	struct drm_weft_sync last = { .handle = client->queue, .point = DRM_WEFT_MAX_BATCH };
+
+	for (int i = 0; i < DRM_WEFT_MAX_BATCH; i++)
+		crowd->jobs[i] = job_of(client, client->endless);
+	submit(client->fd, client->queue, crowd->jobs, DRM_WEFT_MAX_BATCH);
+	crowd->jobs[0].waits = ARRAY(&last, 1);
+	submit(client->fd, queue_create(client->fd, client->context), crowd->jobs,
+	       DRM_WEFT_MAX_BATCH);
+	crowd->jobs[0].waits.count = 0;
+}
+
+static bool is_asleep(pid_t tid)
+{
+	char path[64], line[256];
+	bool asleep;
+	FILE *stat;
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", tid);
+	stat = fopen(path, "r");
+	if (!stat)
+		return false;
+	asleep = fgets(line, sizeof(line), stat) && strstr(line, ") S ");
+	fclose(stat);
+	return asleep;
+}
+
+/* The submit takes hold of the queue while its cancel request is waiting for room in the ring. */
+TEST_F_TIMEOUT(recovery, a_submit_may_race_with_a_cancel_that_finds_the_ring_full, LONG_TEST_S)
+{
+	uint32_t generation = device_info(FD).generation, fillers[WEFT_LINK_MAX_PENDING];
+	struct crowd crowd = {};
+	pthread_t thread;
+
+	DATA[COUNT] = 1234;
+	client_open(&crowd.client);
+	for (size_t i = 0; i < ARRAY_SIZE(fillers); i++)
+		fillers[i] = buffer_create(FD, 1);
+	fill_with_jobs(&crowd);
+	ASSERT_EQ(0, pthread_create(&thread, NULL, submit_more, &crowd));
+	ASSERT_TRUE(EVENTUALLY(is_asleep(crowd.tid)));
+
+	host("STOP", 0, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(fillers); i++)
+		buffer_close(FD, fillers[i]);
+	EXPECT_EQ(0, CALL(crowd.client.fd, CONTEXT_DESTROY, destroy, crowd.client.context));
+	pthread_join(thread, NULL);
+	/* On a slow host the watchdog comes first. */
+	EXPECT_TRUE(crowd.result == -ENOENT || crowd.result == -EIO);
+	ASSERT_TRUE(EVENTUALLY(device_info(FD).state != DRM_WEFT_STATE_READY));
+
+	host("KILL", 0, 0);
+	client_close(&crowd.client);
 	expect_to_carry_on(_metadata, CLIENT, generation);
 }
 

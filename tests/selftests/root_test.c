@@ -2,35 +2,13 @@
 /* What needs root: high priority, flink, and taking the device or the module away. */
 #include <err.h>
 #include <fcntl.h>
-#include <glob.h>
-#include <libgen.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 
+#include "admin.h"
 #include "fixture.h"
 
-#define DRIVER "/sys/bus/pci/drivers/weft"
-
 CLIENT_FIXTURE(root)
-
-static void write_file(const char *path, const char *text)
-{
-	int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	if (fd < 0 || write(fd, text, strlen(text)) < 0)
-		err(EXIT_FAILURE, "%s", path);
-	close(fd);
-}
-
-static void find_pci_address(char address[static 32])
-{
-	glob_t found;
-
-	if (glob(DRIVER "/*:*", 0, NULL, &found))
-		errx(EXIT_FAILURE, "the driver has no device");
-	snprintf(address, 32, "%s", basename(found.gl_pathv[0]));
-	globfree(&found);
-}
 
 static int unload_module(void)
 {

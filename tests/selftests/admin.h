@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* What root can do to the device, in the guest and on its host. A failure ends the test. */
+#ifndef WEFT_SELFTEST_ADMIN_H
+#define WEFT_SELFTEST_ADMIN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define DRIVER "/sys/bus/pci/drivers/weft"
+
+void write_file(const char *path, const char *text);
+void find_pci_address(char address[static 32]);
+
+/*
+ * Has the host send the signal STOP, CONT or KILL to weftd's worker, or peek or poke the word at
+ * @offset in the link's memory. Returns what was peeked.
+ */
+uint32_t host(const char *verb, size_t offset, uint32_t value);
+
+#endif
