@@ -14,8 +14,10 @@
 /* With every job as large as it can be, these keep a file's kernel memory under 64 MiB. */
 const unsigned int weft_limits[WEFT_NR_RESOURCES] = {
 	[WEFT_BUFFERS] = 16384, /* a large model has thousands of weights */
-	[WEFT_PROGRAMS] = 4096,	 [WEFT_CONTEXTS] = 64,
-	[WEFT_QUEUES] = 256,	 [WEFT_JOBS] = 2 * DRM_WEFT_MAX_BATCH,
+	[WEFT_PROGRAMS] = 4096,
+	[WEFT_CONTEXTS] = 64,
+	[WEFT_QUEUES] = 256,
+	[WEFT_JOBS] = 2 * DRM_WEFT_MAX_BATCH, /* one batch runs while the next is prepared */
 	[WEFT_STATUSES] = 16384,
 };
 

@@ -44,12 +44,17 @@ static int weft_job_add_region(struct weft_job *job, struct drm_file *file,
 {
 	struct drm_gem_object *gem;
 	u32 slot;
+	u64 end;
 
 	if (region->flags & ~DRM_WEFT_REGION_WRITE || region->offset % WEFT_CMD_REGION_ALIGN)
 		return -EINVAL;
 	gem = drm_gem_object_lookup(file, region->handle);
 	if (!gem)
 		return -ENOENT;
+	if (check_add_overflow(region->offset, region->size, &end) || end > gem->size) {
+		drm_gem_object_put(gem);
+		return -EINVAL;
+	}
 
 	slot = job->message->nr_regions++;
 	job->buffers[slot] = to_weft_buffer(gem);
@@ -59,8 +64,7 @@ static int weft_job_add_region(struct weft_job *job, struct drm_file *file,
 		.offset = region->offset,
 		.size = region->size,
 	};
-	return region->offset > gem->size || region->size > gem->size - region->offset ? -EINVAL :
-											 0;
+	return 0;
 }
 
 static int weft_job_build_message(struct weft_job *job, struct drm_file *file,

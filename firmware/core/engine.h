@@ -45,8 +45,7 @@ struct weft_code {
 /* The memory in one slot: at least as large as the program needs, and suitably aligned. */
 struct weft_binding {
 	uintptr_t address;
-	bool in_engine; /* from alloc(); otherwise a pointer into the firmware's own address space
-			 */
+	bool in_engine; /* from alloc(); otherwise a pointer of the firmware's process */
 	void *mapping; /* what map() returned for the memory around a host pointer */
 };
 
@@ -64,8 +63,7 @@ struct weft_slice {
 	struct weft_task *task;
 	uint64_t budget_ns; /* engine time to aim for; a slice always makes some progress */
 	uint64_t used_ns; /* set by finish() */
-	struct weft_fault
-		fault; /* zeroed by the core; set by start() or finish() to fail the job */
+	struct weft_fault fault; /* starts as zero; start() or finish() sets it to fail the job */
 };
 
 struct weft_engine_options {
@@ -106,8 +104,7 @@ struct weft_engine {
 	const struct weft_engine_ops *ops;
 	struct weft_engine_desc desc;
 	uint32_t depth;
-	bool lost; /* set with WEFT_FAULT_ENGINE when only a new process can use the hardware again
-		    */
+	bool lost; /* with WEFT_FAULT_ENGINE: only a new process can use the hardware again */
 };
 
 /* Returns 0, or a negative errno with a sentence on the cause in @why. */

@@ -124,8 +124,7 @@ static void copy_from_ring(const struct weftd_link *link, void *to, uint32_t siz
 	__asm__ volatile("" : : "r"(to) : "memory");
 }
 
-/* Handles the first request of the @available bytes. Returns why the link must be reset, or NULL.
- */
+/* Handles the first request in @available bytes. Returns why the link must be reset, or NULL. */
 static const char *take_request(struct weftd_link *link, uint32_t available)
 {
 	uint32_t unread = link->reply_tail - LOAD(link->control->replies.head);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The worker's side of the links of weft_link.h. The worker has one thread, so nothing is locked.
- */
+/* The worker's side of the links of weft_link.h. It has one thread, so nothing is locked. */
 #ifndef WEFTD_LINK_H
 #define WEFTD_LINK_H
 

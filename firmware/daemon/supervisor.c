@@ -57,7 +57,7 @@ static int watch(struct supervisor *self, int op, int fd, uint32_t events, void 
 }
 
 /* A worker that cannot take an order is replaced, and its successor hears of every VM afresh. */
-static void order(struct supervisor *self, int op, const struct weftd_vm *vm)
+static void order(struct supervisor *self, enum weftd_op op, const struct weftd_vm *vm)
 {
 	const struct weftd_order message = { op, vm->id };
 

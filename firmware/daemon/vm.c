@@ -16,8 +16,7 @@
 
 static int create_fds(int *fds, uint64_t memory)
 {
-	/* The driver knows us from other ivshmem devices by these, so they come before QEMU does.
-	 */
+	/* The driver knows us from other ivshmem devices by these, so they precede QEMU. */
 	const struct weft_link_firmware identity = {
 		.magic = WEFT_LINK_MAGIC,
 		.version = WEFT_LINK_VERSION,

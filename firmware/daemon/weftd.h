@@ -35,12 +35,14 @@ enum {
 	WEFTD_NR_FDS
 };
 
+enum weftd_op {
+	WEFTD_ATTACH, /* comes with the link's descriptors */
+	WEFTD_DETACH,
+};
+
 /* From the supervisor to the worker, which only ever sends one byte back, when it is ready. */
 struct weftd_order {
-	enum {
-		WEFTD_ATTACH,
-		WEFTD_DETACH
-	} op; /* ATTACH comes with the link's descriptors */
+	enum weftd_op op;
 	uint32_t vm;
 };
 
