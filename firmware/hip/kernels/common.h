@@ -83,16 +83,18 @@ GPU_FN quad splat(float x)
 	return { { x, x, x, x } };
 }
 
-/* For clang, whose copy of a whole struct under a condition can force the target into memory. */
-GPU_FN quad copy_of(const quad &x)
+GPU_FN quad aligned_quad(uint64_t address)
 {
-	return { { x.v[0], x.v[1], x.v[2], x.v[3] } };
+	float x, y, z, w;
+
+	gpu_load4(address, x, y, z, w);
+	return { { x, y, z, w } };
 }
 
 /* An aligned quad, or else zeros. */
 GPU_FN quad quad_if(bool wanted, uint64_t address)
 {
-	return wanted ? copy_of(memory<quad>(address)) : splat(0);
+	return wanted ? aligned_quad(address) : splat(0);
 }
 
 /* Elements from @count on, which may be any number, are not read and come as @fill. */
@@ -101,14 +103,14 @@ GPU_FN quad load_quad(uint64_t address, uint64_t step, bool vector, int32_t coun
 	auto element = [&](int32_t i) { return i < count ? memory<float>(address + i * step) : fill; };
 
 	if (vector && count >= 4)
-		return copy_of(memory<quad>(address));
+		return aligned_quad(address);
 	return { { element(0), element(1), element(2), element(3) } };
 }
 
 GPU_FN void store_quad(uint64_t address, uint64_t step, bool vector, int32_t count, quad x)
 {
 	if (vector && count >= 4) {
-		memory<quad>(address) = x;
+		gpu_store4(address, x.v[0], x.v[1], x.v[2], x.v[3]);
 		return;
 	}
 	EACH(i, 4) {

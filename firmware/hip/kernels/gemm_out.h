@@ -178,18 +178,17 @@ GPU_FN void finish_tile(const hip_gemm_args &args, const gemm_block &block, gemm
 		return;
 	emit<T, TILE>(args, block, rows, 0, bias, [&](auto &to, uint32_t at) {
 		constexpr uint32_t COUNT = sizeof(to) / sizeof(quad), AHEAD = 8 / COUNT;
-		const quad *from = &memory<quad>(partials) + at;
 
 		EACH(i, COUNT)
 			to[i] = {};
 		GPU_NO_UNROLL
 		for (uint32_t split = 0; split < splits; split += AHEAD) {
-			quad parts[AHEAD * COUNT] = {};
+			quad parts[AHEAD * COUNT];
 
 			EACH(i, AHEAD * COUNT) {
-				if (split + i / COUNT < splits)
-					parts[i] = from[(split + i / COUNT) * TILE +
-							i % COUNT * T::THREADS];
+				uint32_t from = (split + i / COUNT) * TILE + at + i % COUNT * T::THREADS;
+
+				parts[i] = quad_if(split + i / COUNT < splits, partials + from * 16);
 			}
 			EACH(i, AHEAD * COUNT)
 				add_to(&to[i % COUNT], parts[i]);

@@ -15,6 +15,8 @@
  *			the thread's place in its block, the block's size and its place in the grid
  * gpu_pointer(address)
  *			a void pointer that the compiler knows is not to shared memory (optional)
+ * gpu_load4(address, x, y, z, w), gpu_store4(address, x, y, z, w)
+ *			move four floats with one aligned access (optional)
  * gpu_barrier()	waits for all threads of the block, and orders their memory accesses
  * gpu_shuffle_xor(value, mask)
  *			the 32-bit value of lane ^ mask; all lanes of the warp call it together
@@ -56,4 +58,17 @@
 #endif
 
 #endif
+
+#ifndef gpu_load4
+typedef float gpu_float4 __attribute__((vector_size(16)));
+
+#define gpu_load4(address, x, y, z, w) \
+	do { \
+		gpu_float4 all = *(const gpu_float4 *)gpu_pointer(address); \
+ \
+		x = all[0], y = all[1], z = all[2], w = all[3]; \
+	} while (0)
+#define gpu_store4(address, x, y, z, w) (*(gpu_float4 *)gpu_pointer(address) = gpu_float4{ x, y, z, w })
+#endif
+
 #endif

@@ -17,6 +17,12 @@
 #define gpu_atomic_add(pointer, value) atomicAdd(pointer, value)
 #define gpu_atomic_cas(pointer, old, value) atomicCAS(pointer, old, value)
 
+/* Left to itself, the compiler splits these to share parts of them with an unaligned path. */
+#define gpu_load4(address, x, y, z, w) \
+	asm volatile("ld.global.v4.f32 {%0, %1, %2, %3}, [%4];" : "=f"(x), "=f"(y), "=f"(z), "=f"(w) : "l"(address))
+#define gpu_store4(address, x, y, z, w) \
+	asm volatile("st.global.v4.f32 [%4], {%0, %1, %2, %3};" : : "f"(x), "f"(y), "f"(z), "f"(w), "l"(address))
+
 #define gpu_fma fma
 #define gpu_sqrt sqrt
 #define gpu_floor floor

@@ -23,16 +23,14 @@ GPU_KERNEL(matmul_few, HIP_THREADS, 2, hip_gemm_args)
 		a[i] = find_row(args, block, i).at[HIP_IN];
 	GPU_NO_UNROLL
 	for (uint32_t first = block.first + 4 * seat.slice; first < block.end; first += T::DEPTH) {
-		quad weights[RUNS][4] = {}, x[RUNS][T::ROWS] = {};
+		quad weights[RUNS][4], x[RUNS][T::ROWS];
 
 		EACH(run, RUNS) {
 			uint32_t k = first + run * 4 * T::SLICES;
 
 			EACH(i, 4) {
-				if (k < block.end)
-					weights[run][i] = memory<quad>(b + (k + i) * args.b_step);
-				if (k < block.end && i < rows)
-					x[run][i] = memory<quad>(a[i] + k * 4);
+				weights[run][i] = quad_if(k < block.end, b + (k + i) * args.b_step);
+				x[run][i] = quad_if(k < block.end && i < rows, a[i] + k * 4);
 			}
 		}
 		EACH(run, RUNS) {
