@@ -73,6 +73,7 @@ template <uint32_t SPAN> GPU_FN void add_scores(quad *scores, const quad *q, con
 			EACH(j, 4)
 				scores[i].v[j] = add_dot(scores[i].v[j], query, keys[j]);
 		}
+		gpu_keep_order();
 	}
 }
 
@@ -101,6 +102,7 @@ GPU_FN void add_values(floats<SPAN / LANES> *out, const quad *weights, const qua
 					out[i].v[c] = gpu_fma(w[i].v[j], value.v[c], out[i].v[c]);
 			}
 		}
+		gpu_keep_order();
 	}
 }
 

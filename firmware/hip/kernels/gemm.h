@@ -80,6 +80,7 @@ template <class T, class A, class B> GPU_FN void gemm(const hip_gemm_args &args)
 			}
 			read((step + 1) % STEPS);
 			multiply(&sums, fragments[step % 2]);
+			gpu_keep_order();
 		}
 	}
 	finish_tile<T>(args, block, seat, sums, shared);

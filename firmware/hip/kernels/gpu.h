@@ -17,6 +17,7 @@
  *			a void pointer that the compiler knows is not to shared memory (optional)
  * gpu_load4(address, x, y, z, w), gpu_store4(address, x, y, z, w)
  *			move four floats with one aligned access (optional)
+ * gpu_keep_order()	stops the compiler from hoisting loads until it runs out of registers (optional)
  * gpu_barrier()	waits for all threads of the block, and orders their memory accesses
  * gpu_shuffle_xor(value, mask)
  *			the 32-bit value of lane ^ mask; all lanes of the warp call it together
@@ -57,6 +58,10 @@
 #include "gpu_amd.h"
 #endif
 
+#endif
+
+#ifndef gpu_keep_order
+#define gpu_keep_order() ((void)0)
 #endif
 
 #ifndef gpu_load4

@@ -9,16 +9,15 @@
 #define GPU_WARP 32
 #endif
 
-/* A unit has four SIMDs. Counting waves of 64 everywhere leaves RDNA's the same registers. */
-#define GPU_KERNEL(name, threads, blocks, type)                                    \
-	extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, threads), \
-				  amdgpu_waves_per_eu(((threads) * (blocks) + 255) / 256))) void \
-		weft_##name(const type args)
+/* Shared memory decides how many blocks fit, and the compiler shares out the registers to match. */
+#define GPU_KERNEL(name, threads, blocks, type) \
+	extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, threads))) void weft_##name(const type args)
 
 #define gpu_thread() __builtin_amdgcn_workitem_id_x()
 #define gpu_threads() ((uint32_t)__builtin_amdgcn_workgroup_size_x())
 #define gpu_block() __builtin_amdgcn_workgroup_id_x()
 #define gpu_pointer(address) ((void *)(__attribute__((address_space(1))) char *)(address))
+#define gpu_keep_order() __builtin_amdgcn_sched_barrier(0)
 #define gpu_fence() __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent")
 #define gpu_atomic_add(pointer, value) \
 	__hip_atomic_fetch_add(pointer, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)
