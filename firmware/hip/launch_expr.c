@@ -139,7 +139,8 @@ static bool compile(struct compiler *c, const struct weft_cmd_view *views)
 			if (i + 1 < c->expr->nr_steps)
 				continue;
 			*instruction = (struct hip_instruction){ WEFT_EXPR_CAST, WEFT_CMD_F32 };
-			memset(instruction->sources, HIP_CONSTANT + i, sizeof(instruction->sources));
+			memset(instruction->sources, HIP_CONSTANT + i,
+			       sizeof(instruction->sources));
 		} else {
 			*instruction = translate(c, &steps[i]);
 		}
@@ -154,7 +155,8 @@ static bool compile(struct compiler *c, const struct weft_cmd_view *views)
 static void plan_floats(struct plan *plan, const struct compiler *c, struct nest *nest)
 {
 	struct hip_floats_args *args = c->args;
-	uint64_t bytes = 16 * (c->nr_inputs + 1), flop = (c->full ? 400 : 60) * args->nr_instructions;
+	uint64_t bytes = 16 * (c->nr_inputs + 1),
+		 flop = (c->full ? 400 : 60) * args->nr_instructions;
 	uint32_t items = HIP_THREADS * (c->full ? 1 : HIP_LEAN_QUADS);
 
 	if (!nest->depth)
@@ -165,8 +167,8 @@ static void plan_floats(struct plan *plan, const struct compiler *c, struct nest
 	weft_hip_nest_cut(plan, nest, max_u64(bytes * PS_PER_BYTE, flop * PS_PER_FLOP), 1);
 	for (uint32_t i = 0; i < 2; i++)
 		weft_hip_nest_part(nest, 0, nest->depth, i * HIP_OPERANDS, &args->operands[i].nest);
-	PLAN_LAUNCH(plan, c->full ? WEFT_HIP_KERNEL_floats_full : WEFT_HIP_KERNEL_floats_lean, floats,
-		    div_up(args->operands[0].nest.count, items), HIP_THREADS);
+	PLAN_LAUNCH(plan, c->full ? WEFT_HIP_KERNEL_floats_full : WEFT_HIP_KERNEL_floats_lean,
+		    floats, div_up(args->operands[0].nest.count, items), HIP_THREADS);
 }
 
 static void plan_any(struct plan *plan, uint32_t nr_inputs, struct nest *nest)

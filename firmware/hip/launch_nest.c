@@ -28,7 +28,8 @@ struct loop weft_hip_axis(const struct plan *plan, uint32_t view, uint32_t axis)
 
 		/* The stride of an axis of length 1 means nothing, and must not spoil alignment. */
 		if (axis < each->rank && each->shape[axis] > 1)
-			loop.strides[i] = (uint64_t)each->strides[axis] * weft_cmd_type_size(each->type);
+			loop.strides[i] =
+				(uint64_t)each->strides[axis] * weft_cmd_type_size(each->type);
 	}
 	return loop;
 }
@@ -75,7 +76,8 @@ void weft_hip_nest_add(const struct plan *plan, struct nest *nest, struct axes a
 		struct loop loop = weft_hip_axis(plan, axes.view, axis);
 		uint32_t at = count;
 
-		for (; at && rank_of(&sorted[at - 1], axes.order) > rank_of(&loop, axes.order); at--)
+		for (; at && rank_of(&sorted[at - 1], axes.order) > rank_of(&loop, axes.order);
+		     at--)
 			sorted[at] = sorted[at - 1];
 		sorted[at] = loop;
 	}
@@ -102,7 +104,8 @@ void weft_hip_nest_quads(const struct nest *nest, uint32_t first, struct hip_qua
 	quads->length = nest->loops[0].length;
 	for (uint32_t i = 0; i < HIP_OPERANDS; i++) {
 		quads->steps[i] = nest->loops[0].strides[first + i];
-		if (quads->steps[i] == sizeof(float) && weft_hip_nest_aligned(nest, 1, first + i, 16))
+		if (quads->steps[i] == sizeof(float) &&
+		    weft_hip_nest_aligned(nest, 1, first + i, 16))
 			quads->vector |= 1u << i;
 	}
 }

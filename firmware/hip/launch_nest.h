@@ -97,11 +97,11 @@ static inline void nest_push(struct nest *nest, struct loop loop)
 }
 
 /* Names the kernel, and the member of the union that holds its arguments. */
-#define PLAN_LAUNCH(plan, name, member, nr_blocks, nr_threads)                \
-	do {                                                                  \
-		(plan)->launch->kernel = (name);                              \
-		(plan)->launch->blocks = (nr_blocks);                         \
-		(plan)->launch->threads = (nr_threads);                       \
+#define PLAN_LAUNCH(plan, name, member, nr_blocks, nr_threads)                   \
+	do {                                                                     \
+		(plan)->launch->kernel = (name);                                 \
+		(plan)->launch->blocks = (nr_blocks);                            \
+		(plan)->launch->threads = (nr_threads);                          \
 		(plan)->launch->args_size = sizeof((plan)->launch->args.member); \
 	} while (0)
 
@@ -121,7 +121,8 @@ void weft_hip_nest_merge(struct nest *nest, struct loop loop, uint32_t fixed);
 void weft_hip_nest_add(const struct plan *plan, struct nest *nest, struct axes axes);
 
 /* Whether every address that the loops from @first on give @operand is a multiple of @size. */
-bool weft_hip_nest_aligned(const struct nest *nest, uint32_t first, uint32_t operand, uint32_t size);
+bool weft_hip_nest_aligned(const struct nest *nest, uint32_t first, uint32_t operand,
+			   uint32_t size);
 
 /* Describes loop 0 for the operands from @first on, before it is grouped into quads. */
 void weft_hip_nest_quads(const struct nest *nest, uint32_t first, struct hip_quads *quads);
@@ -146,7 +147,8 @@ static inline void nest_export(const struct nest *nest, struct hip_nest *whole)
 /* A mask of the views that are not absent. */
 uint32_t weft_hip_present(const struct plan *plan);
 
-struct hip_epilogue weft_hip_epilogue(const struct plan *plan, const struct weft_cmd_epilogue *from);
+struct hip_epilogue weft_hip_epilogue(const struct plan *plan,
+				      const struct weft_cmd_epilogue *from);
 
 /* Adds loops over the output's W, H, D and N, in which the input moves from window to window. */
 void weft_hip_nest_add_pixels(const struct plan *plan, struct nest *nest,

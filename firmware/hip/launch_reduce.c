@@ -4,7 +4,8 @@
 
 #define MAX_LANES_LOG2 8u /* a whole block */
 #define MIN_WIDTH_LOG2 4u /* outputs side by side that still fill a memory transaction */
-#define SPLIT_ITEMS 16u /* for each thread, at least, to be worth sharing an output between blocks */
+#define SPLIT_ITEMS \
+	16u /* for each thread, at least, to be worth sharing an output between blocks */
 #define PARTIAL_SIZE 16u
 
 _Static_assert(1u << MAX_LANES_LOG2 == HIP_THREADS, "lanes share one block");
@@ -59,8 +60,9 @@ void weft_hip_plan_reduce(struct plan *plan)
 	weft_hip_nest_init(plan, &outputs);
 	weft_hip_nest_add(plan, &outputs, (struct axes){ .end = kept, .order = HIP_IN });
 	if (args->count)
-		weft_hip_nest_add(plan, &terms,
-				  (struct axes){ HIP_IN, kept, in->rank, finds ? ROW_MAJOR : HIP_IN });
+		weft_hip_nest_add(
+			plan, &terms,
+			(struct axes){ HIP_IN, kept, in->rank, finds ? ROW_MAJOR : HIP_IN });
 
 	args->across = outputs.depth && magnitude(outputs.loops[0].strides[HIP_IN]) <
 						magnitude(inner->strides[HIP_IN]);

@@ -15,7 +15,9 @@ struct tiling {
 };
 
 #define TILING(form, kernel, rows, cols, depth, thread_rows, thread_cols, slices, blocks) \
-	{ form, kernel, rows, cols, depth, (rows) / (thread_rows) * (cols) / (thread_cols) * (slices), blocks },
+	{ form,	 kernel, rows,                                                            \
+	  cols,	 depth,	 (rows) / (thread_rows) * (cols) / (thread_cols) * (slices),      \
+	  blocks },
 #define ALIGNED(unused, name, ...) TILING(GEMM_ALIGNED, WEFT_HIP_KERNEL_matmul_##name, __VA_ARGS__)
 #define WINDOWED(unused, name, ...) TILING(GEMM_WINDOWED, WEFT_HIP_KERNEL_conv_##name, __VA_ARGS__)
 #define GENERAL(unused, name, ...) TILING(GEMM_GENERAL, WEFT_HIP_KERNEL_product_##name, __VA_ARGS__)
@@ -40,7 +42,8 @@ struct choice {
 static double estimate(const struct weft_hip_gpu *gpu, const struct choice *choice)
 {
 	const struct tiling *t = choice->tiling;
-	double area = t->rows * t->cols, blocks = div_up(choice->tiles * choice->splits, gpu->nr_units);
+	double area = t->rows * t->cols,
+	       blocks = div_up(choice->tiles * choice->splits, gpu->nr_units);
 	double turn = t->depth * (area / 230 + (t->rows + t->cols) / 14.0);
 	double ns = blocks * (choice->turns * turn + area / 10) + choice->turns * 200.0;
 
@@ -50,8 +53,8 @@ static double estimate(const struct weft_hip_gpu *gpu, const struct choice *choi
 static void consider(const struct plan *plan, const struct tiling *t, struct choice *best)
 {
 	const struct hip_gemm_args *args = &plan->launch->args.gemm;
-	uint64_t tiles = div_up(args->rows.count, t->rows) * div_up(args->cols, t->cols) *
-			 args->batch.count;
+	uint64_t tiles =
+		div_up(args->rows.count, t->rows) * div_up(args->cols, t->cols) * args->batch.count;
 	uint64_t room = HIP_PARTIALS_SIZE / (sizeof(float) * t->rows * t->cols) / tiles;
 	uint32_t turns = max_u64(div_up(args->depth, t->depth), 1);
 	uint32_t most = tiles > HIP_COUNTERS ? 1 : min_u64(min_u64(room, turns), MAX_SPLITS);

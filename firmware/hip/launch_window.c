@@ -31,7 +31,8 @@ void weft_hip_plan_window(struct plan *plan)
 		channels.strides[i] = sizeof(float);
 	weft_hip_nest_init(plan, &nest);
 	nest_push(&nest, channels);
-	weft_hip_nest_add_pixels(plan, &nest, depthwise ? &conv->window : &pool->window, &args->window);
+	weft_hip_nest_add_pixels(plan, &nest, depthwise ? &conv->window : &pool->window,
+				 &args->window);
 	weft_hip_nest_quads(&nest, 0, &args->quads);
 	nest.loops[0] = weft_hip_group(channels, 4);
 

@@ -6,7 +6,8 @@ DOUBLE_PLUGIN := $(DOUBLE)/$(notdir $(call hip_plugin,amd))
 DOUBLE_KERNELS := $(foreach warp,32 64,$(HIP_FAMILIES:%=$(DOUBLE)/%-$(warp).so))
 HIP_TESTS := $(patsubst tests/hip/%.c,$(O)/tests/hip_%,$(wildcard tests/hip/*_test.c))
 # The others ask things of the double.
-GPU_TESTS := $(filter-out %/hip_runtime_test %/hip_restart_test,$(HIP_TESTS)) $(O)/tests/device_test
+GPU_TESTS := $(filter-out %/hip_launch_test %/hip_runtime_test %/hip_restart_test,$(HIP_TESTS)) \
+	$(O)/tests/device_test
 HIP_GUEST_TESTS := $(patsubst %,$(O)/tests/hip_%_test,restart engine models)
 GPU_PACK := $(O)/gpu-pack
 
@@ -45,8 +46,10 @@ $(O)/tests/hip_%_test: $(O)/obj/tests/hip/%_test.o $(O)/obj/tests/hip/rig.o $(O)
 	$(call say,LD)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIB_LIBS) $(TEST_LIBS)
 
-$(O)/tests/hip_runtime_test: $(DOUBLE)/libhip-double.so
-$(O)/tests/hip_runtime_test: private TEST_LIBS = -Wl,-rpath,'$$ORIGIN/../hip-double'
+$(O)/tests/hip_launch_test: $(HIP_LAUNCH_OBJS)
+$(O)/tests/hip_launch_test $(O)/tests/hip_runtime_test: $(DOUBLE)/libhip-double.so
+$(O)/tests/hip_launch_test $(O)/tests/hip_runtime_test: private TEST_LIBS = \
+	-Wl,-rpath,'$$ORIGIN/../hip-double'
 
 # Whatever is made a prerequisite goes into the folder.
 gpu-pack: $(HIP_PLUGINS) $(GPU_TESTS) $(O)/weft $(O)/$(SONAME) tests/hip/pack/run \

@@ -40,7 +40,8 @@ GPU_FN staged<ROWS, COLS> fetch(const hip_attention_args &args, uint32_t operand
 
 	EACH(i, ROWS * COLS / 4 / THREADS) {
 		tile.q[i] = load_quad(corner + row * args.row_steps[operand] + col * 4, 4,
-				      has_bit(args.vector, operand), row < rows ? cols - (int32_t)col : 0);
+				      has_bit(args.vector, operand),
+				      row < rows ? cols - (int32_t)col : 0);
 		row += THREADS / (COLS / 4);
 	}
 	return tile;
@@ -143,8 +144,9 @@ template <uint32_t SPAN, uint32_t SPANS> GPU_FN void attend(const hip_attention_
 
 			gpu_barrier();
 			if (!first || args.key_size > SPAN)
-				commit(q_tile, fetch<QUERIES, SPAN>(args, HIP_Q, at.at[HIP_Q] + d * 4,
-								    queries, left));
+				commit(q_tile,
+				       fetch<QUERIES, SPAN>(args, HIP_Q, at.at[HIP_Q] + d * 4,
+							    queries, left));
 			commit(kv_tile, part);
 			gpu_barrier();
 			add_scores<SPAN>(scores, q_tile, kv_tile);
@@ -172,7 +174,8 @@ template <uint32_t SPAN, uint32_t SPANS> GPU_FN void attend(const hip_attention_
 				float weight = weight_of(scores[i].v[j] - reference);
 
 				sum.v[i] += weight;
-				((float *)weights)[(query + i) * (KEYS + PAD) + lane + j * LANES] = weight;
+				((float *)weights)[(query + i) * (KEYS + PAD) + lane + j * LANES] =
+					weight;
 			}
 		}
 		EACH(s, SPANS) {
@@ -181,8 +184,8 @@ template <uint32_t SPAN, uint32_t SPANS> GPU_FN void attend(const hip_attention_
 			commit(kv_tile, values);
 			gpu_barrier();
 			if (s + 1 < SPANS)
-				values = fetch<KEYS, SPAN>(args, HIP_V, v + (s + 1) * SPAN * 4, keys,
-							   cols - (int32_t)((s + 1) * SPAN));
+				values = fetch<KEYS, SPAN>(args, HIP_V, v + (s + 1) * SPAN * 4,
+							   keys, cols - (int32_t)((s + 1) * SPAN));
 			add_values<SPAN>(out[s], weights, kv_tile);
 		}
 	}
@@ -267,8 +270,9 @@ GPU_KERNEL(attention_single, HIP_THREADS, 2, hip_attention_args)
 	column = 16 * (thread & (width - 1));
 	cols = (int32_t)args.value_size - (int32_t)column / 4;
 	if (thread < HIP_MAX_HEAD_SIZE / 4)
-		query[thread] = load_quad(at.at[HIP_Q] + 16 * thread, 4, has_bit(args.vector, HIP_Q),
-					  (int32_t)args.key_size - 4 * (int32_t)thread);
+		query[thread] =
+			load_quad(at.at[HIP_Q] + 16 * thread, 4, has_bit(args.vector, HIP_Q),
+				  (int32_t)args.key_size - 4 * (int32_t)thread);
 
 	GPU_NO_UNROLL
 	for (uint32_t first = 0; first < args.keys; first += HIP_THREADS) {
@@ -279,7 +283,8 @@ GPU_KERNEL(attention_single, HIP_THREADS, 2, hip_attention_args)
 		if (args.masked && thread < keys)
 			score = memory<float>(at.at[HIP_MASK] + (first + thread) * args.mask_step);
 		gpu_barrier();
-		score_keys(args, weights, query, at.at[HIP_K] + first * args.row_steps[HIP_K], keys);
+		score_keys(args, weights, query, at.at[HIP_K] + first * args.row_steps[HIP_K],
+			   keys);
 		gpu_barrier();
 		if (thread < keys)
 			score += weights[thread] * args.scale;
@@ -298,9 +303,10 @@ GPU_KERNEL(attention_single, HIP_THREADS, 2, hip_attention_args)
 			quad values[8];
 
 			EACH(i, 8)
-				values[i] = load_quad(v + (key + i * stride) * args.row_steps[HIP_V], 4,
-						      has_bit(args.vector, HIP_V),
-						      key + i * stride < keys ? cols : 0);
+				values[i] =
+					load_quad(v + (key + i * stride) * args.row_steps[HIP_V], 4,
+						  has_bit(args.vector, HIP_V),
+						  key + i * stride < keys ? cols : 0);
 			EACH(i, 8) {
 				if (key + i * stride < keys)
 					add_scaled(&out, weights[key + i * stride], values[i]);

@@ -100,7 +100,9 @@ GPU_FN quad quad_if(bool wanted, uint64_t address)
 /* Elements from @count on, which may be any number, are not read and come as @fill. */
 GPU_FN quad load_quad(uint64_t address, uint64_t step, bool vector, int32_t count, float fill = 0)
 {
-	auto element = [&](int32_t i) { return i < count ? memory<float>(address + i * step) : fill; };
+	auto element = [&](int32_t i) {
+		return i < count ? memory<float>(address + i * step) : fill;
+	};
 
 	if (vector && count >= 4)
 		return aligned_quad(address);
@@ -176,7 +178,7 @@ GPU_FN T combine_threads(T value, uint32_t low, uint32_t high, Op op)
 
 /*
  * For @blocks that share a tile and have each written a partial result: true in the one that comes
- * last, which may then read them all. Summing those in order keeps results the same from run to run.
+ * last, which may then read them all. Summing those in order keeps results repeatable.
  */
 GPU_FN bool arrives_last(uint64_t scratch, uint32_t tile, uint32_t blocks)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Elements of any type, held in 64 bits: an integer extended by its sign or by zeros, a BOOL as 0 or
- * 1, an F64 as its bits, and the other floats as the bits of the F32 that has their value.
+ * Elements of any type, held in 64 bits: an integer extended by its sign or by zeros, a BOOL as 0
+ * or 1, an F64 as its bits, and the other floats as the bits of the F32 that has their value.
  */
 #ifndef WEFT_HIP_ELEMENT_H
 #define WEFT_HIP_ELEMENT_H

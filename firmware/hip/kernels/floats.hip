@@ -63,7 +63,9 @@ GPU_FN batch<QUADS> interpret(const hip_floats_args &args, batch<QUADS> *registe
 			with_float_op<float, FULL>(instruction.op, apply);
 		}
 		if (FULL && instruction.type != WEFT_CMD_F32)
-			apply([&](float value, float) { return round_to(instruction.type, value); });
+			apply([&](float value, float) {
+				return round_to(instruction.type, value);
+			});
 		if (instruction.save != HIP_ACCUMULATOR)
 			with_register<0, REGISTERS>(registers, instruction.save,
 						    [&](auto &r) { r = x; });
@@ -94,8 +96,9 @@ GPU_KERNEL(floats_lean, HIP_THREADS, 3, hip_floats_args)
 		left[i] = elements_left(args, found, first + i * HIP_THREADS);
 		EACH(r, HIP_LEAN_REGISTERS) {
 			if (r < args.nr_inputs)
-				registers[r].q[i] = load_quad(found.at[1 + r], quads.steps[1 + r],
-							      has_bit(quads.vector, 1 + r), left[i]);
+				registers[r].q[i] =
+					load_quad(found.at[1 + r], quads.steps[1 + r],
+						  has_bit(quads.vector, 1 + r), left[i]);
 		}
 	}
 	result = interpret<HIP_LEAN_REGISTERS, HIP_LEAN_QUADS, false>(args, registers);

@@ -69,7 +69,7 @@ template <class T, class A, class B> GPU_FN void gemm(const hip_gemm_args &args)
 	fetch(block.first);
 	commit();
 	read(0);
-	/* With two buffers, one barrier a turn is enough, and the last step's arithmetic hides it. */
+	/* With two buffers, one barrier a turn is enough, and the last step hides it. */
 	GPU_NO_UNROLL
 	for (uint32_t k = block.first; k < block.end; k += T::DEPTH) {
 		fetch(k + T::DEPTH);
@@ -87,11 +87,12 @@ template <class T, class A, class B> GPU_FN void gemm(const hip_gemm_args &args)
 }
 
 /* Defines the kernel for a line of one of list.h's tables of tilings. */
-#define GEMM_KERNEL(prefix, A, B, name, rows, cols, depth, thread_rows, thread_cols, slices, blocks) \
-	typedef tiling<rows, cols, depth, thread_rows, thread_cols, slices> prefix##_##name##_t;   \
-	GPU_KERNEL(prefix##_##name, prefix##_##name##_t::THREADS, blocks, hip_gemm_args)           \
-	{                                                                                          \
-		gemm<prefix##_##name##_t, A<prefix##_##name##_t>, B<prefix##_##name##_t> >(args);  \
+#define GEMM_KERNEL(prefix, A, B, name, rows, cols, depth, thread_rows, thread_cols, slices,     \
+		    blocks)                                                                      \
+	typedef tiling<rows, cols, depth, thread_rows, thread_cols, slices> prefix##_##name##_t; \
+	GPU_KERNEL(prefix##_##name, prefix##_##name##_t::THREADS, blocks, hip_gemm_args)         \
+	{                                                                                        \
+		gemm<prefix##_##name##_t, A<prefix##_##name##_t>, B<prefix##_##name##_t>>(args); \
 	}
 
 #endif

@@ -20,7 +20,8 @@ template <class T, bool WINDOWED> struct a_quads {
 	static_assert(COUNT * STRIDE == T::ROWS, "every thread loads as much");
 
 	uint64_t at[COUNT];
-	uint32_t origin[COUNT][2]; /* the planner has checked that these cannot wrap into the input */
+	uint32_t origin[COUNT]
+		       [2]; /* the planner has checked that these cannot wrap into the input */
 	quad held[COUNT];
 
 	GPU_FN uint32_t line(uint32_t k)
@@ -31,14 +32,15 @@ template <class T, bool WINDOWED> struct a_quads {
 	GPU_FN void start(a_quads *r, const hip_gemm_args &args, const gemm_block &block)
 	{
 		EACH(i, COUNT) {
-			place row = find_row<WINDOWED ? 2 : 0>(args, block,
-							       gpu_thread() / LANES + i * STRIDE);
+			place row = find_row < WINDOWED ?
+					    2 :
+					    0 > (args, block, gpu_thread() / LANES + i * STRIDE);
 
 			r->at[i] = row.at[HIP_IN] + (WINDOWED ? args.window.lead : 0);
 			if constexpr (WINDOWED) {
 				EACH(j, 2)
-					r->origin[i][j] =
-						(uint32_t)window_origin(args.window.axes[j], row.position[j]);
+					r->origin[i][j] = (uint32_t)window_origin(
+						args.window.axes[j], row.position[j]);
 			}
 		}
 	}
@@ -60,7 +62,8 @@ template <class T, bool WINDOWED> struct a_quads {
 
 			if constexpr (WINDOWED) {
 				EACH(j, 2)
-					inside &= r->origin[i][j] + tap[j] * args.window.axes[j].dilation <
+					inside &= r->origin[i][j] +
+							  tap[j] * args.window.axes[j].dilation <
 						  args.window.axes[j].length;
 			}
 			r->held[i] = quad_if(inside, r->at[i] + offset);
@@ -100,7 +103,8 @@ template <class T> struct b_quads {
 	GPU_FN void fetch(b_quads *r, const hip_gemm_args &args, uint32_t first, uint32_t end)
 	{
 		EACH(i, COUNT) {
-			r->held[i] = quad_if(first + gpu_thread() / LANES + i * STRIDE < end, r->at);
+			r->held[i] =
+				quad_if(first + gpu_thread() / LANES + i * STRIDE < end, r->at);
 			r->at += STRIDE * args.b_step;
 		}
 	}
@@ -165,7 +169,8 @@ template <class T> struct a_elements : elements<T, T::ROWS> {
 
 				rows[i].at = row.at[HIP_IN] + args.window.lead;
 				EACH(j, 3)
-					rows[i].origin[j] = window_origin(args.window.axes[j], row.position[j]);
+					rows[i].origin[j] =
+						window_origin(args.window.axes[j], row.position[j]);
 			} else {
 				rows[i].at = find_row(args, block, i).at[HIP_IN];
 			}
@@ -189,12 +194,14 @@ template <class T> struct a_elements : elements<T, T::ROWS> {
 					tap[j] = take_digit(&rest, args.window.axes[j].size);
 					offset += tap[j] * args.window.axes[j].tap_step;
 					EACH(e, 4)
-						inside[e] &= tap_is_inside(args.window.axes[j],
-									   rows[e].origin[j], tap[j]);
+						inside[e] &=
+							tap_is_inside(args.window.axes[j],
+								      rows[e].origin[j], tap[j]);
 				}
 			}
 			EACH(e, 4)
-				r->held[i].v[e] = inside[e] ? memory<float>(rows[e].at + offset) : 0;
+				r->held[i].v[e] =
+					inside[e] ? memory<float>(rows[e].at + offset) : 0;
 		}
 	}
 };

@@ -7,7 +7,7 @@
 
 /*
  * A block computes ROWS x COLS, DEPTH of the depth at a time, with THREAD_ROWS x THREAD_COLS sums
- * in each thread. A small tile gets more threads by dealing each DEPTH out to SLICES groups of them.
+ * in each thread. A small tile gets more threads by dealing each DEPTH out to SLICES groups.
  */
 template <uint32_t ROWS_, uint32_t COLS_, uint32_t DEPTH_, uint32_t THREAD_ROWS,
 	  uint32_t THREAD_COLS, uint32_t SLICES_>
@@ -18,7 +18,8 @@ struct tiling {
 	static constexpr uint32_t DOWN = ROWS / THREAD_ROWS, ACROSS = COLS / THREAD_COLS;
 	static constexpr uint32_t THREADS = DOWN * ACROSS * SLICES;
 	/* The sums leave through shared memory, a band of rows at a time. In quads: */
-	static constexpr uint32_t OUT_PITCH = COLS / 4 + 1, OUT_SIZE = SLICES * 4 * DOWN * OUT_PITCH;
+	static constexpr uint32_t OUT_PITCH = COLS / 4 + 1,
+				  OUT_SIZE = SLICES * 4 * DOWN * OUT_PITCH;
 };
 
 struct gemm_block {
@@ -109,7 +110,8 @@ GPU_FN void emit(const hip_gemm_args &args, const gemm_block &block, const out_r
 			to[i] = rows[row];
 			counts[i] = block.row + row < args.rows.count ? args.cols - col : 0;
 			if (has_bit(args.epilogue.present, HIP_ADDEND))
-				addends[i] = load_quad(to[i].addend + col * 4ull, 4, vector, counts[i]);
+				addends[i] =
+					load_quad(to[i].addend + col * 4ull, 4, vector, counts[i]);
 		}
 		gather(sums, at);
 		EACH(i, AT_ONCE) {
@@ -186,9 +188,11 @@ GPU_FN void finish_tile(const hip_gemm_args &args, const gemm_block &block, gemm
 			quad parts[AHEAD * COUNT];
 
 			EACH(i, AHEAD * COUNT) {
-				uint32_t from = (split + i / COUNT) * TILE + at + i % COUNT * T::THREADS;
+				uint32_t from =
+					(split + i / COUNT) * TILE + at + i % COUNT * T::THREADS;
 
-				parts[i] = quad_if(split + i / COUNT < splits, partials + from * 16);
+				parts[i] =
+					quad_if(split + i / COUNT < splits, partials + from * 16);
 			}
 			EACH(i, AHEAD * COUNT)
 				add_to(&to[i % COUNT], parts[i]);

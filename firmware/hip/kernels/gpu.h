@@ -17,7 +17,7 @@
  *			a void pointer that the compiler knows is not to shared memory (optional)
  * gpu_load4(address, x, y, z, w), gpu_store4(address, x, y, z, w)
  *			move four floats with one aligned access (optional)
- * gpu_keep_order()	stops the compiler from hoisting loads until it runs out of registers (optional)
+ * gpu_keep_order()	stops the compiler from hoisting loads out of a long loop (optional)
  * gpu_barrier()	waits for all threads of the block, and orders their memory accesses
  * gpu_shuffle_xor(value, mask)
  *			the 32-bit value of lane ^ mask; all lanes of the warp call it together
@@ -67,13 +67,14 @@
 #ifndef gpu_load4
 typedef float gpu_float4 __attribute__((vector_size(16)));
 
-#define gpu_load4(address, x, y, z, w) \
-	do { \
+#define gpu_load4(address, x, y, z, w)                                      \
+	do {                                                                \
 		gpu_float4 all = *(const gpu_float4 *)gpu_pointer(address); \
- \
-		x = all[0], y = all[1], z = all[2], w = all[3]; \
+                                                                            \
+		x = all[0], y = all[1], z = all[2], w = all[3];             \
 	} while (0)
-#define gpu_store4(address, x, y, z, w) (*(gpu_float4 *)gpu_pointer(address) = gpu_float4{ x, y, z, w })
+#define gpu_store4(address, x, y, z, w) \
+	(*(gpu_float4 *)gpu_pointer(address) = gpu_float4{ x, y, z, w })
 #endif
 
 #endif

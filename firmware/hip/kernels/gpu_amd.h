@@ -10,8 +10,10 @@
 #endif
 
 /* Shared memory decides how many blocks fit, and the compiler shares out the registers to match. */
-#define GPU_KERNEL(name, threads, blocks, type) \
-	extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, threads))) void weft_##name(const type args)
+#define GPU_KERNEL(name, threads, blocks, type)                                                    \
+	extern "C"                                                                                 \
+		__attribute__((global, amdgpu_flat_work_group_size(1, threads))) void weft_##name( \
+			const type args)
 
 #define gpu_thread() __builtin_amdgcn_workitem_id_x()
 #define gpu_threads() ((uint32_t)__builtin_amdgcn_workgroup_size_x())

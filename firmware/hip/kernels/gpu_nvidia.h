@@ -4,9 +4,9 @@
 #define WEFT_HIP_GPU_NVIDIA_H
 
 #define GPU_WARP 32
-#define GPU_KERNEL(name, threads, blocks, type)                                   \
-	extern "C" __global__ void __launch_bounds__(threads, blocks) weft_##name( \
-		const __grid_constant__ type args)
+#define GPU_KERNEL(name, threads, blocks, type)                       \
+	extern "C" __global__ void __launch_bounds__(threads, blocks) \
+		weft_##name(const __grid_constant__ type args)
 
 #define gpu_thread() (threadIdx.x)
 #define gpu_threads() (blockDim.x)
@@ -18,10 +18,14 @@
 #define gpu_atomic_cas(pointer, old, value) atomicCAS(pointer, old, value)
 
 /* Left to itself, the compiler splits these to share parts of them with an unaligned path. */
-#define gpu_load4(address, x, y, z, w) \
-	asm volatile("ld.global.v4.f32 {%0, %1, %2, %3}, [%4];" : "=f"(x), "=f"(y), "=f"(z), "=f"(w) : "l"(address))
-#define gpu_store4(address, x, y, z, w) \
-	asm volatile("st.global.v4.f32 [%4], {%0, %1, %2, %3};" : : "f"(x), "f"(y), "f"(z), "f"(w), "l"(address))
+#define gpu_load4(address, x, y, z, w)                          \
+	asm volatile("ld.global.v4.f32 {%0, %1, %2, %3}, [%4];" \
+		     : "=f"(x), "=f"(y), "=f"(z), "=f"(w)       \
+		     : "l"(address))
+#define gpu_store4(address, x, y, z, w)                         \
+	asm volatile("st.global.v4.f32 [%4], {%0, %1, %2, %3};" \
+		     :                                          \
+		     : "f"(x), "f"(y), "f"(z), "f"(w), "l"(address))
 
 #define gpu_fma fma
 #define gpu_sqrt sqrt

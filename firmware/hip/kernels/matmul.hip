@@ -35,7 +35,8 @@ GPU_KERNEL(matmul_few, HIP_THREADS, 2, hip_gemm_args)
 		}
 		EACH(run, RUNS) {
 			EACH(i, 4 * T::ROWS)
-				add_scaled(&sums.q[i / 4][0], x[run][i / 4].v[i % 4], weights[run][i % 4]);
+				add_scaled(&sums.q[i / 4][0], x[run][i / 4].v[i % 4],
+					   weights[run][i % 4]);
 		}
 	}
 	finish_tile<T>(args, block, seat, sums, stage);

@@ -125,7 +125,8 @@ GPU_KERNEL(reduce, HIP_THREADS, 2, hip_reduce_args)
 
 		GPU_NO_UNROLL
 		for (; item < end; item += stride) {
-			uint64_t x = load_element(args.type, in + locate(args.terms, item).at[HIP_IN]);
+			uint64_t x =
+				load_element(args.type, in + locate(args.terms, item).at[HIP_IN]);
 
 			if (is_single(args.type))
 				x = bit_cast<uint64_t>((double)as_float(x));
@@ -149,7 +150,8 @@ GPU_FN float fold_items(const hip_reduce_args &args, uint64_t in, uint32_t first
 		at[i] = in + locate(args.terms, first + i * stride).at[HIP_IN];
 	if (args.vector) {
 		EACH(i, HIP_REDUCE_ITEMS)
-			items[i] = load_quad(at[i], 4, true, first + i * stride < end ? 4 : 0, neutral);
+			items[i] = load_quad(at[i], 4, true, first + i * stride < end ? 4 : 0,
+					     neutral);
 		EACH(i, HIP_REDUCE_ITEMS)
 			results.v[i] = fold(items[i]);
 	} else {
@@ -173,7 +175,8 @@ GPU_KERNEL(reduce_floats, HIP_THREADS, 4, hip_reduce_args)
 			if (args.op <= WEFT_REDUCE_MEAN)
 				sum += fold_items(args, in, item, end, stride, 0, add);
 			else
-				best = pick(best, fold_items(args, in, item, end, stride, best, pick));
+				best = pick(best,
+					    fold_items(args, in, item, end, stride, best, pick));
 		}
 		return total{ bit_cast<uint64_t>(args.op <= WEFT_REDUCE_MEAN ? sum : best),
 			      gpu_thread(), 0 };

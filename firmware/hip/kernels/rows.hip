@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* SOFTMAX and NORM. The threads that share a row hold it in registers, or else read it each pass. */
+/* SOFTMAX and NORM. Threads share a row and hold it in registers, or else read it each pass. */
 #include "maths.h"
 
 /* One thread's share of a row: QUADS quads, or with LONG as many runs of them as it takes. */
@@ -18,7 +18,8 @@ template <class Share> GPU_FN uint32_t start_of(const Share &s, uint32_t run, ui
 }
 
 /* Of the quad at @start, how many elements are inside the row. */
-template <class Share> GPU_FN int32_t count_at(const hip_rows_args &args, const Share &s, uint32_t start)
+template <class Share>
+GPU_FN int32_t count_at(const hip_rows_args &args, const Share &s, uint32_t start)
 {
 	int32_t left = (int32_t)s.length - (int32_t)start;
 
@@ -93,7 +94,8 @@ GPU_FN float sum_of(quad x)
 
 GPU_FN float row_sum(float x, uint32_t lanes)
 {
-	return combine_threads<HIP_ROW_THREADS>(x, 1, lanes, [](float a, float b) { return a + b; });
+	return combine_threads<HIP_ROW_THREADS>(x, 1, lanes,
+						[](float a, float b) { return a + b; });
 }
 
 template <uint32_t QUADS, bool LONG> GPU_FN void softmax(const hip_rows_args &args)
@@ -167,14 +169,14 @@ template <uint32_t QUADS, bool LONG> GPU_FN void norm(const hip_rows_args &args)
 	});
 }
 
-#define ROW_KERNELS(suffix, quads, is_long)                                \
+#define ROW_KERNELS(suffix, quads, is_long)                             \
 	GPU_KERNEL(softmax_##suffix, HIP_ROW_THREADS, 1, hip_rows_args) \
-	{                                                                  \
-		softmax<quads, is_long>(args);                             \
-	}                                                                  \
+	{                                                               \
+		softmax<quads, is_long>(args);                          \
+	}                                                               \
 	GPU_KERNEL(norm_##suffix, HIP_ROW_THREADS, 1, hip_rows_args)    \
-	{                                                                  \
-		norm<quads, is_long>(args);                                \
+	{                                                               \
+		norm<quads, is_long>(args);                             \
 	}
 
 ROW_KERNELS(1, 1, false)

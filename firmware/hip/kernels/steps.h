@@ -5,8 +5,8 @@
 
 #include "maths64.h"
 
-#define FLOAT_OP(op, result)                           \
-	case op:                                       \
+#define FLOAT_OP(op, result)                               \
+	case op:                                           \
 		use([](T x, T y) { return (T)(result); }); \
 		return
 

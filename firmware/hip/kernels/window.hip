@@ -47,9 +47,12 @@ GPU_FN float neutral(uint32_t op)
 }
 
 /* A tap beyond the window's width, unlike one in the padding, has no weight. */
-GPU_FN tap load_tap(const hip_window_args &args, uint32_t op, const slide &s, const uint32_t (&at)[3])
+GPU_FN tap load_tap(const hip_window_args &args, uint32_t op, const slide &s,
+		    const uint32_t (&at)[3])
 {
-	uint32_t number = (at[2] * args.window.axes[1].size.value + at[1]) * args.window.axes[0].size.value + at[0];
+	uint32_t number =
+		(at[2] * args.window.axes[1].size.value + at[1]) * args.window.axes[0].size.value +
+		at[0];
 	bool exists = at[0] < args.window.axes[0].size.value;
 	tap t = { {}, {}, exists, exists };
 	uint64_t offset = args.window.lead;
@@ -92,7 +95,8 @@ GPU_FN void finish(const hip_window_args &args, uint32_t op, const slide &s, tal
 	if (op == HIP_DEPTHWISE) {
 		uint32_t present = args.epilogue.present;
 
-		add_to(&sum.value, load_channels(args, s, HIP_BIAS, 0, has_bit(present, HIP_BIAS), 0));
+		add_to(&sum.value,
+		       load_channels(args, s, HIP_BIAS, 0, has_bit(present, HIP_BIAS), 0));
 		add_to(&sum.value,
 		       load_channels(args, s, HIP_ADDEND, 0, has_bit(present, HIP_ADDEND), 0));
 		sum.value = activate(sum.value, args.epilogue);
@@ -100,7 +104,8 @@ GPU_FN void finish(const hip_window_args &args, uint32_t op, const slide &s, tal
 		EACH(i, 4)
 			sum.value.v[i] /= (float)sum.divisor;
 	}
-	store_quad(s.item.at[HIP_OUT], 4, has_bit(args.quads.vector, HIP_OUT), s.channels, sum.value);
+	store_quad(s.item.at[HIP_OUT], 4, has_bit(args.quads.vector, HIP_OUT), s.channels,
+		   sum.value);
 }
 
 GPU_FN void slide_alone(const hip_window_args &args, uint32_t op)
@@ -113,7 +118,8 @@ GPU_FN void slide_alone(const hip_window_args &args, uint32_t op)
 		GPU_NO_UNROLL
 		for (uint32_t h = 0; h < args.window.axes[1].size.value; h++) {
 			GPU_NO_UNROLL
-			for (uint32_t w = 0; w < args.window.axes[0].size.value; w += TAPS_AT_ONCE) {
+			for (uint32_t w = 0; w < args.window.axes[0].size.value;
+			     w += TAPS_AT_ONCE) {
 				tap taps[TAPS_AT_ONCE];
 
 				EACH(i, TAPS_AT_ONCE)
@@ -136,7 +142,8 @@ GPU_KERNEL(pool, HIP_THREADS, 4, hip_window_args)
 	if (args.op == WEFT_POOL_MAX)
 		slide_alone(args, WEFT_POOL_MAX);
 	else
-		slide_alone(args, args.op == WEFT_POOL_MEAN ? WEFT_POOL_MEAN : WEFT_POOL_MEAN_PADDED);
+		slide_alone(args,
+			    args.op == WEFT_POOL_MEAN ? WEFT_POOL_MEAN : WEFT_POOL_MEAN_PADDED);
 }
 
 /* Several threads share each large window. Neighbouring threads still take neighbouring items. */

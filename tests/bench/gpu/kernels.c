@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Times single commands on operands in GPU memory, each as the mean of a program that repeats it. */
+/* Times single commands on GPU memory, each as the mean of a program that repeats it. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +16,13 @@
 #define TOLERANCE 2e-5
 
 #define F32(slot, ...) DENSE(slot, 0, WEFT_CMD_F32, __VA_ARGS__)
-#define STEP(op, ...) { WEFT_EXPR_##op, WEFT_CMD_F32, { __VA_ARGS__ } }
+#define STEP(op, ...)                         \
+	{                                     \
+		WEFT_EXPR_##op, WEFT_CMD_F32, \
+		{                             \
+			__VA_ARGS__           \
+		}                             \
+	}
 
 /* View i is in slot i. */
 struct command {
@@ -101,7 +107,8 @@ static struct weft_cmd_view pack(struct trial *t, const struct weft_cmd_view *b)
 	weft_buffer_release(t->regions[slot].buffer);
 	t->regions[slot] = new_region(t->engine, span_of(views), WEFT_BUFFER_ENGINE);
 	encoder_init(&encoder, COUNT_OF(t->regions));
-	encode(&encoder, &(struct encode_command){ WEFT_KERNEL_PACK, .nr_views = 2, .views = views });
+	encode(&encoder,
+	       &(struct encode_command){ WEFT_KERNEL_PACK, .nr_views = 2, .views = views });
 	run_once(t->engine, new_job(t->engine, &encoder, t->regions, COUNT_OF(t->regions)));
 	return views[0];
 }
@@ -133,8 +140,8 @@ static void start_trial(struct trial *t, const struct engine *engine, const stru
 		views[2] = pack(t, &views[2]);
 	encoder_init(&encoder, COUNT_OF(t->regions));
 	for (int i = 0; i < repeats; i++)
-		encode(&encoder, &(struct encode_command){ c->kernel, 0, c->nr_views, 0, views, NULL,
-							   c->params, c->params_size });
+		encode(&encoder, &(struct encode_command){ c->kernel, 0, c->nr_views, 0, views,
+							   NULL, c->params, c->params_size });
 	t->job = new_job(engine, &encoder, t->regions, COUNT_OF(t->regions));
 	run_trial(t);
 	transfer(engine, t->regions[0], out, false);
@@ -186,8 +193,10 @@ static void report(const char *name, double us, double rate, double yardstick)
 static void bench_matmul(const struct bench *bench, uint32_t m, uint32_t n, uint32_t k, bool packed)
 {
 	const struct weft_cmd_matmul params = { .flags = packed ? WEFT_MATMUL_PACKED : 0 };
-	struct command c = { "", WEFT_KERNEL_MATMUL, 5, { F32(0, m, n), F32(1, m, k), F32(2, k, n) },
-			     &params, sizeof(params), packed };
+	struct command c = { "",      WEFT_KERNEL_MATMUL,
+			     5,	      { F32(0, m, n), F32(1, m, k), F32(2, k, n) },
+			     &params, sizeof(params),
+			     packed };
 	double flop = 2.0 * m * n * k, us, blas_us;
 	float *out;
 
@@ -197,7 +206,8 @@ static void bench_matmul(const struct bench *bench, uint32_t m, uint32_t n, uint
 	c.repeats = flop * MAX_REPEATS < MATMUL_FLOP ? MAX_REPEATS : (int)(MATMUL_FLOP / flop) + 1;
 	us = time_command(bench, &c);
 	out = new_floats((size_t)m * n);
-	blas_us = vendor_matmul_us(out, c.values[1], c.values[2], (int)m, (int)n, (int)k, c.repeats);
+	blas_us =
+		vendor_matmul_us(out, c.values[1], c.values[2], (int)m, (int)n, (int)k, c.repeats);
 	if (blas_us > 0)
 		check_floats("the vendor's matmul", out, c.values[0], (size_t)m * n, TOLERANCE);
 	report(c.name, us, flop / us / 1e6, blas_us > 0 ? flop / blas_us / 1e6 : 0);
@@ -236,12 +246,15 @@ static void bench_expr(const struct bench *bench, const char *name, uint16_t nr_
 		       const struct weft_cmd_expr *expr)
 {
 	const uint32_t cols = 1024, rows = LARGE / cols;
-	struct command c = { "", WEFT_KERNEL_EXPR, 1 + nr_inputs,
+	struct command c = { "",
+			     WEFT_KERNEL_EXPR,
+			     1 + nr_inputs,
 			     { F32(0, rows, cols), F32(1, rows, cols), F32(2, rows, cols),
 			       strided(F32(3, rows, cols), 0, 1) },
 			     expr };
 
-	c.params_size = offsetof(struct weft_cmd_expr, steps) + expr->nr_steps * sizeof(*expr->steps);
+	c.params_size =
+		offsetof(struct weft_cmd_expr, steps) + expr->nr_steps * sizeof(*expr->steps);
 	snprintf(c.name, sizeof(c.name), "element-wise %s", name);
 	bench_memory(bench, c);
 }
@@ -252,9 +265,12 @@ static void bench_rows(const struct bench *bench, uint16_t kernel, uint32_t cols
 	const struct weft_cmd_softmax softmax = { 0 };
 	bool is_norm = kernel == WEFT_KERNEL_NORM;
 	uint32_t rows = LARGE / cols;
-	struct command c = { "", kernel, is_norm ? 4 : 2,
+	struct command c = { "",
+			     kernel,
+			     is_norm ? 4 : 2,
 			     { F32(0, rows, cols), F32(1, rows, cols),
-			       strided(F32(2, rows, cols), 0, 1), strided(F32(3, rows, cols), 0, 1) },
+			       strided(F32(2, rows, cols), 0, 1),
+			       strided(F32(3, rows, cols), 0, 1) },
 			     is_norm ? (const void *)&norm : &softmax,
 			     is_norm ? sizeof(norm) : sizeof(softmax) };
 
@@ -269,9 +285,24 @@ static void bench_others(const struct bench *bench)
 	struct weft_cmd_view matrix = F32(1, side, side), turned = strided(matrix, 1, side);
 	const struct command commands[] = {
 		{ "copy, transposed", WEFT_KERNEL_COPY, 2, { F32(0, side, side), turned } },
-		{ "sum of each row", WEFT_KERNEL_REDUCE, 2, { F32(0, side), matrix }, &sum, sizeof(sum) },
-		{ "sum of each column", WEFT_KERNEL_REDUCE, 2, { F32(0, side), turned }, &sum, sizeof(sum) },
-		{ "sum of one long row", WEFT_KERNEL_REDUCE, 2, { F32(0, 1), F32(1, 1, LARGE) }, &sum, sizeof(sum) },
+		{ "sum of each row",
+		  WEFT_KERNEL_REDUCE,
+		  2,
+		  { F32(0, side), matrix },
+		  &sum,
+		  sizeof(sum) },
+		{ "sum of each column",
+		  WEFT_KERNEL_REDUCE,
+		  2,
+		  { F32(0, side), turned },
+		  &sum,
+		  sizeof(sum) },
+		{ "sum of one long row",
+		  WEFT_KERNEL_REDUCE,
+		  2,
+		  { F32(0, 1), F32(1, 1, LARGE) },
+		  &sum,
+		  sizeof(sum) },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
@@ -281,8 +312,9 @@ static void bench_others(const struct bench *bench)
 void bench_kernels(const struct bench *bench)
 {
 	static const uint32_t shapes[][3] = {
-		{ 4096, 4096, 4096 }, { 2048, 2048, 2048 }, { 1024, 1024, 1024 }, { 4096, 1536, 384 },
-		{ 128, 1536, 384 },   { 64, 64, 65536 },    { 1, 8192, 4096 },
+		{ 4096, 4096, 4096 }, { 2048, 2048, 2048 }, { 1024, 1024, 1024 },
+		{ 4096, 1536, 384 },  { 128, 1536, 384 },   { 64, 64, 65536 },
+		{ 1, 8192, 4096 },
 	};
 	static const struct weft_cmd_expr add = { 1, 0, { STEP(ADD, 0, 1) } };
 	static const struct weft_cmd_expr relu = { 2, 0, { STEP(CONST, 0), STEP(MAX, 0, 1) } };

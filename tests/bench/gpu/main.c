@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* bench-gpu: times the HIP engine's kernels beside the vendor's, and whole models beside the CPU. */
+/* bench-gpu: times the HIP engine's kernels beside the vendor's, and models beside the CPU. */
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>

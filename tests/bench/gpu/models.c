@@ -48,7 +48,8 @@ static void fill_input(struct weft_tensor *tensor)
 	MUST(weft_tensor_map(tensor, &data));
 	for (size_t i = 0; i < count_of(type); i++) {
 		if (type->dtype == WEFT_INT64)
-			((int64_t *)data)[i] = (int64_t)(fabsf(values[i]) * (MINILM_VOCABULARY - 1));
+			((int64_t *)data)[i] =
+				(int64_t)(fabsf(values[i]) * (MINILM_VOCABULARY - 1));
 		else
 			((float *)data)[i] = values[i];
 	}
@@ -128,7 +129,8 @@ static void bench_network(const struct bench *bench, const struct network *netwo
 
 void bench_models(const struct bench *bench)
 {
-	printf("\n%-38s %10s %10s %10s %8s\n", "Seeded weights", "ms", "TFLOP/s", "CPU ms", "ratio");
+	printf("\n%-38s %10s %10s %10s %8s\n", "Seeded weights", "ms", "TFLOP/s", "CPU ms",
+	       "ratio");
 	for (size_t i = 0; i < COUNT_OF(networks); i++) {
 		if (strstr(networks[i].name, bench->wanted))
 			bench_network(bench, &networks[i]);

@@ -32,15 +32,16 @@ static struct weft_value *node(struct builder *b, const char *op, struct weft_va
 			       size_t nr_inputs, const struct weft_attribute *attributes,
 			       size_t nr_attributes)
 {
-	const struct weft_node_desc desc = { sizeof(desc), op, NULL, inputs, nr_inputs, attributes,
-					     nr_attributes };
+	const struct weft_node_desc desc = { sizeof(desc), op,	       NULL,	     inputs,
+					     nr_inputs,	   attributes, nr_attributes };
 	struct weft_value *value;
 
 	MUST(weft_graph_add_node(b->graph, &desc, &value));
 	return value;
 }
 
-static struct weft_value *constant(struct builder *b, const struct weft_type *type, const void *data)
+static struct weft_value *constant(struct builder *b, const struct weft_type *type,
+				   const void *data)
 {
 	struct weft_value *value;
 
@@ -54,7 +55,8 @@ static struct weft_value *int64s(struct builder *b, const int64_t *values, size_
 }
 
 /* With a variance of 1 / @fan_in, which keeps the size of the activations steady. */
-static struct weft_value *weights(struct builder *b, int64_t fan_in, const int64_t *dims, size_t rank)
+static struct weft_value *weights(struct builder *b, int64_t fan_in, const int64_t *dims,
+				  size_t rank)
 {
 	struct weft_type type = { WEFT_FLOAT32, rank };
 	struct weft_value *value;

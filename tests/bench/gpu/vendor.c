@@ -111,7 +111,8 @@ static void run_matmuls(void *context)
 	check(vendor.wait(), "matmul");
 }
 
-double vendor_matmul_us(float *out, const float *a, const float *b, int m, int n, int k, int repeats)
+double vendor_matmul_us(float *out, const float *a, const float *b, int m, int n, int k,
+			int repeats)
 {
 	struct trial t = { .m = m, .n = n, .k = k, .repeats = repeats };
 	double us;

@@ -12,7 +12,8 @@ void vendor_open(const char *target);
  * Microseconds for one of @repeats calls in a row, or 0 if the library is missing. Matrices are
  * row-major, and the product is left in @out.
  */
-double vendor_matmul_us(float *out, const float *a, const float *b, int m, int n, int k, int repeats);
+double vendor_matmul_us(float *out, const float *a, const float *b, int m, int n, int k,
+			int repeats);
 double vendor_copy_us(size_t bytes, int repeats);
 
 #endif

@@ -21,10 +21,12 @@ static void stretch(struct kernel_case *kc, uint32_t index, double factor, doubl
 /* Adds the output and the input, and returns their shape. */
 static struct shape add_rows(struct kernel_case *kc, uint32_t number)
 {
+	static const uint32_t long_rows[] = { 30011, 40000, 70001, 4096, 36000 };
 	struct shape shape = case_shape(kc, number % WEFT_CMD_MAX_RANK, number % 32 ? 60 : 1);
 	enum fill fill = number % 3 ? FILL_PLAIN : FILL_SPOILT;
 
-	shape = shape_append(shape, number % 32 ? case_length(kc, 400) : 30011);
+	shape = shape_append(shape, number % 32 ? case_length(kc, 400) :
+						  long_rows[number / 32 % COUNT_OF(long_rows)]);
 	case_add(kc, F32, shape, case_layout(kc) | LAYOUT_UNIT, 0);
 	if (case_one_in(kc, 4))
 		case_add_output_again(kc, fill);
