@@ -1,20 +1,30 @@
 // SPDX-License-Identifier: MIT
 /* The planner: largest buffer first, each into the tightest gap among those alive with it. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/arena.h"
 #include "plan/plan.h"
+
+/* A buffer with more goes on top of them, since a search for gaps would take quadratic time. */
+#define MAX_NEIGHBOURS 512
 
 struct item {
 	struct weft_plan_buffer *buffer;
 	size_t leaf;
 };
 
+/* The latest end and the highest top of the placed buffers below a node of the tree. */
+struct extent {
+	uint32_t upper;
+	uint64_t top;
+};
+
 struct planner {
 	struct item *by_start, *by_size, *neighbours;
 	size_t count, nr_neighbours;
-	/* A binary tree over by_start, of the latest end of any placed buffer below each node. */
-	uint32_t *latest;
+	uint64_t ceiling; /* no neighbour reaches above it, listed or not */
+	struct extent *tree; /* binary, over by_start */
 	size_t nr_leaves;
 };
 
@@ -61,7 +71,7 @@ static uint64_t lower_bound(struct planner *planner)
 		while (ends[ended].buffer->upper <= buffer->lower)
 			alive -= ends[ended++].buffer->size;
 		alive += buffer->size;
-		most = alive > most ? alive : most;
+		most = MAX(most, alive);
 	}
 	return most;
 }
@@ -69,41 +79,53 @@ static uint64_t lower_bound(struct planner *planner)
 static void find_neighbours(struct planner *planner, const struct weft_plan_buffer *buffer,
 			    size_t node, size_t first, size_t width)
 {
-	if (planner->latest[node] <= buffer->lower ||
+	if (planner->tree[node].upper <= buffer->lower ||
 	    planner->by_start[first].buffer->lower >= buffer->upper)
 		return;
-	if (width == 1) {
-		planner->neighbours[planner->nr_neighbours++] = planner->by_start[first];
+	if (width > 1 && planner->nr_neighbours <= MAX_NEIGHBOURS) {
+		find_neighbours(planner, buffer, 2 * node, first, width / 2);
+		find_neighbours(planner, buffer, 2 * node + 1, first + width / 2, width / 2);
 		return;
 	}
-	find_neighbours(planner, buffer, 2 * node, first, width / 2);
-	find_neighbours(planner, buffer, 2 * node + 1, first + width / 2, width / 2);
+	planner->ceiling = MAX(planner->ceiling, planner->tree[node].top);
+	if (width == 1)
+		planner->neighbours[planner->nr_neighbours++] = planner->by_start[first];
 }
 
-static void place(struct planner *planner, const struct item *item)
+static uint64_t find_offset(struct planner *planner, const struct weft_plan_buffer *buffer)
 {
-	struct weft_plan_buffer *buffer = item->buffer;
-	uint64_t top = 0, tightest = UINT64_MAX;
+	uint64_t top = 0, tightest = UINT64_MAX, offset;
 
-	planner->nr_neighbours = 0;
+	planner->nr_neighbours = planner->ceiling = 0;
 	find_neighbours(planner, buffer, 1, 0, planner->nr_leaves);
-	qsort(planner->neighbours, planner->nr_neighbours, sizeof(*item), by_offset);
+	offset = planner->ceiling;
+	if (planner->nr_neighbours > MAX_NEIGHBOURS)
+		return offset;
+
+	qsort(planner->neighbours, planner->nr_neighbours, sizeof(struct item), by_offset);
 	for (size_t i = 0; i < planner->nr_neighbours; i++) {
 		const struct weft_plan_buffer *other = planner->neighbours[i].buffer;
 
 		if (other->offset >= top + buffer->size && other->offset - top < tightest) {
 			tightest = other->offset - top;
-			buffer->offset = top;
+			offset = top;
 		}
-		if (other->offset + other->size > top)
-			top = other->offset + other->size;
+		top = MAX(top, other->offset + other->size);
 	}
-	if (tightest == UINT64_MAX)
-		buffer->offset = top;
+	return offset;
+}
 
-	for (size_t node = planner->nr_leaves + item->leaf; node; node /= 2)
-		if (planner->latest[node] < buffer->upper)
-			planner->latest[node] = buffer->upper;
+static void place(struct planner *planner, const struct item *item)
+{
+	struct weft_plan_buffer *buffer = item->buffer;
+
+	buffer->offset = find_offset(planner, buffer);
+	for (size_t node = planner->nr_leaves + item->leaf; node; node /= 2) {
+		struct extent *extent = &planner->tree[node];
+
+		extent->upper = MAX(extent->upper, buffer->upper);
+		extent->top = MAX(extent->top, buffer->offset + buffer->size);
+	}
 }
 
 static void plan(struct planner *planner, bool reuse, struct weft_plan_report *report)
@@ -139,9 +161,9 @@ int weft_plan(struct weft_plan_buffer *buffers, size_t count, bool reuse,
 			return weft_fail(-E2BIG, "the buffers' sizes add up to more than 2^64");
 	while (planner.nr_leaves < count)
 		planner.nr_leaves *= 2;
-	planner.latest = weft_arena_alloc(&arena, 2 * planner.nr_leaves, sizeof(uint32_t));
+	planner.tree = weft_arena_alloc(&arena, 2 * planner.nr_leaves, sizeof(*planner.tree));
 	planner.by_start = weft_arena_alloc(&arena, count, 3 * sizeof(struct item));
-	if (!planner.latest || !planner.by_start) {
+	if (!planner.tree || !planner.by_start) {
 		err = weft_no_memory();
 		goto out;
 	}

@@ -59,6 +59,35 @@ TEST(a_long_chain_needs_two_buffers)
 	EXPECT_EQ(report.size, 2 * 4096);
 }
 
+TEST(crowded_plans_are_valid)
+{
+	static struct weft_plan_buffer buffers[3000];
+	struct weft_plan_report report;
+	unsigned int seed = 1;
+
+	for (size_t i = 0; i < ARRAY_SIZE(buffers); i++) {
+		buffers[i].size = 1 + (uint64_t)rand_r(&seed) % 20;
+		buffers[i].lower = (uint32_t)rand_r(&seed) % NR_STEPS;
+		buffers[i].upper = buffers[i].lower + 1 + (uint32_t)rand_r(&seed) % 9;
+	}
+	ASSERT_EQ(weft_plan(buffers, ARRAY_SIZE(buffers), true, &report), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(buffers); i++)
+		for (size_t j = 0; j < i; j++)
+			ASSERT_FALSE(clash(&buffers[i], &buffers[j]));
+}
+
+TEST(one_crowd_takes_the_place_of_another)
+{
+	static struct weft_plan_buffer buffers[50000];
+	const uint32_t crowd = ARRAY_SIZE(buffers) / 2;
+	struct weft_plan_report report;
+
+	for (uint32_t i = 0; i < ARRAY_SIZE(buffers); i++)
+		buffers[i] = (struct weft_plan_buffer){ 64, i, i < crowd ? crowd : 2 * crowd };
+	ASSERT_EQ(weft_plan(buffers, ARRAY_SIZE(buffers), true, &report), 0);
+	EXPECT_EQ(report.size, report.lower_bound);
+}
+
 TEST(sizes_that_overflow_are_refused)
 {
 	struct weft_plan_buffer buffers[] = { { UINT64_MAX, 0, 1 }, { 1, 0, 1 } };
