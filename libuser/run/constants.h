@@ -37,7 +37,10 @@ struct weft_constant {
 	uint64_t offset, size;
 };
 
-/* Computes each of @prims into its place in @buffer. It leaves @ir sorted for some of them. */
+/*
+ * Computes each of @prims, which come operands first, into its place in @buffer. The caller then
+ * gives them their homes, and sorts @ir again.
+ */
 int weft_fold(struct weft_device *device, struct weft_ir *ir, struct weft_prim **prims,
 	      struct weft_constant *const *places, size_t count, struct weft_buffer *buffer);
 

@@ -53,7 +53,8 @@ static uint64_t stage(struct weft_ir *ir, char *memory)
 		struct weft_prim *prim = ir->order[i];
 		struct weft_type type = weft_prim_type(prim, NULL);
 
-		if (prim->kind != WEFT_PRIM_DATA || weft_type_bytes(&type, &size))
+		if (prim->kind != WEFT_PRIM_DATA || prim->home.slot == CONSTANTS_SLOT ||
+		    weft_type_bytes(&type, &size))
 			continue;
 		prim->home = (struct weft_home){ total, STAGING_SLOT, .shared = true };
 		if (memory)
@@ -98,7 +99,11 @@ static int fold_batch(struct folder *folder)
 					 NULL);
 
 	for (uint32_t i = 0; i < ir->nr_ordered; i++)
-		ir->order[i]->home = (struct weft_home){ 0 };
+		if (ir->order[i]->home.slot == STAGING_SLOT)
+			ir->order[i]->home = (struct weft_home){ 0 };
+	/* Later batches read these results, rather than compute them again. */
+	for (size_t i = 0; i < folder->count; i++)
+		folder->prims[i]->home = folder->targets[i].home;
 	weft_replay_fini(&replay);
 	weft_arena_free(&scope.arena);
 	return err;

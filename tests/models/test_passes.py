@@ -132,6 +132,11 @@ def test_a_long_chain_of_steps_is_cut_into_few_kernels(kernels):
     assert kernels("(float[N] v0) => (float[N] v60)", " ".join(steps)) == "expr expr expr"
 
 
+def test_constants_build_on_those_of_earlier_batches(kernels):
+    steps = [f"c{i + 1} = Add(c{i}, c0) v{i + 1} = Add(v{i}, c{i})" for i in range(600)]
+    assert "copy" not in kernels("(float[N,8] v0) => (float[N,8] v600)", " ".join(steps), c0=(8,))
+
+
 def test_half_precision_products_are_widened(kernels):
     weights = np.linspace(-1, 1, 64, dtype=np.float16).reshape(8, 8)
     signature = "(float16[N,8] x) => (float16[N,8] y)"
