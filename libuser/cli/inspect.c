@@ -170,10 +170,11 @@ static int try_setup(struct session *session, json_t *report)
 	if (!err)
 		return describe_setup(session, report);
 
-	/* Lengths that we made up are no fault of the model or of the caller. */
+	/* Lengths that we made up and values that we lack are no fault of the model or caller. */
 	for (size_t i = 0; i < session->nr_inputs; i++)
 		assumed |= session->inputs[i].assumed;
-	if (assumed && !session->options->nr_shapes && (err == -EINVAL || err == -E2BIG))
+	if (err == -ENODATA ||
+	    (assumed && !session->options->nr_shapes && (err == -EINVAL || err == -E2BIG)))
 		return add_member(report, "setup_error", json_text(weft_last_error()));
 	return err;
 }
@@ -283,7 +284,7 @@ static void print_report(const char *path, const json_t *report)
 	if (json_object_get(report, "setup"))
 		print_setup(json_object_get(report, "setup"));
 	if (json_object_get(report, "setup_error")) {
-		printf("\nKernels and memory need --shape: a dynamic first axis was taken as %d, and others as %d\n  ",
+		printf("\nNot set up. Without --shape, a dynamic first axis is taken as %d, and others as %d.\n  ",
 		       ASSUMED_FIRST_AXIS, ASSUMED_OTHER_AXES);
 		print_text(stdout, text_of(report, "setup_error"));
 		putchar('\n');

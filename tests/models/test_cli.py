@@ -282,9 +282,15 @@ def test_inspect(model):
 def test_inspect_when_assumed_lengths_do_not_fit(tmp_path, shape):
     nodes, weights = [make_node("MatMul", ["x", "w"], ["y"])], [numpy_helper.from_array(W, "w")]
     path = save(make_model(nodes, [value("x", shape)], ["y"], weights), tmp_path)
-    assert "need --shape" in output_of("inspect", path)
+    assert "Not set up. Without --shape" in output_of("inspect", path)
     assert "setup_error" in report("inspect", path)
     assert "setup" in report("inspect", path, "--shape", "x=2x3")
+
+
+def test_inspect_needs_no_values(tmp_path):
+    inputs = [value("x"), value("to", [1], TensorProto.INT64)]
+    path = save(make_model([make_node("Reshape", ["x", "to"], ["y"])], inputs), tmp_path)
+    assert 'input "to" decides a shape' in report("inspect", path)["setup_error"]
 
 
 def test_devices():
