@@ -30,7 +30,7 @@ static struct weft_prim *to_float32(struct weft_prim *x)
 
 struct weft_prim *weft_widen_types(struct weft_prim *prim, const struct weft_engine_desc *engine)
 {
-	struct weft_prim *inputs[WEFT_PRODUCT_INPUTS] = { 0 };
+	struct weft_prim *inputs[WEFT_PRODUCT_INPUTS] = { 0 }, *wide;
 	int kernel = kernel_of(prim);
 	bool exact;
 
@@ -44,7 +44,12 @@ struct weft_prim *weft_widen_types(struct weft_prim *prim, const struct weft_eng
 			     weft_dtype_name(prim->dtype), engine->name);
 	for (uint32_t i = 0; i < prim->nr_inputs; i++)
 		inputs[i] = prim->inputs[i] ? to_float32(prim->inputs[i]) : NULL;
-	return weft_prim_cast(weft_prim_vary(prim, inputs, &prim->p), prim->dtype);
+	wide = weft_prim_vary(prim, inputs, &prim->p);
+	/* A window of nothing but padding gives minus infinity, which a cast would wrap to 0. */
+	if (weft_prim_has_type(prim, WEFT_SIGNED))
+		wide = weft_prim_with(WEFT_EXPR_MAX, wide,
+				      prim->dtype == WEFT_INT8 ? INT8_MIN : INT16_MIN);
+	return weft_prim_cast(wide, prim->dtype);
 }
 
 /* @weights is [G, k..., N]. */

@@ -36,19 +36,33 @@ static void lower_relu(struct weft_call *call)
 	finish(call, weft_prim_with(WEFT_EXPR_MAX, call->in[0], 0));
 }
 
+/* Limits @x towards @sign by input @index, or else by the last finite value of its type. */
+static struct weft_prim *clip_to(struct weft_call *call, struct weft_prim *x, int index, int sign)
+{
+	static const double largest[] = {
+		[WEFT_FLOAT16] = 0x1.ffcp15,
+		[WEFT_BFLOAT16] = 0x1.fep127,
+		[WEFT_FLOAT32] = FLT_MAX,
+		[WEFT_FLOAT64] = DBL_MAX,
+	};
+	struct weft_prim *bound = weft_input_scalar(call, index);
+
+	if (!bound && weft_prim_has_type(x, WEFT_FLOATS))
+		bound = weft_prim_number(x, sign * largest[x->dtype]);
+	return bound ? weft_prim_binary(sign < 0 ? WEFT_EXPR_MAX : WEFT_EXPR_MIN, x, bound) : x;
+}
+
 static void lower_clip(struct weft_call *call)
 {
-	struct weft_prim *low = weft_input_scalar(call, 1), *high = weft_input_scalar(call, 2);
 	struct weft_prim *x = call->in[0];
 
-	if (call->node->opset < 11)
-		x = clamp(x, weft_attr_float(call, "min", -FLT_MAX),
-			  weft_attr_float(call, "max", FLT_MAX));
+	if (call->node->opset < 11 && call->node->nr_inputs == 1)
+		finish(call, clamp(x, weft_attr_float(call, "min", -FLT_MAX),
+				   weft_attr_float(call, "max", FLT_MAX)));
 	else if (call->node->nr_attributes)
 		weft_call_fail(call, "from opset 11, min and max are inputs");
-	if (low)
-		x = weft_prim_binary(WEFT_EXPR_MAX, x, low);
-	finish(call, high ? weft_prim_binary(WEFT_EXPR_MIN, x, high) : x);
+	else
+		finish(call, clip_to(call, clip_to(call, x, 1, -1), 2, 1));
 }
 
 static void lower_leaky_relu(struct weft_call *call)

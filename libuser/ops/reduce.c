@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Reductions. */
+/* Reductions and running sums. */
 #include "ops/ops.h"
 
 #define REDUCE_ATTRIBUTES "axes keepdims noop_with_empty_axes"
@@ -77,6 +77,46 @@ static void lower_global_pool(struct weft_call *call)
 					(1u << x->shape.rank) - 4, true);
 }
 
+/* @x moved by @distance along @axis, towards the start if @back, with zeros coming in. */
+static struct weft_prim *shift(struct weft_prim *x, int axis, int64_t distance, bool back)
+{
+	struct weft_sym *length = x->shape.dims[axis];
+	struct weft_sym *gap = weft_sym_min(length, weft_ir_int(x->ir, distance));
+	struct weft_shape shape = x->shape;
+	struct weft_prim *parts[2];
+
+	shape.dims[axis] = gap;
+	parts[back] = weft_prim_fill(x->ir, x->dtype, &shape, 0);
+	parts[!back] = weft_prim_slice(x, axis, back ? gap : weft_ir_int(x->ir, 0),
+				       weft_sym_sub(length, gap), 1);
+	return weft_prim_concat(parts, 2, axis);
+}
+
+static void lower_cumsum(struct weft_call *call)
+{
+	struct weft_list axes = weft_input_list(call, 1);
+	bool reverse = weft_attr_int(call, "reverse", 0);
+	struct weft_prim *x = weft_widen(call->in[0]);
+	struct weft_sym *length;
+	int64_t reach;
+	int axis;
+
+	if (axes.count != 1)
+		weft_call_fail(call, "there should be one axis, not %d", axes.count);
+	axis = weft_call_axis(call, weft_sym_fix(axes.items[0]), x->shape.rank);
+	length = x->shape.dims[axis];
+	if (weft_attr_int(call, "exclusive", 0))
+		x = shift(x, axis, 1, reverse);
+
+	/* Each round doubles the terms in a sum. Spare rounds let one compile serve most lengths.
+	 */
+	for (reach = weft_sym_is_const(length) ? 1 : 1024; !weft_sym_below(length, reach + 1);)
+		reach *= 2;
+	for (int64_t distance = 1; distance < reach; distance *= 2)
+		x = weft_prim_binary(WEFT_EXPR_ADD, x, shift(x, axis, distance, reverse));
+	call->out[0] = weft_prim_cast(x, call->in[0]->dtype);
+}
+
 const struct weft_op weft_reduce_ops[] = {
 	{ "ReduceSum", lower_reduce, WEFT_NUMBERS, 1, 2, REDUCE_ATTRIBUTES, WEFT_REDUCE_SUM },
 	{ "ReduceMean", lower_reduce, WEFT_NUMBERS, 1, 2, REDUCE_ATTRIBUTES, WEFT_REDUCE_MEAN },
@@ -91,5 +131,6 @@ const struct weft_op weft_reduce_ops[] = {
 	{ "ArgMin", lower_arg, WEFT_NUMBERS, 1, 1, ARG_ATTRIBUTES, WEFT_REDUCE_ARGMIN },
 	{ "GlobalAveragePool", lower_global_pool, WEFT_FLOATS, 1, 1, NULL, WEFT_REDUCE_MEAN },
 	{ "GlobalMaxPool", lower_global_pool, WEFT_FLOATS, 1, 1, NULL, WEFT_REDUCE_MAX },
+	{ "CumSum", lower_cumsum, WEFT_NUMBERS, 2, 2, "exclusive reverse" },
 	{ 0 },
 };

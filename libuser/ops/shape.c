@@ -54,12 +54,27 @@ static void lower_size(struct weft_call *call)
 	call->out[0] = weft_prim_known(call->ir, WEFT_INT64, &(struct weft_shape){ 0 }, &size);
 }
 
+/* Sets the length that was given as -1, and is 1 so far, to what the others leave of @x. */
+static void infer_length(struct weft_prim *x, struct weft_shape *shape, int axis)
+{
+	struct weft_sym *total = weft_shape_product(x->ir, &x->shape, 0, x->shape.rank);
+	struct weft_sym *rest = weft_shape_product(x->ir, shape, 0, shape->rank);
+	struct weft_prim wanted = { .dtype = x->dtype, .shape = *shape, .ir = x->ir };
+	bool any_fits = weft_sym_equals(rest, 0);
+
+	shape->dims[axis] = weft_sym_div(total, rest);
+	wanted.shape.dims[axis] = weft_ir_int(x->ir, WEFT_DYNAMIC);
+	if (any_fits || !weft_sym_equal(weft_sym_mul(shape->dims[axis], rest), total))
+		weft_ir_fail(x->ir, -EINVAL, "cannot reshape %s to %s%s", weft_prim_text(x),
+			     weft_prim_text(&wanted),
+			     any_fits ? ": a length of -1 cannot be inferred beside one of 0" : "");
+}
+
 static void lower_reshape(struct weft_call *call)
 {
 	bool zero_copies = !weft_attr_int(call, "allowzero", 0);
 	struct weft_shape shape = shape_input(call, 1);
 	struct weft_prim *x = call->in[0];
-	struct weft_sym *total, *rest;
 	int inferred = -1;
 
 	for (int i = 0; i < shape.rank; i++) {
@@ -80,11 +95,8 @@ static void lower_reshape(struct weft_call *call)
 			*dim = x->shape.dims[i];
 		}
 	}
-	if (inferred >= 0) {
-		total = weft_shape_product(call->ir, &x->shape, 0, x->shape.rank);
-		rest = weft_shape_product(call->ir, &shape, 0, shape.rank);
-		shape.dims[inferred] = weft_sym_div(total, rest);
-	}
+	if (inferred >= 0)
+		infer_length(x, &shape, inferred);
 	call->out[0] = weft_prim_reshape(x, &shape);
 }
 
@@ -177,22 +189,25 @@ static void lower_constant_of_shape(struct weft_call *call)
 			       value ? weft_element_bits(value->type.dtype, value->data, 0) : 0);
 }
 
-static struct weft_sym *range_length(struct weft_call *call, struct weft_prim **scalars)
+static struct weft_sym *integer_range_length(struct weft_call *call)
 {
-	struct weft_sym *span;
-	double numbers[3], length;
-	int64_t step;
+	int64_t step = weft_sym_fix(weft_input_list(call, 2).items[0]);
+	struct weft_sym *low = weft_input_list(call, step < 0).items[0];
+	struct weft_sym *high = weft_input_list(call, step >= 0).items[0];
+	struct weft_sym *span = weft_sym_sub(high, low);
 
-	if (weft_prim_has_type(scalars[0], WEFT_INDICES)) {
-		span = weft_sym_sub(weft_input_list(call, 1).items[0],
-				    weft_input_list(call, 0).items[0]);
-		step = weft_sym_fix(weft_input_list(call, 2).items[0]);
-		if (!step || step == INT64_MIN)
-			weft_call_fail(call, "the step is %lld", (long long)step);
-		span = weft_sym_affine(span, step < 0 ? -1 : 1, 0);
-		return weft_sym_div_up(weft_sym_max(span, weft_ir_int(call->ir, 0)),
-				       step < 0 ? -step : step);
-	}
+	if (!step || step == INT64_MIN)
+		weft_call_fail(call, "the step is %lld", (long long)step);
+	if (weft_sym_below(span, 0) != weft_sym_fix(weft_sym_lt(high, low)))
+		weft_call_refuse(call, "the ends of the range are 2^63 or more apart");
+	span = weft_sym_max(span, weft_ir_int(call->ir, 0));
+	return weft_sym_div_up(span, step < 0 ? -step : step);
+}
+
+static struct weft_sym *float_range_length(struct weft_call *call, struct weft_prim **scalars)
+{
+	double numbers[3], length;
+
 	for (int i = 0; i < 3; i++)
 		if (!weft_prim_is_number(scalars[i], &numbers[i]))
 			weft_call_refuse(call, "a range of %s is supported only between constants",
@@ -211,7 +226,9 @@ static void lower_range(struct weft_call *call)
 
 	for (int i = 0; i < 3; i++)
 		scalars[i] = weft_input_scalar(call, i);
-	shape.dims[0] = range_length(call, scalars);
+	shape.dims[0] = weft_prim_has_type(scalars[0], WEFT_INDICES) ?
+				integer_range_length(call) :
+				float_range_length(call, scalars);
 	index = weft_prim_cast(weft_prim_index(call->ir, &shape, 0), scalars[0]->dtype);
 	call->out[0] = weft_prim_binary(WEFT_EXPR_ADD, scalars[0],
 					weft_prim_binary(WEFT_EXPR_MUL, index, scalars[2]));

@@ -153,11 +153,45 @@ static void lower_pool(struct weft_call *call)
 	call->out[0] = make_windowed(call, &key, &key.p.pool.window, NULL);
 }
 
+/* The mean of @size channels of @x around each one: a pool in which they are the spatial axis. */
+static struct weft_prim *mean_across_channels(struct weft_prim *x, uint32_t size)
+{
+	struct weft_sym *zero = weft_ir_int(x->ir, 0);
+	struct weft_sym *pads[] = { zero, zero, weft_ir_int(x->ir, (size - 1) / 2),
+				    zero, zero, weft_ir_int(x->ir, size / 2) };
+	struct weft_shape flat = { 3, { x->shape.dims[0], x->shape.dims[1] } };
+	struct weft_prim key = { WEFT_PRIM_POOL, x->dtype, .syms = pads }, *turned;
+
+	flat.dims[2] = weft_shape_product(x->ir, &x->shape, 2, x->shape.rank);
+	turned = weft_prim_move_axis(weft_prim_reshape(x, &flat), 1, 2);
+	key.shape = turned->shape;
+	key.inputs = &turned;
+	key.nr_inputs = 1;
+	key.nr_syms = ARRAY_SIZE(pads);
+	key.p.pool = (struct weft_cmd_pool){ { { 1, 1, size }, { 1, 1, 1 }, { 1, 1, 1 } },
+					     .op = WEFT_POOL_MEAN_PADDED };
+	return weft_prim_reshape(weft_prim_move_axis(weft_prim_make(x->ir, &key), 2, 1), &x->shape);
+}
+
+static void lower_lrn(struct weft_call *call)
+{
+	uint32_t size = in_range(call, "size", weft_attr_required(call, "size"), 1);
+	struct weft_prim *x = weft_widen(call->in[0]), *y;
+
+	weft_call_require_rank(call, 0, 2, WEFT_MAX_RANK);
+	y = mean_across_channels(weft_prim_binary(WEFT_EXPR_MUL, x, x), size);
+	y = weft_prim_with(WEFT_EXPR_MUL, y, weft_attr_float(call, "alpha", 1e-4f));
+	y = weft_prim_with(WEFT_EXPR_ADD, y, weft_attr_float(call, "bias", 1));
+	y = weft_prim_with(WEFT_EXPR_POW, y, weft_attr_float(call, "beta", 0.75f));
+	call->out[0] = weft_prim_cast(weft_prim_binary(WEFT_EXPR_DIV, x, y), call->in[0]->dtype);
+}
+
 const struct weft_op weft_window_ops[] = {
 	{ "Conv", lower_conv, WEFT_FLOATS, 2, 3, WINDOW_ATTRIBUTES " group" },
 	{ "MaxPool", lower_pool, WEFT_NUMBERS, 1, 1, WINDOW_ATTRIBUTES " ceil_mode storage_order",
 	  WEFT_POOL_MAX },
 	{ "AveragePool", lower_pool, WEFT_FLOATS, 1, 1,
 	  WINDOW_ATTRIBUTES " ceil_mode count_include_pad", WEFT_POOL_MEAN },
+	{ "LRN", lower_lrn, WEFT_FLOATS, 1, 1, "alpha beta bias size" },
 	{ 0 },
 };

@@ -150,6 +150,11 @@ def reduce(b, x, shape):
     return b.op(kind, x, b.const(axes), keepdims=b.pick([0, 1]))
 
 
+def cumsum(b, x, shape):
+    axis, (exclusive, reverse) = b.ints(-len(shape), len(shape) - 1, 1)[0], b.ints(0, 1, 2)
+    return b.op("CumSum", x, b.const(axis), exclusive=exclusive, reverse=reverse)
+
+
 def softmax(b, x, shape):
     return b.op(b.pick(["Softmax", "LogSoftmax"]), x, axis=b.ints(0, len(shape) - 1, 1)[0])
 
@@ -222,7 +227,7 @@ def pool(b, x, shape):
 STEPS = [
     *[unary, clip, binary, binary, binary, transpose, transpose, reshape, slice_, expand, concat],
     *[pad, gather, positions, reduce, softmax, layer_norm, matmul, matmul, attention, conv, conv],
-    *[batch_norm, pool],
+    *[batch_norm, pool, cumsum],
 ]
 
 
