@@ -50,6 +50,22 @@ int session_open_device(struct session *session)
 	return name_model(session, err);
 }
 
+/* A node that shapes do not fit may lie far from the input that has the wrong one. */
+static int name_shapes(const struct session *session, int err)
+{
+	char list[512], text[WEFT_TYPE_TEXT_SIZE];
+	size_t used = 0;
+
+	for (size_t i = 0; err == -EINVAL && i < session->nr_inputs && used < sizeof(list); i++)
+		used += snprintf(list + used, sizeof(list) - used, "%s\"%s\" %s", i ? ", " : "",
+				 weft_graph_input_name(session->graph, i),
+				 weft_type_format(&session->inputs[i].array.type, text));
+	if (!used)
+		return err;
+	return fail(err, "%s; given input%s %s%s", weft_last_error(),
+		    session->nr_inputs > 1 ? "s" : "", list, used < sizeof(list) ? "" : "...");
+}
+
 int session_setup(struct session *session)
 {
 	struct weft_type *types = calloc(session->nr_inputs + 1, sizeof(*types));
@@ -67,7 +83,7 @@ int session_setup(struct session *session)
 	free(types);
 	for (size_t i = 0; !err && i < session->nr_outputs; i++)
 		session->outputs[i].type = *weft_operation_output_type(session->operation, i);
-	return name_model(session, err);
+	return name_model(session, name_shapes(session, err));
 }
 
 static int bind_tensors(struct session *session)

@@ -287,6 +287,11 @@ def test_inspect_when_assumed_lengths_do_not_fit(tmp_path, shape):
     assert "setup" in report("inspect", path, "--shape", "x=2x3")
 
 
+def test_inputs_that_do_not_fit_each_other_are_named(model, tmp_path):
+    result = weft("run", model, *save_feed({"a": A, "b": np.ones((5, 3), "f4")}, tmp_path))
+    assert_refused(result, 'node "sum"', '"a" float32[2,3], "b" float32[5,3]')
+
+
 def test_inspect_needs_no_values(tmp_path):
     inputs = [value("x"), value("to", [1], TensorProto.INT64)]
     path = save(make_model([make_node("Reshape", ["x", "to"], ["y"])], inputs), tmp_path)
