@@ -49,7 +49,7 @@ $(O)/obj/%.o: %.c | build-deps
 
 demo:
 	.ci/setup demo
-	$(MAKE) $(AGAIN) all
+	$(MAKE) $(AGAIN) $(O)/weft
 	$(PYTHON) libuser/examples/similarity.py --weft $(O)/weft
 
 clean:

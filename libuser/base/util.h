@@ -10,8 +10,7 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Expands to @code itself, so that the compiler and the analyser see that the result is an error.
- */
+/* Expands to @code itself, so that the compiler can see that the result is an error. */
 #define weft_fail(code, ...) (weft_set_error(0, __VA_ARGS__), (code))
 #define weft_no_memory() weft_fail(-ENOMEM, "out of memory")
 

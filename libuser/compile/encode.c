@@ -183,8 +183,7 @@ void weft_encode_command(struct weft_recorder *recorder, struct weft_draft *draf
 
 	if (!weft_view_elements(&draft->views[0]))
 		return;
-	/* A gather's view repeats its table for every index, and can outgrow what a view may hold.
-	 */
+	/* A gather's view repeats its table for every index, and can outgrow a view's limit. */
 	if (draft->kernel == WEFT_KERNEL_GATHER &&
 	    weft_view_elements(&draft->views[1]) > WEFT_CMD_MAX_ELEMENTS)
 		cost = job_budget(recorder) *

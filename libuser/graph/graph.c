@@ -16,8 +16,7 @@ struct weft_keeper {
 	void *object;
 };
 
-/* The arguments of a change, which runs in the graph's scope and links nothing until it is whole.
- */
+/* A change to a graph. It runs in the graph's scope, and links nothing until it is whole. */
 struct change {
 	struct weft_graph *graph;
 	const char *name;

@@ -108,8 +108,7 @@ static void lower_cumsum(struct weft_call *call)
 	if (weft_attr_int(call, "exclusive", 0))
 		x = shift(x, axis, 1, reverse);
 
-	/* Each round doubles the terms in a sum. Spare rounds let one compile serve most lengths.
-	 */
+	/* Each round doubles a sum's terms. Spare rounds let one compile serve most lengths. */
 	for (reach = weft_sym_is_const(length) ? 1 : 1024; !weft_sym_below(length, reach + 1);)
 		reach *= 2;
 	for (int64_t distance = 1; distance < reach; distance *= 2)
