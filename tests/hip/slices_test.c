@@ -73,8 +73,8 @@ static struct weft_fw_job *submit(FIXTURE_DATA(fw) * self, int queue,
 	return job;
 }
 
-/* The job that ends once the slices that are out have, or NULL. */
-static const struct weft_fw_result *next_result(struct weft_fw *fw)
+/* Whether @job is the next to end, and does so once the slices that are out have. */
+static bool ends_soon(struct weft_fw *fw, const struct weft_fw_job *job)
 {
 	const struct weft_fw_result *result = weft_fw_reap(fw);
 
@@ -82,7 +82,7 @@ static const struct weft_fw_result *next_result(struct weft_fw *fw)
 		weft_fw_step(fw);
 		result = weft_fw_reap(fw);
 	}
-	return result;
+	return result && result == &job->result;
 }
 
 TEST_F_TIMEOUT(fw, priority_and_cancellation_act_within_the_depth, RIG_TIMEOUT_S)
@@ -94,11 +94,11 @@ TEST_F_TIMEOUT(fw, priority_and_cancellation_act_within_the_depth, RIG_TIMEOUT_S
 	EXPECT_EQ(2, self->fw->nr_out);
 
 	brief = submit(self, 1, self->brief, &self->memory);
-	ASSERT_EQ(&brief->result, next_result(self->fw));
+	ASSERT_TRUE(ends_soon(self->fw, brief));
 	EXPECT_EQ(WEFT_FAULT_NONE, brief->result.fault.code);
 
 	weft_fw_job_cancel(self->fw, endless);
-	ASSERT_EQ(&endless->result, next_result(self->fw));
+	ASSERT_TRUE(ends_soon(self->fw, endless));
 	EXPECT_EQ(WEFT_FAULT_CANCELLED, endless->result.fault.code);
 	EXPECT_LT(0, endless->result.used_ns);
 	EXPECT_FALSE(weft_fw_busy(self->fw));
@@ -117,13 +117,13 @@ TEST_F_TIMEOUT(fw, a_gpu_fault_loses_the_engine, RIG_TIMEOUT_S)
 	weft_fw_memory_release(self->fw, &freed);
 
 	job = submit(self, 0, self->brief, &freed);
-	ASSERT_EQ(&job->result, next_result(self->fw));
+	ASSERT_TRUE(ends_soon(self->fw, job));
 	EXPECT_EQ(WEFT_FAULT_ENGINE, job->result.fault.code);
 	EXPECT_EQ(RIG_ILLEGAL_ADDRESS, job->result.fault.value);
 	EXPECT_TRUE(weft_fw_lost(self->fw));
 
 	job = submit(self, 1, self->brief, &self->memory);
-	ASSERT_EQ(&job->result, next_result(self->fw));
+	ASSERT_TRUE(ends_soon(self->fw, job));
 	EXPECT_EQ(WEFT_FAULT_ENGINE, job->result.fault.code);
 }
 
