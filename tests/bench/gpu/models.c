@@ -34,7 +34,7 @@ static size_t count_of(const struct weft_type *type)
 {
 	size_t count = 1;
 
-	for (uint32_t i = 0; i < type->rank; i++)
+	for (int32_t i = 0; i < type->rank; i++)
 		count *= type->dims[i];
 	return count;
 }
