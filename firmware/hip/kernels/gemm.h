@@ -50,9 +50,11 @@ template <class T, class A, class B> GPU_FN void gemm(const hip_gemm_args &args)
 		A::fetch(&a, args, first, block.end);
 		B::fetch(&b, args, first, block.end);
 	};
-	auto commit = [&] {
+	/* The next loads start before the barrier, or the compiler would put them off until needed. */
+	auto commit = [&](uint32_t next) {
 		A::commit(&a, args, buffers + buffer);
 		B::commit(&b, args, buffers + buffer + A::SIZE);
+		fetch(next);
 		gpu_barrier();
 	};
 	auto read = [&](uint32_t step) {
@@ -67,16 +69,15 @@ template <class T, class A, class B> GPU_FN void gemm(const hip_gemm_args &args)
 	A::start(&a, args, block);
 	B::start(&b, args, block);
 	fetch(block.first);
-	commit();
+	commit(block.first + T::DEPTH);
 	read(0);
 	/* With two buffers, one barrier a turn is enough, and the last step hides it. */
 	GPU_NO_UNROLL
 	for (uint32_t k = block.first; k < block.end; k += T::DEPTH) {
-		fetch(k + T::DEPTH);
 		EACH(step, STEPS) {
 			if (step == STEPS - 1) {
 				buffer = BUFFER - buffer;
-				commit();
+				commit(k + 2 * T::DEPTH);
 			}
 			read((step + 1) % STEPS);
 			multiply(&sums, fragments[step % 2]);
