@@ -163,6 +163,8 @@ static void plan_floats(struct plan *plan, const struct compiler *c, struct nest
 		nest_push(nest, (struct loop){ .length = 1 });
 	for (uint32_t i = 0; i < 2; i++)
 		weft_hip_nest_quads(nest, i * HIP_OPERANDS, &args->operands[i].quads);
+	args->dense = nest->depth == 1 && !(nest->loops[0].length % 4) &&
+		      args->operands[0].quads.vector == weft_hip_present(plan);
 	nest->loops[0] = weft_hip_group(nest->loops[0], 4);
 	weft_hip_nest_cut(plan, nest, max_u64(bytes * PS_PER_BYTE, flop * PS_PER_FLOP), 1);
 	for (uint32_t i = 0; i < 2; i++)

@@ -139,6 +139,7 @@ struct hip_instruction {
 struct hip_floats_args {
 	uint32_t nr_inputs;
 	uint32_t nr_instructions;
+	uint32_t dense; /* one loop, over whole and aligned quads of every operand */
 	uint8_t types[WEFT_CMD_MAX_VIEWS];
 	struct hip_instruction instructions[WEFT_EXPR_MAX_STEPS];
 	float constants[WEFT_EXPR_MAX_STEPS + 1];

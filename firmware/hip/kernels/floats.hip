@@ -81,26 +81,51 @@ GPU_FN int32_t elements_left(const hip_floats_args &args, const place &found, ui
 	return (int32_t)(args.operands[0].quads.length - 4 * found.position[0]);
 }
 
-GPU_KERNEL(floats_lean, HIP_THREADS, 3, hip_floats_args)
+/* With DENSE there is one loop, and every operand is whole, aligned quads along it. */
+template <bool DENSE>
+GPU_FN void load_lean(const hip_floats_args &args, batch<HIP_LEAN_QUADS> *registers, uint64_t *out,
+		      int32_t *left)
 {
-	uint32_t first = gpu_block() * HIP_THREADS * HIP_LEAN_QUADS + gpu_thread();
 	const hip_quads &quads = args.operands[0].quads;
-	batch<HIP_LEAN_QUADS> registers[HIP_LEAN_REGISTERS] = {}, result;
-	uint64_t out[HIP_LEAN_QUADS];
-	int32_t left[HIP_LEAN_QUADS];
+	const hip_nest &nest = args.operands[0].nest;
 
 	EACH(i, HIP_LEAN_QUADS) {
-		place found = locate<1>(args.operands[0].nest, first + i * HIP_THREADS);
+		uint32_t item = (gpu_block() * HIP_LEAN_QUADS + i) * HIP_THREADS + gpu_thread();
+		place found;
 
+		if constexpr (DENSE) {
+			EACH(j, HIP_OPERANDS)
+				found.at[j] =
+					nest.address[j] + (nest.loops[0].first + item) * 16ull;
+			left[i] = item < nest.count ? 4 : 0;
+		} else {
+			found = locate<1>(nest, item);
+			left[i] = elements_left(args, found, item);
+		}
 		out[i] = found.at[HIP_OUT];
-		left[i] = elements_left(args, found, first + i * HIP_THREADS);
 		EACH(r, HIP_LEAN_REGISTERS) {
-			if (r < args.nr_inputs)
+			if (DENSE)
+				registers[r].q[i] =
+					quad_if(r < args.nr_inputs && left[i], found.at[1 + r]);
+			else if (r < args.nr_inputs)
 				registers[r].q[i] =
 					load_quad(found.at[1 + r], quads.steps[1 + r],
 						  has_bit(quads.vector, 1 + r), left[i]);
 		}
 	}
+}
+
+GPU_KERNEL(floats_lean, HIP_THREADS, 3, hip_floats_args)
+{
+	const hip_quads &quads = args.operands[0].quads;
+	batch<HIP_LEAN_QUADS> registers[HIP_LEAN_REGISTERS] = {}, result;
+	uint64_t out[HIP_LEAN_QUADS];
+	int32_t left[HIP_LEAN_QUADS];
+
+	if (args.dense)
+		load_lean<true>(args, registers, out, left);
+	else
+		load_lean<false>(args, registers, out, left);
 	result = interpret<HIP_LEAN_REGISTERS, HIP_LEAN_QUADS, false>(args, registers);
 	EACH(i, HIP_LEAN_QUADS)
 		store_quad(out[i], quads.steps[HIP_OUT], has_bit(quads.vector, HIP_OUT), left[i],

@@ -50,7 +50,7 @@ template <class T, class A, class B> GPU_FN void gemm(const hip_gemm_args &args)
 		A::fetch(&a, args, first, block.end);
 		B::fetch(&b, args, first, block.end);
 	};
-	/* The next loads start before the barrier, or the compiler would put them off until needed. */
+	/* The next loads start before the barrier, or the compiler would delay them. */
 	auto commit = [&](uint32_t next) {
 		A::commit(&a, args, buffers + buffer);
 		B::commit(&b, args, buffers + buffer + A::SIZE);
