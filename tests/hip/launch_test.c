@@ -92,7 +92,7 @@ static void check_case(struct __test_metadata *_metadata, const FIXTURE_DATA(lau
 					      kc->views,  NULL, &kc->params };
 	struct weft_hip_call call = { &command, .scratch = (uintptr_t)self->scratch };
 	struct weft_hip_gpu gpu = { units, self->gpu.warp_size, cut };
-	void *slots[WEFT_CMD_MAX_VIEWS], *staging[WEFT_CMD_MAX_VIEWS];
+	void *slots[WEFT_CMD_MAX_VIEWS] = { 0 }, *staging[WEFT_CMD_MAX_VIEWS] = { 0 };
 	struct weft_hip_launch launch;
 	uint64_t progress = 0;
 
