@@ -74,7 +74,8 @@ template <uint32_t SPAN> GPU_FN void add_scores(quad *scores, const quad *q, con
 			EACH(j, 4)
 				scores[i].v[j] = add_dot(scores[i].v[j], query, keys[j]);
 		}
-		gpu_keep_order();
+		EACH(i, 4)
+			settle(&scores[i]);
 	}
 }
 
@@ -103,7 +104,8 @@ GPU_FN void add_values(floats<SPAN / LANES> *out, const quad *weights, const qua
 					out[i].v[c] = gpu_fma(w[i].v[j], value.v[c], out[i].v[c]);
 			}
 		}
-		gpu_keep_order();
+		EACH(i, 2 * SPAN / LANES)
+			gpu_settle(out[i % 4].v[i / 4 * 2], out[i % 4].v[i / 4 * 2 + 1]);
 	}
 }
 

@@ -121,6 +121,12 @@ GPU_FN void store_quad(uint64_t address, uint64_t step, bool vector, int32_t cou
 	}
 }
 
+GPU_FN void settle(quad *x)
+{
+	gpu_settle(x->v[0], x->v[1]);
+	gpu_settle(x->v[2], x->v[3]);
+}
+
 GPU_FN void add_to(quad *sum, quad x)
 {
 	EACH(i, 4)

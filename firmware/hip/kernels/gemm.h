@@ -29,6 +29,8 @@ template <class T> GPU_FN void multiply(gemm_sums<T> *sums, const fragment<T> &f
 		EACH(j, T::COL_BANDS)
 			add_scaled(&sums->q[i][j], f.a[i / 4].v[i % 4], f.b[j]);
 	}
+	EACH(i, 4 * T::ROW_BANDS * T::COL_BANDS)
+		settle(&sums->q[i / T::COL_BANDS][i % T::COL_BANDS]);
 }
 
 template <class T, class A, class B> GPU_FN void gemm(const hip_gemm_args &args)
@@ -81,7 +83,6 @@ template <class T, class A, class B> GPU_FN void gemm(const hip_gemm_args &args)
 			}
 			read((step + 1) % STEPS);
 			multiply(&sums, fragments[step % 2]);
-			gpu_keep_order();
 		}
 	}
 	finish_tile<T>(args, block, seat, sums, shared);

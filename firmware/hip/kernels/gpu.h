@@ -17,7 +17,7 @@
  *			a void pointer that the compiler knows is not to shared memory (optional)
  * gpu_load4(address, x, y, z, w), gpu_store4(address, x, y, z, w)
  *			move four floats with one aligned access (optional)
- * gpu_keep_order()	stops the compiler from hoisting loads out of a long loop (optional)
+ * gpu_settle(x, y)	computes two floats here, lest the compiler keep their operands (optional)
  * gpu_barrier()	waits for all threads of the block, and orders their memory accesses
  * gpu_shuffle_xor(value, mask)
  *			the 32-bit value of lane ^ mask; all lanes of the warp call it together
@@ -60,8 +60,8 @@
 
 #endif
 
-#ifndef gpu_keep_order
-#define gpu_keep_order() ((void)0)
+#ifndef gpu_settle
+#define gpu_settle(x, y) ((void)0)
 #endif
 
 #ifndef gpu_load4

@@ -19,7 +19,6 @@
 #define gpu_threads() ((uint32_t)__builtin_amdgcn_workgroup_size_x())
 #define gpu_block() __builtin_amdgcn_workgroup_id_x()
 #define gpu_pointer(address) ((void *)(__attribute__((address_space(1))) char *)(address))
-#define gpu_keep_order() __builtin_amdgcn_sched_barrier(0)
 #define gpu_fence() __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent")
 #define gpu_atomic_add(pointer, value) \
 	__hip_atomic_fetch_add(pointer, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)
@@ -33,6 +32,15 @@
 #define gpu_max __builtin_fmaxf
 #define gpu_exp2 __builtin_amdgcn_exp2f
 #define gpu_rcp __builtin_amdgcn_rcpf
+
+/* As a pair, since gfx90a and gfx942 multiply and add two floats with one instruction. */
+#define gpu_settle(x, y) \
+	do { \
+		float __attribute__((vector_size(8))) both = { x, y }; \
+ \
+		asm volatile("" : "+v"(both)); \
+		x = both[0], y = both[1]; \
+	} while (0)
 
 GPU_FN float gpu_sqrt(float x)
 {
