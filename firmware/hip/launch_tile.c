@@ -4,6 +4,15 @@
 
 #define MAX_SPLITS 256u
 
+/* What one unit does in a nanosecond, and what it waits for. These are estimates for an H100. */
+#define FMAS_PER_NS 230.0
+#define LOADS_PER_NS 14.0 /* floats on their way into shared memory */
+#define OUTPUTS_PER_NS 10.0
+#define PARTIALS_PER_NS 12.0
+#define TURN_NS 100.0
+#define WAVE_NS 1500.0 /* to start and end the blocks that fit at once */
+#define SPLIT_NS 1500.0
+
 struct tiling {
 	enum gemm_form form;
 	enum weft_hip_kernel kernel;
@@ -14,20 +23,20 @@ struct tiling {
 	uint32_t resident; /* blocks in a unit */
 };
 
+/* clang-format off */
 #define TILING(form, kernel, rows, cols, depth, thread_rows, thread_cols, slices, blocks) \
-	{ form,	 kernel, rows,                                                            \
-	  cols,	 depth,	 (rows) / (thread_rows) * (cols) / (thread_cols) * (slices),      \
-	  blocks },
+	{ form, kernel, rows, cols, depth, \
+	  (rows) / (thread_rows) * (cols) / (thread_cols) * (slices), blocks },
 #define ALIGNED(unused, name, ...) TILING(GEMM_ALIGNED, WEFT_HIP_KERNEL_matmul_##name, __VA_ARGS__)
 #define WINDOWED(unused, name, ...) TILING(GEMM_WINDOWED, WEFT_HIP_KERNEL_conv_##name, __VA_ARGS__)
 #define GENERAL(unused, name, ...) TILING(GEMM_GENERAL, WEFT_HIP_KERNEL_product_##name, __VA_ARGS__)
 
-/* clang-format off */
 static const struct tiling tilings[] = {
 	HIP_TILINGS(ALIGNED, )
 	HIP_TILINGS(WINDOWED, )
 	HIP_GENERAL_TILINGS(GENERAL, )
-	{ GEMM_ALIGNED, WEFT_HIP_KERNEL_matmul_few, HIP_FEW_ROWS, HIP_PANEL, HIP_FEW_DEPTH, HIP_THREADS, 2 },
+	{ GEMM_ALIGNED, WEFT_HIP_KERNEL_matmul_few, HIP_FEW_ROWS, HIP_PANEL, HIP_FEW_DEPTH,
+	  HIP_THREADS, 2 },
 };
 /* clang-format on */
 
@@ -42,12 +51,15 @@ struct choice {
 static double estimate(const struct weft_hip_gpu *gpu, const struct choice *choice)
 {
 	const struct tiling *t = choice->tiling;
-	double area = t->rows * t->cols,
-	       blocks = div_up(choice->tiles * choice->splits, gpu->nr_units);
-	double turn = t->depth * (area / 230 + (t->rows + t->cols) / 14.0);
-	double ns = blocks * (choice->turns * turn + area / 10) + choice->turns * 200.0;
+	uint64_t blocks = div_up(choice->tiles * choice->splits, gpu->nr_units);
+	double waves = (double)div_up(blocks, t->resident), area = t->rows * t->cols;
+	double turn = t->depth * (area / FMAS_PER_NS + (t->rows + t->cols) / LOADS_PER_NS);
+	double ns = (double)blocks * (choice->turns * turn + area / OUTPUTS_PER_NS);
 
-	return choice->splits > 1 ? ns + 1500 + choice->splits * area / 12 : ns;
+	ns += choice->turns * TURN_NS + waves * WAVE_NS;
+	if (choice->splits > 1)
+		ns += waves * SPLIT_NS + choice->splits * area / PARTIALS_PER_NS;
+	return ns;
 }
 
 static void consider(const struct plan *plan, const struct tiling *t, struct choice *best)

@@ -34,12 +34,12 @@
 #define gpu_rcp __builtin_amdgcn_rcpf
 
 /* As a pair, since gfx90a and gfx942 multiply and add two floats with one instruction. */
-#define gpu_settle(x, y) \
-	do { \
+#define gpu_settle(x, y)                                               \
+	do {                                                           \
 		float __attribute__((vector_size(8))) both = { x, y }; \
- \
-		asm volatile("" : "+v"(both)); \
-		x = both[0], y = both[1]; \
+                                                                       \
+		asm volatile("" : "+v"(both));                         \
+		x = both[0], y = both[1];                              \
 	} while (0)
 
 GPU_FN float gpu_sqrt(float x)

@@ -10,6 +10,7 @@
 
 /* T(extra, name, the arguments of struct tiling in gemm_out.h, blocks that fit in a unit) */
 #define HIP_TILINGS(T, extra) \
+	T(extra, 256x128, 256, 128, 8, 16, 8, 1, 1) \
 	T(extra, 128x128, 128, 128, 8, 8, 8, 1, 2) \
 	T(extra, 128x64, 128, 64, 16, 8, 8, 1, 3) \
 	T(extra, 64x64, 64, 64, 32, 8, 4, 2, 2) \
