@@ -129,7 +129,7 @@ void weft_hip_plan_conv(struct plan *plan)
 	struct hip_gemm_args *args = &plan->launch->args.gemm;
 	struct loop groups = { .length = plan->views[HIP_WEIGHTS].shape[0] };
 	uint32_t channels = plan->views[HIP_IN].shape[CHANNEL_AXIS] / groups.length;
-	struct product p = { .packed = true, .windowed_quads = !(channels % 4) };
+	struct product p = { .packed = true };
 	struct loop *pixels = p.nest.loops;
 
 	args->epilogue = weft_hip_epilogue(plan, &params->epilogue);
@@ -140,13 +140,14 @@ void weft_hip_plan_conv(struct plan *plan)
 
 	weft_hip_nest_init(plan, &p.nest);
 	weft_hip_nest_add_pixels(plan, &p.nest, &params->window, &args->window);
+	p.windowed_quads = !(channels % 4) && weft_hip_window_aligned(&args->window, 16);
 	for (uint32_t i = 0; i < 3; i++) {
 		const struct hip_window_axis *axis = &args->window.axes[i];
 
 		if (is_pointwise(axis, pixels[i].length))
 			continue;
 		args->flags |= HIP_GEMM_WINDOWED;
-		if (i == 2 || axis->tap_step % 16 || reach(axis, pixels[i].length) > UINT32_MAX)
+		if (i == 2 || reach(axis, pixels[i].length) > UINT32_MAX)
 			p.windowed_quads = false;
 	}
 	if (!(args->flags & HIP_GEMM_WINDOWED)) {

@@ -4,8 +4,8 @@
 
 #define DEFAULT_LAUNCH_NS 4000000u
 #define LAUNCH_OVERHEAD_NS 2500u
-/* With this few, a launch's items and its threads fit 32 bits with room to spare. */
-#define MAX_ITEMS (1u << 26)
+/* Rounded up by half, and with 64 threads to an item, a launch's threads still fit 32 bits. */
+#define MAX_ITEMS (1u << 25)
 /* A long loop is cut at multiples of this, which every tile divides. */
 #define CUT_ALIGN 128u
 
@@ -201,4 +201,15 @@ void weft_hip_nest_add_pixels(const struct plan *plan, struct nest *nest,
 		}
 		nest_push(nest, loop);
 	}
+}
+
+bool weft_hip_window_aligned(const struct hip_window *window, uint32_t size)
+{
+	uint64_t bits = window->lead;
+
+	for (uint32_t i = 0; i < 3; i++) {
+		if (window->axes[i].size.value > 1)
+			bits |= window->axes[i].tap_step;
+	}
+	return !(bits % size);
 }

@@ -154,6 +154,9 @@ struct hip_epilogue weft_hip_epilogue(const struct plan *plan,
 void weft_hip_nest_add_pixels(const struct plan *plan, struct nest *nest,
 			      const struct weft_cmd_window *window, struct hip_window *to);
 
+/* Whether every tap is a multiple of @size bytes from the input's address in that nest. */
+bool weft_hip_window_aligned(const struct hip_window *window, uint32_t size);
+
 void weft_hip_plan_copy(struct plan *plan);
 void weft_hip_plan_gather(struct plan *plan);
 void weft_hip_plan_pack(struct plan *plan);

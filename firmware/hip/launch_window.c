@@ -41,14 +41,14 @@ void weft_hip_plan_window(struct plan *plan)
 		args->epilogue = weft_hip_epilogue(plan, &conv->epilogue);
 	if (channels.length % 4)
 		args->quads.vector &= ~(1u << HIP_WEIGHTS);
+	if (!weft_hip_window_aligned(&args->window, 16))
+		args->quads.vector &= ~(1u << HIP_IN);
 	args->taps = 1;
 	for (uint32_t i = 0; i < 3; i++) {
 		struct hip_window_axis *axis = &args->window.axes[i];
 
 		args->taps *= axis->size.value;
 		axis->counted = axis->length + (depthwise ? 0 : pool->pad_after[2 - i]);
-		if (axis->tap_step % 16)
-			args->quads.vector &= ~(1u << HIP_IN);
 	}
 
 	weft_hip_nest_cut(plan, &nest, PS_PER_BYTE * (32 + 4ull * args->taps), plan->gpu->nr_units);

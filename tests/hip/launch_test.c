@@ -188,6 +188,9 @@ TEST(huge_commands_become_bounded_launches)
 		uint64_t zeros[16];
 		struct weft_cmd_pool pool;
 	} none, window = { .pool.window = { { 1, 1 << 13, 1 << 13 }, { 1, 1, 1 }, { 1, 1, 1 } } };
+	const struct weft_cmd_view rows = {
+		.type = WEFT_CMD_F32, .rank = 2, .shape = { 514, 177700 }, .strides = { 1 }
+	};
 	const struct {
 		uint16_t kernel, nr_views;
 		struct weft_cmd_view views[5];
@@ -195,6 +198,8 @@ TEST(huge_commands_become_bounded_launches)
 		{ WEFT_KERNEL_COPY, 2, { HUGE(m, m), HUGE(m, m) } },
 		{ WEFT_KERNEL_REDUCE, 2, { HUGE(few), HUGE(few, deep) } },
 		{ WEFT_KERNEL_REDUCE, 2, { HUGE(m, m), HUGE(m, m) } },
+		/* A warp for each output, and a cut that is rounded up by half. */
+		{ WEFT_KERNEL_REDUCE, 2, { rows, HUGE(514, 177700, 129) } },
 		{ WEFT_KERNEL_MATMUL, 5, { HUGE(m, m), HUGE(m, m), HUGE(m, m) } },
 		{ WEFT_KERNEL_MATMUL, 5, { HUGE(few, few), HUGE(few, deep), HUGE(deep, few) } },
 		{ WEFT_KERNEL_MATMUL, 5, { HUGE(m, m, 1, 1), HUGE(m, m, 1, 1), HUGE(m, m, 1, 1) } },

@@ -129,6 +129,7 @@ struct sweep {
 struct geometry {
 	uint32_t batch, groups, in_channels, out_channels; /* channels of one group */
 	struct sweep h, w, d;
+	uint32_t unused; /* channels that follow each pixel of the input, and are not in its view */
 };
 
 static const struct geometry geometries[] = {
@@ -171,7 +172,19 @@ static struct sweep draw_sweep(struct kernel_case *kc, uint32_t limit)
 	return sweep;
 }
 
-/* The fixed geometries, each once dense and once not, and then random ones. */
+/*
+ * Pixels of 24 bytes, or rows of 72, with windows and taps two apart. Every step is then a multiple
+ * of 16 bytes, and only the padding puts the taps off that boundary.
+ */
+static const struct geometry skewed[] = {
+	{ 1, 1, 4, 4, { 2, 2, 1, 1, 1, 0 }, { 8, 4, 3, 2, 2, 1 }, .unused = 2 },
+	{ 1, 1, 4, 4, { 6, 3, 3, 2, 2, 1 }, { 3, 1, 1, 2, 2, 0 }, .unused = 2 },
+};
+
+/* Each is repeated, since an operand is only sometimes aligned. */
+#define NR_SKEWED (12 * COUNT_OF(skewed))
+
+/* The fixed geometries, each once dense and once not, then the skewed, and then random ones. */
 static struct geometry pick_geometry(struct kernel_case *kc, uint32_t number, enum layout *layout)
 {
 	struct geometry geometry = { 0 };
@@ -179,6 +192,9 @@ static struct geometry pick_geometry(struct kernel_case *kc, uint32_t number, en
 	*layout = LAYOUT_UNIT | (number % 2 ? case_layout(kc) | LAYOUT_GAPS : 0);
 	if (number / 2 < COUNT_OF(geometries)) {
 		geometry = geometries[number / 2];
+	} else if (number < 2 * COUNT_OF(geometries) + NR_SKEWED) {
+		geometry = skewed[number % COUNT_OF(skewed)];
+		*layout = LAYOUT_UNIT;
 	} else {
 		geometry.batch = case_length(kc, 2);
 		geometry.groups = case_one_in(kc, 3) ? case_between(kc, 2, 3) : 1;
@@ -200,6 +216,7 @@ static struct shape add_images(struct kernel_case *kc, const struct geometry *g,
 {
 	struct shape out =
 		SHAPE(g->batch, g->d.out, g->h.out, g->w.out, g->groups * g->out_channels);
+	uint32_t channels = g->groups * g->in_channels;
 
 	*window = (struct weft_cmd_window){
 		{ g->d.size, g->h.size, g->w.size },
@@ -208,8 +225,9 @@ static struct shape add_images(struct kernel_case *kc, const struct geometry *g,
 		{ g->d.pad, g->h.pad, g->w.pad },
 	};
 	case_add(kc, F32, out, case_layout(kc) | LAYOUT_UNIT, 0);
-	case_add(kc, F32, SHAPE(g->batch, g->d.in, g->h.in, g->w.in, g->groups * g->in_channels),
-		 layout, kc->kernel == WEFT_KERNEL_POOL ? FILL_SPOILT : draw_fill(kc));
+	case_add(kc, F32, SHAPE(g->batch, g->d.in, g->h.in, g->w.in, channels + g->unused), layout,
+		 kc->kernel == WEFT_KERNEL_POOL ? FILL_SPOILT : draw_fill(kc));
+	kc->views[1].shape[4] = channels;
 	return out;
 }
 
@@ -256,8 +274,8 @@ const struct case_family product_families[] = {
 	{ "matmul-fixed", WEFT_KERNEL_MATMUL, 4 * COUNT_OF(matmul_sizes), matmul_fixed },
 	{ "matmul-edges", WEFT_KERNEL_MATMUL, 17 * 5, matmul_edges },
 	{ "matmul", WEFT_KERNEL_MATMUL, 200, matmul_random },
-	{ "conv", WEFT_KERNEL_CONV, 160, conv },
-	{ "depthwise", WEFT_KERNEL_DEPTHWISE, 120, depthwise },
-	{ "pool", WEFT_KERNEL_POOL, 240, pool },
+	{ "conv", WEFT_KERNEL_CONV, 160 + NR_SKEWED, conv },
+	{ "depthwise", WEFT_KERNEL_DEPTHWISE, 120 + NR_SKEWED, depthwise },
+	{ "pool", WEFT_KERNEL_POOL, 240 + 3 * NR_SKEWED, pool },
 	{ 0 },
 };
