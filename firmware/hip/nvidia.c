@@ -6,6 +6,9 @@
 #include "hip/nvidia.h"
 
 #define MAX_DEVICES 64
+#define SAVED_DEVICE MAX_DEVICES
+
+static _Thread_local CUcontext saved_context;
 
 const char *hipGetErrorName(hipError_t error)
 {
@@ -14,9 +17,14 @@ const char *hipGetErrorName(hipError_t error)
 	return cuGetErrorName(error, &name) ? "an unknown error" : name;
 }
 
+/*
+ * The engine asks only so as to put the device back. A thread may have a context of its own, or
+ * none, which a device's number cannot tell, so the answer stands for the very context.
+ */
 hipError_t hipGetDevice(int *device)
 {
-	return cuCtxGetDevice(device);
+	*device = SAVED_DEVICE;
+	return cuCtxGetCurrent(&saved_context);
 }
 
 /* As in HIP, a device's primary context lasts from its first use to the end of the process. */
@@ -26,6 +34,8 @@ hipError_t hipSetDevice(int device)
 	CUcontext context;
 	CUresult error;
 
+	if (device == SAVED_DEVICE)
+		return cuCtxSetCurrent(saved_context);
 	if (device < 0 || device >= MAX_DEVICES)
 		return CUDA_ERROR_INVALID_DEVICE;
 	context = atomic_load(&contexts[device]);
