@@ -13,8 +13,7 @@
 
 /* Bounds a graph's size, whatever the budget. */
 #define MAX_SLICE_NS 4000000
-/* Waking from a sleep can take as long as a small model does, so a last slice is polled at first.
- */
+/* Waking up can take as long as a small model does, so a last slice is polled at first. */
 #define POLL_NS 2000000
 
 static uint64_t now_ns(void)

@@ -23,8 +23,7 @@ struct hip_double {
 	size_t memory_size;
 	int version; /* below 6.0, beginning a capture aborts */
 
-	/* Counting down calls of @failing_call, or of any with NULL: the one that reaches 0 fails.
-	 */
+	/* Counting down calls of @failing_call (NULL: of any): the one that reaches 0 fails. */
 	const char *failing_call;
 	long calls_to_failure;
 	int failure; /* a hipError_t */

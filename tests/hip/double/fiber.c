@@ -73,8 +73,7 @@ static struct {
 	const struct double_kernel *kernel;
 	const void *args;
 	bool backwards;
-	/* Two sets, since a lane offers its next value before the later lanes have read its last.
-	 */
+	/* Two sets, since a lane offers its next value before later lanes have read its last. */
 	uint32_t offers[2][MAX_WARP];
 } block;
 

@@ -17,8 +17,7 @@
 
 #define GPU_FN static inline
 #define GPU_CALLED static inline
-/* Blocks run one at a time. The double fills a module's zeroed data with garbage for each launch.
- */
+/* Blocks run one at a time, and each launch first fills a module's zeroed data with garbage. */
 #define GPU_SHARED static
 #define GPU_TABLE static const
 #define GPU_UNROLL

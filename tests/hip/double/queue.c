@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Runs the operations of streams and graphs, in an order that is as awkward as their waits allow.
- */
+/* Runs the operations of streams and graphs, in as awkward an order as their waits allow. */
 #include <stdlib.h>
 #include <string.h>
 
