@@ -114,7 +114,8 @@ struct hip_engine {
 	struct weft_hip_fault *fault;
 	uint64_t nr_started, nr_finished;
 	struct hip_flight flights[HIP_DEPTH];
-	bool captures;
+	bool captures; /* the runtime can */
+	bool capturing;
 	struct hip_graph graphs[HIP_MAX_GRAPHS];
 };
 

@@ -115,7 +115,9 @@ static void capture(struct hip_engine *engine, struct hip_flight *flight, struct
 		return;
 	error = hipStreamBeginCapture(main, hipStreamCaptureModeThreadLocal);
 	if (!error) {
+		engine->capturing = true;
 		error = hip_run(engine, flight, &graph->nr_launches);
+		engine->capturing = false;
 		ending = hipStreamEndCapture(main, &nodes);
 		error = error ?: ending;
 	}

@@ -7,6 +7,7 @@
 #include <stddef.h>
 
 #define WEFT_HIP_GRAPH_VERSION 11040
+#define WEFT_HIP_CAPTURES_MUTUAL_WAITS 1
 
 typedef CUresult hipError_t;
 typedef CUevent hipEvent_t;

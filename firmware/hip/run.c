@@ -90,6 +90,14 @@ static hipError_t follow(struct hip_engine *engine, uint32_t later, uint32_t ear
 		       hipStreamWaitEvent(engine->lanes[later].stream, engine->edge, 0);
 }
 
+/* Where waits must not be mutual, a lane waits for a higher one only by way of lane 0. */
+static hipError_t cross(struct hip_engine *engine, uint32_t later, uint32_t earlier)
+{
+	if (!WEFT_HIP_CAPTURES_MUTUAL_WAITS && engine->capturing && later && later < earlier)
+		return follow(engine, 0, earlier) ?: follow(engine, later, 0);
+	return follow(engine, later, earlier);
+}
+
 /* Makes the lane of the command at @index wait for all that the command must. */
 static hipError_t order(struct run *run, const struct weft_code *code, uint32_t index)
 {
@@ -107,7 +115,7 @@ static hipError_t order(struct run *run, const struct weft_code *code, uint32_t 
 
 		if (awaited < run->first || other == lane || awaited < run->after[lane][other])
 			continue;
-		error = follow(engine, lane, other);
+		error = cross(engine, lane, other);
 		run->after[lane][other] = index;
 	}
 	return error;

@@ -10,6 +10,8 @@
 
 /* ROCm 5 may run a module's launch in place of capturing it. */
 #define WEFT_HIP_GRAPH_VERSION 60000000
+/* If two forked streams wait for each other in a capture, ending it overflows ROCm's stack. */
+#define WEFT_HIP_CAPTURES_MUTUAL_WAITS 0
 #endif
 
 #endif

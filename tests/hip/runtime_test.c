@@ -117,6 +117,28 @@ TEST_F(runtime, a_replay_is_one_graph_wherever_its_inputs_are)
 	EXPECT_EQ(0, hip_double.nr_registrations);
 }
 
+TEST_F(runtime, streams_that_wait_for_each_other_become_a_graph)
+{
+	const struct weft_cmd_view row = WORDS(0, 0, 8);
+	struct rig *rig = &self->rig;
+	struct weft_region arena = rig_engine(rig, 8);
+	struct weft_program *program;
+	struct encoder encoder;
+	uint32_t last;
+
+	encoder_init(&encoder, 3);
+	encode_copy(&encoder, row, WORDS(1, 0, 8));
+	for (last = 0; last < 7; last++)
+		encode_step(&encoder, row, row, row, 1 + last % 3, &last, 1);
+	encode(&encoder,
+	       &(struct encode_command){ WEFT_KERNEL_COPY, 0, 2, 1,
+					 (struct weft_cmd_view[]){ WORDS(2, 0, 8), row }, &last });
+	program = rig_load(rig, &encoder);
+	for (int i = 0; i < 6; i++)
+		EXPECT_TRUE(chain_works(rig, program, arena, 7));
+	EXPECT_EQ(4, hip_double.nr_graph_launches);
+}
+
 TEST_F(runtime, an_old_runtime_gets_no_graphs)
 {
 	struct rig *rig = &self->rig;

@@ -8,6 +8,7 @@ struct ihipStream_t {
 	bool open;
 	bool captured;
 	bool had_kernel;
+	uint64_t ancestors; /* a bit for each stream that it has followed in this capture */
 };
 
 struct ihipEvent_t {
@@ -138,12 +139,29 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream)
 	return hipSuccess;
 }
 
+/*
+ * ROCm takes a stream that waits in a capture, unless it is the origin, for a child of the other,
+ * and ends the capture by recursing through the children.
+ */
+static void adopt(uint32_t child, uint32_t parent)
+{
+	uint64_t ancestors = streams[parent].ancestors | 1ull << parent;
+
+	if (ancestors >> child & 1)
+		double_abort("streams wait for each other in a capture, which never ends on ROCm");
+	for (uint32_t i = 0; i < DOUBLE_MAX_QUEUES; i++)
+		if (i == child || streams[i].ancestors >> child & 1)
+			streams[i].ancestors |= ancestors;
+}
+
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned int flags)
 {
 	DOUBLE_CALL(DOUBLE_WORKS);
 	if (event->capture ? !capture || event->capture != nr_captures : stream->captured)
 		double_abort("a wait crosses the edge of a capture");
 	stream->captured = event->capture;
+	if (stream->captured && index_of(stream) != capture->origin)
+		adopt(index_of(stream), event->point.queue);
 	double_push(queue_of(stream),
 		    &(struct double_op){ .kind = DOUBLE_WAIT, .awaited = event->point }, NULL, 0);
 	return hipSuccess;
@@ -306,8 +324,10 @@ hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *out)
 	if (!graph || graph->origin != index_of(stream))
 		double_abort("a capture is ended on a stream that did not begin one");
 	capture = NULL;
-	for (uint32_t i = 0; i < DOUBLE_MAX_QUEUES; i++)
+	for (uint32_t i = 0; i < DOUBLE_MAX_QUEUES; i++) {
 		streams[i].captured = false;
+		streams[i].ancestors = 0;
+	}
 	graph->nr_handles++;
 	hip_double.nr_objects++;
 	if (!is_joined(graph)) {
