@@ -240,6 +240,7 @@ TEST_F(bad_firmware, loses_its_generation)
 {
 	uint32_t generation = device_info(FD).generation, tail;
 	size_t reply;
+	uint64_t seq;
 
 	DATA[COUNT] = 1234;
 	host("STOP", 0, 0);
@@ -249,12 +250,15 @@ TEST_F(bad_firmware, loses_its_generation)
 	host("poke", reply + offsetof(struct weft_link_reply, fault.code), variant->fault);
 	host("poke", LINK(requests.head),
 	     host("peek", LINK(requests.head), 0) + variant->request_bytes);
-	host("poke", LINK(replies.tail), tail + variant->reply_bytes);
-
-	/* No doorbell rings, so the driver finds the reply at the watchdog's first check. */
 	logged("");
-	EXPECT_EQ(WEFT_FAULT_WATCHDOG,
-		  wait_fault(FD, QUEUE, submit_one(CLIENT, QUEUE, CLIENT->increment)));
+	seq = submit_one(CLIENT, QUEUE, CLIENT->increment);
+
+	/*
+	 * No doorbell rings, so the driver finds the reply at a check of the watchdog. One may be
+	 * due at any time, which is why the reply must not show before the job is pending.
+	 */
+	host("poke", LINK(replies.tail), tail + variant->reply_bytes);
+	EXPECT_EQ(WEFT_FAULT_WATCHDOG, wait_fault(FD, QUEUE, seq));
 	EXPECT_TRUE(logged("broke the link protocol"));
 	host("KILL", 0, 0);
 	expect_to_carry_on(_metadata, CLIENT, generation);
