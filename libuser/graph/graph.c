@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "graph/op.h"
+#include "graph/signature.h"
 
 /* Longer names are cut in messages, to leave room for the cause. */
 #define LABEL_NAME "%.300s"
@@ -190,18 +190,6 @@ int weft_graph_keep(struct weft_graph *graph, void (*release)(void *object), voi
 	return 0;
 }
 
-static bool has_word(const char *list, const char *word)
-{
-	while (list && *list) {
-		size_t length = strcspn(list, " ");
-
-		if (length == strlen(word) && !memcmp(list, word, length))
-			return true;
-		list += length + (list[length] == ' ');
-	}
-	return false;
-}
-
 static void copy_attributes(struct weft_graph *graph, struct weft_node *node,
 			    const struct weft_node_desc *desc)
 {
@@ -219,8 +207,6 @@ static void copy_attributes(struct weft_graph *graph, struct weft_node *node,
 		const char *name = attribute->name ? attribute->name : "";
 		const struct weft_value *tensor = attribute->data;
 
-		if (!has_word(node->op->attributes, name))
-			weft_scope_fail(scope, -ENOTSUP, "attribute \"%s\" is not supported", name);
 		for (size_t j = 0; j < i; j++)
 			if (!strcmp(node->attributes[j].name, name))
 				weft_scope_fail(scope, -EINVAL, "attribute \"%s\" is given twice",
@@ -242,19 +228,11 @@ static void copy_inputs(struct weft_graph *graph, struct weft_node *node,
 			const struct weft_node_desc *desc)
 {
 	struct weft_scope *scope = &graph->scope;
-	const struct weft_op *op = node->op;
 	size_t count = desc->nr_inputs;
 
-	if (count < op->min_inputs || count > op->max_inputs)
-		weft_scope_fail(scope, -EINVAL, "has %zu inputs, but takes at %s %u", count,
-				count < op->min_inputs ? "least" : "most",
-				count < op->min_inputs ? op->min_inputs : op->max_inputs);
-	for (size_t i = 0; i < count; i++) {
-		if (!desc->inputs[i] && (i < op->min_inputs || op->max_inputs == WEFT_VARIADIC))
-			weft_scope_fail(scope, -EINVAL, "input %zu is missing", i);
+	for (size_t i = 0; i < count; i++)
 		if (desc->inputs[i] && desc->inputs[i]->graph != graph)
 			weft_scope_fail(scope, -EINVAL, "input %zu is of another graph", i);
-	}
 	node->inputs = weft_scope_copy(scope, desc->inputs, count, sizeof(struct weft_value *));
 	node->nr_inputs = (uint32_t)count;
 }
@@ -278,19 +256,18 @@ static void add_node(void *context)
 
 	node->op = weft_op_find(desc->op);
 	if (!node->op)
-		weft_scope_fail(scope, -ENOTSUP, "the operator is not supported");
+		weft_scope_fail(scope, -ENOTSUP, "the operator is not supported%s",
+				weft_op_why_missing(desc->op));
 	node->name = named ? copy_text(scope, desc->name) : node->op->name;
 	/* A number, since programs that leave the opset out must keep their meaning. */
 	node->opset = desc->opset ? desc->opset : 27;
-	if (node->opset < WEFT_OLDEST_OPSET || node->opset > WEFT_OPSET)
-		weft_scope_fail(scope, -ENOTSUP, "opset %u is not supported, only %d to %d",
-				node->opset, WEFT_OLDEST_OPSET, WEFT_OPSET);
-	if (desc->nr_outputs > 1 && desc->nr_outputs > node->op->max_outputs)
-		weft_scope_fail(scope, -ENOTSUP, "%zu outputs are not supported", desc->nr_outputs);
+	if (desc->nr_inputs > UINT32_MAX || desc->nr_outputs > UINT32_MAX)
+		weft_scope_fail(scope, -E2BIG, "it has 2^32 or more inputs or outputs");
 	copy_attributes(graph, node, desc);
 	copy_inputs(graph, node, desc);
 
 	node->nr_outputs = desc->nr_outputs ? (uint32_t)desc->nr_outputs : 1;
+	weft_signature_admit(scope, node);
 	node->outputs = weft_scope_alloc(scope, node->nr_outputs, sizeof(*node->outputs));
 	for (uint32_t i = 0; i < node->nr_outputs; i++)
 		node->outputs[i] = (struct weft_value){ graph, graph->nr_values++ };

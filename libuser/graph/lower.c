@@ -2,10 +2,10 @@
 /* Lowering a graph to primitives, which is also how its shapes are inferred. */
 #include <string.h>
 
-#include "graph/op.h"
+#include "graph/signature.h"
 
 /* No operator with optional inputs takes more. */
-#define MAX_OPTIONAL_INPUTS 8
+#define MAX_OPTIONAL_INPUTS 9
 
 struct lowering {
 	struct weft_ir *ir;
@@ -152,8 +152,7 @@ static void lower_node(struct lowering *lowering, const struct weft_node *node)
 	for (uint32_t i = 0; i < node->nr_inputs; i++)
 		if (node->inputs[i])
 			call.in[i] = prim_of(lowering, node->inputs[i]);
-	weft_prim_require_type(call.in[0], node->op->types);
-	node->op->lower(&call);
+	weft_signature_lower(&call);
 }
 
 static void lower_graph(void *context)

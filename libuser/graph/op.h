@@ -3,6 +3,8 @@
 #ifndef WEFT_GRAPH_OP_H
 #define WEFT_GRAPH_OP_H
 
+#include <weft/operators.h>
+
 #include "graph/graph.h"
 #include "graph/ir.h"
 
@@ -14,23 +16,34 @@ struct weft_call {
 	struct weft_prim **out;
 };
 
-#define WEFT_VARIADIC UINT32_MAX
-
 struct weft_op {
 	const char *name;
+	uint32_t first_opset; /* the oldest whose meaning of it is implemented */
 	/* Checks the inputs and builds the outputs, which also infers their types and shapes. */
 	void (*lower)(struct weft_call *call);
-	uint32_t types; /* of the first input, as WEFT_TYPE_BITs */
-	uint32_t min_inputs, max_inputs;
-	const char *attributes; /* the names that it understands, separated by spaces */
+	const char *signature; /* see graph/signature.h */
+	/*
+	 * The names that it understands, separated by spaces. "name<9" left ONNX with opset 9,
+	 * "name:type" is an element type, and "name=1" is supported with only that value.
+	 */
+	const char *attributes;
 	int variant; /* tells apart operators that share a function */
-	uint32_t max_outputs; /* 0 means 1 */
+	uint32_t last_opset; /* 0 unless ONNX has withdrawn it */
+	const struct weft_signature
+		*table; /* in place of the text, for an operator of the user's */
 };
 
-/* Older opsets broadcast and pass shapes by other rules. */
-#define WEFT_OLDEST_OPSET 6
+static inline uint32_t weft_op_last_opset(const struct weft_op *op)
+{
+	return op->last_opset ? op->last_opset : WEFT_OPSET;
+}
 
+/* The built-in operators. */
 const struct weft_op *weft_op_find(const char *name);
+const struct weft_signature *weft_op_signature(const struct weft_op *op);
+
+/* The end of a sentence that says that operator @name is not supported; often empty. */
+const char *weft_op_why_missing(const char *name);
 
 /* Lowers @graph into @ir, which is zeroed, with the checked @feed as hints. */
 int weft_graph_lower(const struct weft_graph *graph, const struct weft_feed *feed,

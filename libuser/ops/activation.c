@@ -123,13 +123,13 @@ static void lower_gelu(struct weft_call *call)
 }
 
 const struct weft_op weft_activation_ops[] = {
-	{ "Relu", lower_relu, WEFT_NUMBERS, 1, 1 },
-	{ "Clip", lower_clip, WEFT_NUMBERS, 1, 3, "min max" },
-	{ "LeakyRelu", lower_leaky_relu, WEFT_FLOATS, 1, 1, "alpha" },
-	{ "PRelu", lower_prelu, WEFT_NUMBERS, 2, 2 },
-	{ "Elu", lower_elu, WEFT_FLOATS, 1, 1, "alpha" },
-	{ "HardSigmoid", lower_hard_sigmoid, WEFT_FLOATS, 1, 1, "alpha beta" },
-	{ "HardSwish", lower_hard_swish, WEFT_FLOATS, 1, 1 },
-	{ "Gelu", lower_gelu, WEFT_FLOATS, 1, 1, "approximate" },
+	{ "Relu", 6, lower_relu, "number -> number" },
+	{ "Clip", 6, lower_clip, "number number? number? -> number", "min max" },
+	{ "LeakyRelu", 6, lower_leaky_relu, "float -> float", "alpha" },
+	{ "PRelu", 6, lower_prelu, "number number -> number" },
+	{ "Elu", 6, lower_elu, "float -> float", "alpha" },
+	{ "HardSigmoid", 6, lower_hard_sigmoid, "float -> float", "alpha beta" },
+	{ "HardSwish", 14, lower_hard_swish, "float -> float" },
+	{ "Gelu", 20, lower_gelu, "float -> float", "approximate" },
 	{ 0 },
 };

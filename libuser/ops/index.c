@@ -93,9 +93,9 @@ static void lower_trilu(struct weft_call *call)
 }
 
 const struct weft_op weft_index_ops[] = {
-	{ "Gather", lower_gather, WEFT_ANY_TYPE, 2, 2, "axis" },
-	{ "GatherElements", lower_gather_elements, WEFT_ANY_TYPE, 2, 2, "axis" },
-	{ "GatherND", lower_gather_nd, WEFT_ANY_TYPE, 2, 2, "batch_dims" },
-	{ "Trilu", lower_trilu, WEFT_ANY_TYPE, 1, 2, "upper" },
+	{ "Gather", 1, lower_gather, "any index -> any", "axis" },
+	{ "GatherElements", 11, lower_gather_elements, "any index -> any", "axis" },
+	{ "GatherND", 11, lower_gather_nd, "any i64 -> any", "batch_dims" },
+	{ "Trilu", 14, lower_trilu, "any i64? -> any", "upper" },
 	{ 0 },
 };

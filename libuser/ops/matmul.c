@@ -77,7 +77,8 @@ static void lower_gemm(struct weft_call *call)
 }
 
 const struct weft_op weft_matmul_ops[] = {
-	{ "MatMul", lower_matmul, WEFT_NUMBERS, 2, 2 },
-	{ "Gemm", lower_gemm, WEFT_NUMBERS, 2, 3, "alpha beta transA transB broadcast" },
+	{ "MatMul", 1, lower_matmul, "number number -> number" },
+	{ "Gemm", 6, lower_gemm, "number number number? -> number",
+	  "alpha beta transA transB broadcast" },
 	{ 0 },
 };

@@ -92,13 +92,15 @@ static void lower_batch_norm(struct weft_call *call)
 }
 
 const struct weft_op weft_norm_ops[] = {
-	{ "Softmax", lower_softmax, WEFT_FLOATS, 1, 1, "axis" },
-	{ "LogSoftmax", lower_softmax, WEFT_FLOATS, 1, 1, "axis", WEFT_SOFTMAX_LOG },
-	{ "LayerNormalization", lower_layer_norm, WEFT_FLOATS, 2, 3, "axis epsilon stash_type" },
-	{ "RMSNormalization", lower_layer_norm, WEFT_FLOATS, 2, 2, "axis epsilon stash_type",
-	  WEFT_NORM_RMS },
-	{ "InstanceNormalization", lower_instance_norm, WEFT_FLOATS, 3, 3, "epsilon" },
-	{ "BatchNormalization", lower_batch_norm, WEFT_FLOATS, 5, 5,
+	{ "Softmax", 1, lower_softmax, "float@rows -> float@rows", "axis" },
+	{ "LogSoftmax", 1, lower_softmax, "float@rows -> float@rows", "axis", WEFT_SOFTMAX_LOG },
+	{ "LayerNormalization", 17, lower_layer_norm, "float@rows float float? -> float@rows",
+	  "axis epsilon stash_type" },
+	{ "RMSNormalization", 23, lower_layer_norm, "float@rows float -> float@rows",
+	  "axis epsilon stash_type", WEFT_NORM_RMS },
+	{ "InstanceNormalization", 6, lower_instance_norm, "float@rows float float -> float@rows",
+	  "epsilon" },
+	{ "BatchNormalization", 6, lower_batch_norm, "float float' float' float'' float'' -> float",
 	  "epsilon momentum training_mode spatial is_test" },
 	{ 0 },
 };

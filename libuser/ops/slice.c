@@ -192,10 +192,11 @@ static void lower_tile(struct weft_call *call)
 }
 
 const struct weft_op weft_slice_ops[] = {
-	{ "Slice", lower_slice, WEFT_ANY_TYPE, 1, 5, "starts ends axes" },
-	{ "Split", lower_split, WEFT_ANY_TYPE, 1, 2, "axis split num_outputs", 0, 1 << 16 },
-	{ "Concat", lower_concat, WEFT_ANY_TYPE, 1, WEFT_VARIADIC, "axis" },
-	{ "Pad", lower_pad, WEFT_ANY_TYPE, 1, 4, "mode pads value" },
-	{ "Tile", lower_tile, WEFT_ANY_TYPE, 2, 2 },
+	{ "Slice", 1, lower_slice, "any index~? index~? index~? index~? -> any",
+	  "starts ends axes" },
+	{ "Split", 2, lower_split, "any index? -> any*", "axis split num_outputs" },
+	{ "Concat", 4, lower_concat, "any* -> any", "axis" },
+	{ "Pad", 2, lower_pad, "any index? any? index'? -> any", "mode pads value" },
+	{ "Tile", 6, lower_tile, "any index -> any" },
 	{ 0 },
 };

@@ -187,11 +187,12 @@ static void lower_lrn(struct weft_call *call)
 }
 
 const struct weft_op weft_window_ops[] = {
-	{ "Conv", lower_conv, WEFT_FLOATS, 2, 3, WINDOW_ATTRIBUTES " group" },
-	{ "MaxPool", lower_pool, WEFT_NUMBERS, 1, 1, WINDOW_ATTRIBUTES " ceil_mode storage_order",
-	  WEFT_POOL_MAX },
-	{ "AveragePool", lower_pool, WEFT_FLOATS, 1, 1,
+	{ "Conv", 1, lower_conv, "float@channels float float? -> float@channels",
+	  WINDOW_ATTRIBUTES " group" },
+	{ "MaxPool", 1, lower_pool, "number@channels -> number@channels",
+	  WINDOW_ATTRIBUTES " ceil_mode storage_order", WEFT_POOL_MAX },
+	{ "AveragePool", 1, lower_pool, "float@channels -> float@channels",
 	  WINDOW_ATTRIBUTES " ceil_mode count_include_pad", WEFT_POOL_MEAN },
-	{ "LRN", lower_lrn, WEFT_FLOATS, 1, 1, "alpha beta bias size" },
+	{ "LRN", 1, lower_lrn, "float -> float", "alpha beta bias size" },
 	{ 0 },
 };

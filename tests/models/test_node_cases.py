@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: MIT
 """The onnx package's own cases for our operators: each is right, or refused for a known reason."""
 
-import ctypes
-import itertools
 import re
 from pathlib import Path
 
@@ -11,7 +9,8 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from harness import BUILD, ROOT, run_weft
+from harness import run_weft
+from signatures import MANUAL, operators, updated_manual
 
 CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 # The cases that are refused, by name, and the words of the message.
@@ -24,14 +23,8 @@ REFUSALS = {
 PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13}
 
 
-def operators():
-    name = ctypes.CDLL(str(BUILD / "libweft.so")).weft_operator_name
-    name.argtypes, name.restype = [ctypes.c_size_t], ctypes.c_char_p
-    return {op.decode() for op in itertools.takewhile(bool, map(name, itertools.count()))}
-
-
 def select_cases():
-    known = operators() | {"Constant"}
+    known = set(operators()) | {"Constant"}
     for folder in sorted(CASES.iterdir()):
         model = onnx.load(folder / "model.onnx")
         ports = [*model.graph.input, *model.graph.output]
@@ -71,5 +64,4 @@ def test_node_case(folder):
 
 
 def test_the_manual_lists_the_operators():
-    rows = re.findall(r"^\| `\w+\.c` \| (.*) \|$", (ROOT / "docs/operators.md").read_text(), re.M)
-    assert set(", ".join(rows).split(", ")) == operators()
+    assert MANUAL.read_text() == updated_manual()

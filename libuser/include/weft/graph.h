@@ -89,9 +89,6 @@ size_t weft_graph_nr_nodes(const struct weft_graph *graph);
 int weft_graph_infer(const struct weft_graph *graph, const struct weft_type *inputs,
 		     size_t nr_inputs, struct weft_type *outputs, size_t nr_outputs);
 
-/* The supported operators in turn, then NULL. */
-const char *weft_operator_name(size_t index);
-
 #ifdef __cplusplus
 }
 #endif
