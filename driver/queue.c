@@ -118,6 +118,7 @@ static int weft_queue_create(struct weft_context *context, s32 priority, u32 *id
 	create = &queue->object.message.queue;
 	create->tenant = client->tenant;
 	create->priority = priority;
+	create->weight = WEFT_LINK_WEIGHT_DEFAULT;
 	err = weft_object_create(&queue->object, WEFT_LINK_QUEUE_CREATE, sizeof(*create), NULL);
 	if (!err) {
 		guard(mutex)(&client->context_lock);

@@ -10,6 +10,40 @@
  * Calls that need the firmware wait for a few seconds while the device is recovering, and fail with
  * EIO if it is offline. One that would pass a limit of struct drm_weft_limits fails with ENOSPC.
  */
+
+/**
+ * DOC: Sharing buffers
+ *
+ * DRM_IOCTL_PRIME_HANDLE_TO_FD exports any buffer but one of a caller's pages (EOPNOTSUPP), and
+ * DRM_IOCTL_PRIME_FD_TO_HANDLE on the same device gives the same buffer back. Other dma-bufs need
+ * DRM_WEFT_FEATURE_IMPORT, must be in system memory, and are read-only if their descriptor is. Only
+ * a seal keeps this device's own buffers from being written by whoever has the descriptor, and a
+ * sealed buffer is exported without DRM_RDWR (EACCES). Synchronisation is explicit: jobs neither
+ * wait for a dma-buf's fences nor add to them. Flink is refused.
+ */
+
+/**
+ * DOC: Tenants
+ *
+ * A file belongs to a tenant from when it is opened: the nearest cgroup (version 2), from the
+ * opener's upwards, that DRM_IOCTL_WEFT_TENANT_SET has named, and otherwise the opener's own.
+ * Shares and limits are per tenant, so more files, contexts or queues buy nothing.
+ */
+
+/**
+ * DOC: Usage statistics
+ *
+ * /proc/PID/fdinfo/FD has these keys, as in the kernel's drm-usage-stats.rst:
+ *
+ *   drm-driver, drm-client-id, and on the PCI link drm-pdev
+ *   drm-engine-compute: engine time of the file's jobs that have ended, in ns
+ *   drm-{total,shared,resident,active}-memory: its buffers of DRM_WEFT_DOMAIN_SHARED
+ *   drm-{total,shared,resident,active}-vram: those of DRM_WEFT_DOMAIN_ENGINE, if there is any
+ *   weft-tenant: the cgroup id of its tenant
+ *   weft-jobs-queued, weft-jobs-done, weft-jobs-failed: counts, of which done includes failed
+ *
+ * A size is in bytes, or is followed by " KiB" or " MiB".
+ */
 #ifndef _UAPI_WEFT_ACCEL_H
 #define _UAPI_WEFT_ACCEL_H
 
@@ -58,7 +92,7 @@ enum drm_weft_link {
  * enum drm_weft_state - whether the firmware is there
  * @DRM_WEFT_STATE_READY: it is
  * @DRM_WEFT_STATE_RECOVERING: it was lost a moment ago. Jobs that failed with WEFT_FAULT_WATCHDOG
- *	may still write to their regions, so that memory must not be put to another use yet.
+ *	may still write to their regions: see struct drm_weft_wait_reset.
  * @DRM_WEFT_STATE_OFFLINE: the same, but it has been gone for long. It may yet come back.
  */
 enum drm_weft_state {
@@ -67,17 +101,20 @@ enum drm_weft_state {
 	DRM_WEFT_STATE_OFFLINE,
 };
 
+#define DRM_WEFT_FEATURE_USERPTR (1ull << 0) /* DRM_IOCTL_WEFT_BUFFER_USERPTR */
+#define DRM_WEFT_FEATURE_IMPORT (1ull << 1) /* dma-bufs of other devices */
+
 /**
  * struct drm_weft_device_info - the device and its present state
  * @link: an enum drm_weft_link
  * @state: an enum drm_weft_state
  * @generation: the firmware generation in use; it changes with each recovery
  * @link_version: the version of the protocol between driver and firmware
- * @features: optional abilities of this device; none yet
- * @shared_memory: bytes for shared buffers and programs; 0 if only the host limits them
+ * @features: DRM_WEFT_FEATURE_*; the local link has both
+ * @shared_memory: bytes for shared buffers, imported ones included, and programs
  * @shared_memory_used: of those, the bytes that all clients hold
  * @job_timeout_ms: engine time after which a job fails with WEFT_FAULT_TIMEOUT
- * @pad: zero
+ * @job_deadline_ms: wall-clock time, from when it may run, after which it fails in the same way
  * @firmware_release: for people; NUL-terminated
  */
 struct drm_weft_device_info {
@@ -89,18 +126,21 @@ struct drm_weft_device_info {
 	__u64 shared_memory;
 	__u64 shared_memory_used;
 	__u32 job_timeout_ms;
-	__u32 pad;
+	__u32 job_deadline_ms;
 	char firmware_release[32];
 };
 
 /**
- * struct drm_weft_limits - what one open file may hold
- * @max_buffers: buffers, including closed ones that jobs still use
+ * struct drm_weft_limits - what the files of one tenant may hold together
+ * @max_buffers: buffers, including closed ones that something still uses
  * @max_programs: programs, likewise
  * @max_contexts: contexts
  * @max_queues: queues, including destroyed ones that still have jobs
- * @max_jobs: jobs that have not ended; past this, a submit waits
+ * @max_jobs: jobs that have not ended; past this, a submit waits. A larger batch gets ENOSPC.
  * @max_statuses: jobs that have not been acknowledged
+ * @max_memory: bytes of shared buffers, pinned pages, imports and programs. A buffer counts for the
+ *	tenant that made it while it exists, and for any other while that has a handle to it.
+ * @max_engine_memory: bytes of buffers in the engine's memory, counted likewise
  */
 struct drm_weft_limits {
 	__u32 max_buffers;
@@ -109,6 +149,41 @@ struct drm_weft_limits {
 	__u32 max_queues;
 	__u32 max_jobs;
 	__u32 max_statuses;
+	__u64 max_memory;
+	__u64 max_engine_memory;
+};
+
+/**
+ * struct drm_weft_tenant_info - the tenant of this file
+ * @cgroup: its cgroup's id, which is the inode number of the cgroup's directory
+ * @weight: its share of the engine, against those of other busy tenants
+ * @pad: zero
+ * @used: how much of each limit it holds
+ */
+struct drm_weft_tenant_info {
+	__u64 cgroup;
+	__u32 weight;
+	__u32 pad;
+	struct drm_weft_limits used;
+};
+
+/* The buffer is sealed, or is memory that was lent for reading only. */
+#define DRM_WEFT_BUFFER_READ_ONLY (1u << 0)
+/* It is a caller's pages or another device's dma-buf, so it is mapped through its owner. */
+#define DRM_WEFT_BUFFER_FOREIGN (1u << 1)
+/* It did not survive a firmware restart. Submits that name it fail with ECANCELED. */
+#define DRM_WEFT_BUFFER_LOST (1u << 2)
+
+/**
+ * struct drm_weft_buffer_info - a buffer, such as one that has just been imported
+ * @size: its bytes
+ * @domain: an enum drm_weft_domain
+ * @flags: DRM_WEFT_BUFFER_*
+ */
+struct drm_weft_buffer_info {
+	__u64 size;
+	__u32 domain;
+	__u32 flags;
 };
 
 /* Its jobs used engine memory that a firmware restart destroyed. Submits fail with ECANCELED. */
@@ -131,12 +206,14 @@ enum drm_weft_query_type {
 	DRM_WEFT_QUERY_ENGINE, /* struct weft_engine_desc */
 	DRM_WEFT_QUERY_LIMITS, /* struct drm_weft_limits */
 	DRM_WEFT_QUERY_CONTEXT, /* struct drm_weft_context_info */
+	DRM_WEFT_QUERY_TENANT, /* struct drm_weft_tenant_info */
+	DRM_WEFT_QUERY_BUFFER, /* struct drm_weft_buffer_info */
 };
 
 /**
  * struct drm_weft_query - read a description
  * @type: an enum drm_weft_query_type
- * @id: the context, for DRM_WEFT_QUERY_CONTEXT; otherwise zero
+ * @id: the context or the buffer's handle, for those two types; otherwise zero
  * @pointer: where to write it
  * @size: in, the bytes at @pointer, which may be 0; out, the size of the driver's struct. The
  *	smaller of the two is written.
@@ -177,8 +254,44 @@ struct drm_weft_buffer_create {
 	__u32 pad;
 };
 
+/* Jobs may only read the pages, which therefore need not be writable. */
+#define DRM_WEFT_USERPTR_READ_ONLY (1u << 0)
+
 /**
- * struct drm_weft_buffer_mmap_offset - prepare to map a shared buffer
+ * struct drm_weft_buffer_userptr - make a shared buffer of the caller's own pages
+ * @pointer: the first page; a multiple of the page size
+ * @size: bytes; a multiple of the page size, and not zero
+ * @flags: DRM_WEFT_USERPTR_*
+ * @handle: out: a GEM handle
+ *
+ * The pages are pinned until the buffer is freed, and stay the buffer's whatever happens to the
+ * mapping. EOPNOTSUPP without DRM_WEFT_FEATURE_USERPTR; EFAULT for memory that cannot be pinned for
+ * long, such as a writable mapping of a file on disk; ENOMEM past RLIMIT_MEMLOCK, unless the caller
+ * has CAP_IPC_LOCK.
+ */
+struct drm_weft_buffer_userptr {
+	__u64 pointer;
+	__u64 size;
+	__u32 flags;
+	__u32 handle;
+};
+
+/**
+ * struct drm_weft_buffer_seal - make a buffer read-only, for everyone and for ever
+ * @handle: the buffer. EINVAL if it is DRM_WEFT_BUFFER_FOREIGN. Sealing twice is harmless.
+ * @flags: none yet
+ *
+ * It fails with EBUSY while anything could write to the buffer: any mapping, a job with a writable
+ * region that has not ended, or an earlier export. So fill, wait, unmap, seal, and then share.
+ * Afterwards mmap() and mprotect() with PROT_WRITE, and writable regions, fail with EACCES.
+ */
+struct drm_weft_buffer_seal {
+	__u32 handle;
+	__u32 flags;
+};
+
+/**
+ * struct drm_weft_buffer_mmap_offset - prepare to map a shared buffer that is not foreign
  * @handle: the buffer
  * @flags: none yet
  * @offset: out: the offset to give mmap() on this file, with MAP_SHARED
@@ -273,16 +386,18 @@ struct drm_weft_region {
  * @DRM_WEFT_SYNC_BATCH: the same, together with the jobs before it in its batch
  * @DRM_WEFT_SYNC_BINARY: the handle is a syncobj, and the point is zero
  * @DRM_WEFT_SYNC_TIMELINE: the handle is a syncobj, and the point is not zero
+ * @DRM_WEFT_SYNC_FILE: for waits only. The handle is a sync_file descriptor, and the point is zero.
  *
  * A batch's waits are looked up before any of its signals is installed, and a syncobj or point that
- * has no fence by then is refused with EINVAL. A timeline forgets the errors of points that have
- * signalled, so only the first three types are sure to pass a failure on.
+ * has no fence by then is refused with EINVAL. A timeline, and a merge of sync_files, forget
+ * the errors of fences that have signalled, so those are not sure to pass a failure on.
  */
 enum drm_weft_sync_type {
 	DRM_WEFT_SYNC_JOB,
 	DRM_WEFT_SYNC_BATCH,
 	DRM_WEFT_SYNC_BINARY,
 	DRM_WEFT_SYNC_TIMELINE,
+	DRM_WEFT_SYNC_FILE,
 };
 
 /**
@@ -343,7 +458,7 @@ struct drm_weft_ack_range {
 	__u64 first;
 };
 
-/* Fail with EBUSY instead of waiting, if the file has too many jobs or the device is recovering. */
+/* Fail with EBUSY instead of waiting, with too many jobs or while the device is recovering. */
 #define DRM_WEFT_SUBMIT_NONBLOCK (1u << 0)
 /* Keep no status for these jobs, as if they were acknowledged at once. */
 #define DRM_WEFT_SUBMIT_NO_STATUS (1u << 1)
@@ -401,6 +516,80 @@ struct drm_weft_ack {
 	struct drm_weft_array acks;
 };
 
+/**
+ * struct drm_weft_cancel - end jobs early, whether they are waiting or running
+ * @queue: their queue
+ * @flags: none yet
+ * @first: the lowest sequence number
+ * @last: the highest; not below @first. Jobs that have ended or are not yet submitted are skipped.
+ *
+ * The call does not wait. Each job still ends in its turn, with WEFT_FAULT_CANCELLED unless it
+ * ended first, and without waiting any longer for its dependencies. Its dependants fail.
+ */
+struct drm_weft_cancel {
+	__u32 queue;
+	__u32 flags;
+	__u64 first;
+	__u64 last;
+};
+
+/**
+ * struct drm_weft_job_export - get a job's fence as a sync_file, to poll or to pass on
+ * @queue: the queue
+ * @flags: none yet
+ * @seq: the job; ENOENT if it has been acknowledged or was never submitted
+ * @fd: out: the sync_file, with O_CLOEXEC. It is readable once the job, and so all before it on the
+ *	queue, have ended, and carries that one job's error.
+ * @pad: zero
+ */
+struct drm_weft_job_export {
+	__u32 queue;
+	__u32 flags;
+	__u64 seq;
+	__s32 fd;
+	__u32 pad;
+};
+
+/**
+ * struct drm_weft_wait_reset - wait until no job that has failed so far can still touch its memory
+ * @deadline_ns: when to fail with ETIME, by CLOCK_MONOTONIC. 0 polls; INT64_MAX is never.
+ * @flags: none yet
+ * @pad: zero
+ *
+ * A job that ended with WEFT_FAULT_WATCHDOG or WEFT_FAULT_UNPLUGGED was given up, not stopped, and
+ * a frozen firmware may resume it. Do not put the bytes of its regions to another use until this
+ * call has succeeded or failed with ENODEV. Closing the buffer, or submitting again, is always
+ * safe. The local link takes moments; the PCI link takes until the firmware is back.
+ */
+struct drm_weft_wait_reset {
+	__s64 deadline_ns;
+	__u32 flags;
+	__u32 pad;
+};
+
+/* Forget the cgroup's settings instead, or restore the driver's defaults. The rest must be zero. */
+#define DRM_WEFT_TENANT_CLEAR (1u << 0)
+
+#define DRM_WEFT_WEIGHT_DEFAULT 100
+#define DRM_WEFT_WEIGHT_MAX 10000
+
+/**
+ * struct drm_weft_tenant_set - make a cgroup and those below it one tenant, with settings
+ * @cgroup: its id, or 0 for the defaults of all tenants
+ * @flags: DRM_WEFT_TENANT_*
+ * @weight: up to DRM_WEFT_WEIGHT_MAX. 0, here and in each limit, stands for the default.
+ * @limits: a tenant that already holds more keeps it, and gets nothing new
+ *
+ * It needs CAP_SYS_ADMIN (EACCES), replaces earlier settings, and lasts as long as the device.
+ * Files that are open stay with their tenant.
+ */
+struct drm_weft_tenant_set {
+	__u64 cgroup;
+	__u32 flags;
+	__u32 weight;
+	struct drm_weft_limits limits;
+};
+
 enum drm_weft_ioctl {
 	DRM_WEFT_QUERY,
 	DRM_WEFT_BUFFER_CREATE,
@@ -414,6 +603,12 @@ enum drm_weft_ioctl {
 	DRM_WEFT_SUBMIT,
 	DRM_WEFT_WAIT,
 	DRM_WEFT_ACK,
+	DRM_WEFT_CANCEL,
+	DRM_WEFT_JOB_EXPORT,
+	DRM_WEFT_WAIT_RESET,
+	DRM_WEFT_BUFFER_USERPTR,
+	DRM_WEFT_BUFFER_SEAL,
+	DRM_WEFT_TENANT_SET,
 };
 
 #define DRM_WEFT_IOW(nr, type) DRM_IOW(DRM_COMMAND_BASE + DRM_WEFT_##nr, struct drm_weft_##type)
@@ -431,6 +626,12 @@ enum drm_weft_ioctl {
 #define DRM_IOCTL_WEFT_SUBMIT DRM_WEFT_IOWR(SUBMIT, submit)
 #define DRM_IOCTL_WEFT_WAIT DRM_WEFT_IOWR(WAIT, wait)
 #define DRM_IOCTL_WEFT_ACK DRM_WEFT_IOW(ACK, ack)
+#define DRM_IOCTL_WEFT_CANCEL DRM_WEFT_IOW(CANCEL, cancel)
+#define DRM_IOCTL_WEFT_JOB_EXPORT DRM_WEFT_IOWR(JOB_EXPORT, job_export)
+#define DRM_IOCTL_WEFT_WAIT_RESET DRM_WEFT_IOW(WAIT_RESET, wait_reset)
+#define DRM_IOCTL_WEFT_BUFFER_USERPTR DRM_WEFT_IOWR(BUFFER_USERPTR, buffer_userptr)
+#define DRM_IOCTL_WEFT_BUFFER_SEAL DRM_WEFT_IOW(BUFFER_SEAL, buffer_seal)
+#define DRM_IOCTL_WEFT_TENANT_SET DRM_WEFT_IOW(TENANT_SET, tenant_set)
 
 #ifdef __cplusplus
 }

@@ -11,6 +11,7 @@
 #ifndef _UAPI_WEFT_LINK_H
 #define _UAPI_WEFT_LINK_H
 
+#include <linux/ioctl.h>
 #include <linux/types.h>
 
 #include "weft_cmd.h"
@@ -24,8 +25,33 @@
  * buffers live in the heap, which runs from WEFT_LINK_HEAP_OFFSET to the end of the BAR. The driver
  * decides what goes where in it.
  *
- * Nothing else here depends on PCI. To any transport, a buffer's address is an offset in the file
- * that the firmware maps the control area from.
+ * On the local link the firmware is a process of the same kernel, and gets a link file from
+ * WEFT_CONTROL_ATTACH. The driver rings through an eventfd, and the firmware with
+ * WEFT_LOCAL_INTERRUPT. On both links a buffer's address is an offset in the file that the firmware
+ * maps the control area from.
+ */
+
+/**
+ * DOC: The link file
+ *
+ * It needs no privileges, and may be passed to a sandboxed process. It is mapped with MAP_SHARED,
+ * in two parts, and neither mapping is inherited over fork():
+ *
+ * The control area, at offset 0, lasts as long as the file. The driver has written firmware.magic
+ * and firmware.version.
+ *
+ * The heap, at WEFT_LINK_HEAP_OFFSET, is mapped anew for each generation, once driver.start has
+ * been seen, and one mapping may cover all of it. It shows each buffer from before the request that
+ * maps it until the reply that unmaps it. Touching any other address, or writing to a read-only
+ * buffer, raises SIGBUS. The driver provides, clears and frees the pages, which cannot be pinned.
+ * When a generation ends, the driver revokes its mappings: from then on they show a scratch page at
+ * every address, so a firmware that was frozen can carry on and harm nothing.
+ *
+ * The file is readable when the driver has given up on a generation that the firmware had not ended
+ * itself. read() then gives one struct weft_local_event, the latest. It never blocks, and fails
+ * with EAGAIN if there is none. A supervisor should kill the worker that served that generation.
+ *
+ * The device is unplugged when the file's last descriptor and mapping are gone.
  */
 
 /**
@@ -88,10 +114,14 @@
  * While any request is unanswered, the firmware changes firmware.heartbeat at least once every
  * WEFT_LINK_HEARTBEAT_MS, for as long as it is making progress. When idle it need not. The driver
  * gives up on a generation after WEFT_LINK_WATCHDOG_MS with neither a heartbeat nor a reply.
+ *
+ * A heartbeat does not buy unlimited time. The driver cancels a job that has been first in its
+ * queue for many times @job_timeout_ms. It gives up on the generation if that job is still not
+ * answered some seconds later, or if any other request takes as long.
  */
 
 #define WEFT_LINK_MAGIC 0x4b4e494c54464557ull /* "WEFTLINK" */
-#define WEFT_LINK_VERSION 1
+#define WEFT_LINK_VERSION 2
 
 #define WEFT_LINK_HEARTBEAT_MS 250
 #define WEFT_LINK_WATCHDOG_MS 2000
@@ -104,9 +134,9 @@
 #define WEFT_LINK_PAGE_SIZE 4096 /* addresses and sizes of buffers are multiples of this */
 
 /* The driver chooses ids, from 0 up to these limits. An id is free again once it is destroyed. */
-#define WEFT_LINK_MAX_BUFFERS (1u << 18)
-#define WEFT_LINK_MAX_PROGRAMS (1u << 16)
-#define WEFT_LINK_MAX_QUEUES (1u << 12)
+#define WEFT_LINK_MAX_BUFFERS (1u << 20)
+#define WEFT_LINK_MAX_PROGRAMS (1u << 18)
+#define WEFT_LINK_MAX_QUEUES (1u << 15)
 
 /**
  * struct weft_link_firmware - what the firmware says of itself
@@ -205,6 +235,8 @@ struct weft_link_control {
  * @WEFT_LINK_QUEUE_DESTROY: a bare header
  * @WEFT_LINK_JOB: struct weft_link_job
  * @WEFT_LINK_CANCEL: struct weft_link_cancel
+ * @WEFT_LINK_TENANT_WEIGHT: struct weft_link_tenant_weight
+ * @WEFT_LINK_PING: a bare header, with id 0. It does nothing, and is answered at once.
  *
  * The driver destroys nothing that an unanswered job uses. If one does so anyway, the firmware may
  * refuse or keep the object until the job ends, and must come to no harm. A request that creates
@@ -220,6 +252,8 @@ enum weft_link_op {
 	WEFT_LINK_QUEUE_DESTROY,
 	WEFT_LINK_JOB,
 	WEFT_LINK_CANCEL,
+	WEFT_LINK_TENANT_WEIGHT,
+	WEFT_LINK_PING,
 };
 
 /**
@@ -242,14 +276,14 @@ struct weft_link_request {
 /*
  * The memory must read as zero before the reply. On the PCI link this is set for every new buffer,
  * because the host can punch a hole far faster than a guest can write one. It is clear when a
- * buffer is mapped again after a restart.
+ * buffer is mapped again after a restart, and always on the local link.
  */
 #define WEFT_LINK_MAP_ZERO (1u << 0)
 
 /**
  * struct weft_link_buffer_map - make a range of shared memory a buffer
  * @request: with WEFT_LINK_MAP_* flags
- * @address: where it starts in the link's memory. On the PCI link, all of it is inside the heap.
+ * @address: where it starts in the link's memory. All of it is inside the heap.
  * @size: bytes; not zero
  */
 struct weft_link_buffer_map {
@@ -282,18 +316,36 @@ struct weft_link_program_load {
 	__u32 size;
 };
 
+#define WEFT_LINK_WEIGHT_DEFAULT 100
+#define WEFT_LINK_WEIGHT_MAX 10000
+
 /**
  * struct weft_link_queue_create - make a queue, which runs its jobs one by one, in order
  * @request: the header
- * @tenant: queues with the same value share one tenant's time. On the PCI link the whole VM is one
- *	tenant of the host, so the firmware may ignore this.
+ * @tenant: queues with the same value share one tenant's time, and a tenant exists while it has a
+ *	queue. On the local link each is a tenant of the host, like a VM. On the PCI link the whole
+ *	VM is one, and the firmware may divide its time by this or ignore it.
  * @priority: -1 (low), 0 (normal) or 1 (high). The firmware may lower it without saying so.
- * @pad: zero
+ * @weight: the tenant's share from now on, up to WEFT_LINK_WEIGHT_MAX; 0 means the default
  */
 struct weft_link_queue_create {
 	struct weft_link_request request;
 	__u64 tenant;
 	__s32 priority;
+	__u32 weight;
+};
+
+/**
+ * struct weft_link_tenant_weight - change a tenant's share; for one with no queue, do nothing
+ * @request: the header, with id 0
+ * @tenant: as in struct weft_link_queue_create
+ * @weight: likewise
+ * @pad: zero
+ */
+struct weft_link_tenant_weight {
+	struct weft_link_request request;
+	__u64 tenant;
+	__u32 weight;
 	__u32 pad;
 };
 
@@ -368,5 +420,74 @@ struct weft_link_reply {
 	__u64 busy_ns;
 	__u64 reserved[2];
 };
+
+#define WEFT_CONTROL_NAME "weft-control" /* under /dev */
+#define WEFT_LOCAL_MAX_HEAP (1ull << 44)
+
+/**
+ * struct weft_control_attach - make a local link; the control node's only ioctl
+ * @version: in, the caller's WEFT_LINK_VERSION; out, also on failure, the driver's. If they differ,
+ *	the call fails with EPROTO. It keeps its place, and the ioctl its number, in every version.
+ * @flags: none yet
+ * @heap_size: bytes of addresses, and so the most that all tenants' buffers and programs can take.
+ *	A multiple of the page size, not zero, and at most WEFT_LOCAL_MAX_HEAP.
+ * @doorbell: an eventfd, which the driver signals to wake the firmware
+ * @fd: out: the link file, with O_CLOEXEC. The control node may then be closed.
+ * @reserved: zero
+ *
+ * It needs CAP_SYS_ADMIN (EPERM), since the firmware sees every tenant's data and signals fences.
+ */
+struct weft_control_attach {
+	__u32 version;
+	__u32 flags;
+	__u64 heap_size;
+	__s32 doorbell;
+	__s32 fd;
+	__u64 reserved[5];
+};
+
+/**
+ * struct weft_local_register - make a link's accel device appear
+ * @flags: none yet
+ * @minor: out: the N of /dev/accel/accelN
+ *
+ * The firmware must already be serving the link, on another thread or process, because the call
+ * stops one generation and waits for the next. It fails with ETIMEDOUT after 3 s without one, and
+ * can then be repeated. After it has succeeded it fails with EBUSY.
+ */
+struct weft_local_register {
+	__u32 flags;
+	__u32 minor;
+};
+
+/**
+ * enum weft_local_reason - why the driver gave up on a generation
+ * @WEFT_LOCAL_SILENT: neither a heartbeat nor a reply
+ * @WEFT_LOCAL_STALLED: a heartbeat, but some request was never answered
+ * @WEFT_LOCAL_PROTOCOL: the firmware broke the protocol
+ */
+enum weft_local_reason {
+	WEFT_LOCAL_SILENT = 1,
+	WEFT_LOCAL_STALLED,
+	WEFT_LOCAL_PROTOCOL,
+};
+
+/**
+ * struct weft_local_event - what read() gives on the link file
+ * @generation: the one that the driver gave up on
+ * @reason: an enum weft_local_reason
+ */
+struct weft_local_event {
+	__u32 generation;
+	__u32 reason;
+};
+
+#define WEFT_IOCTL_TYPE 0xbf
+
+#define WEFT_CONTROL_ATTACH _IOWR(WEFT_IOCTL_TYPE, 0x00, struct weft_control_attach)
+/* These two are for the link file. */
+#define WEFT_LOCAL_REGISTER _IOWR(WEFT_IOCTL_TYPE, 0x01, struct weft_local_register)
+/* The firmware's doorbell, with the argument 0. Replies are acted on before it returns. */
+#define WEFT_LOCAL_INTERRUPT _IO(WEFT_IOCTL_TYPE, 0x02)
 
 #endif
