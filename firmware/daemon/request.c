@@ -165,7 +165,7 @@ static int queue_create(struct weftd_link *link, const void *message, struct wef
 	struct weftd_queue *queue;
 	int err;
 
-	if (create->priority < -1 || create->priority > 1 || create->pad)
+	if (create->priority < -1 || create->priority > 1 || create->weight > WEFT_LINK_WEIGHT_MAX)
 		return -EINVAL;
 	err = table_reserve(&link->queues, create->request.id, WEFT_LINK_MAX_QUEUES);
 	if (err)
