@@ -18,7 +18,8 @@
  * Any bytes are safe to run. Operands may overlap or change meanwhile: that makes the output
  * unspecified, and never makes a kernel leave its views. The one overlap with a defined result
  * is an EXPR, SOFTMAX or NORM input, or a MATMUL or CONV addend, that is the output view itself.
- * Results do not depend on the number of threads.
+ * SCATTER and SUPPRESS update their output; no other kernel reads it. Results do not depend on the
+ * number of threads.
  */
 #ifndef _UAPI_WEFT_CMD_H
 #define _UAPI_WEFT_CMD_H
@@ -69,12 +70,30 @@ enum weft_cmd_type {
  * @version: WEFT_CMD_VERSION
  * @nr_commands: commands that follow and fill the rest of the buffer; 0 makes a null job
  * @nr_slots: regions that each job must bring
+ * @times_slot: 0, or the slot in which the engine records when each command ran
+ * @pad: zero
+ * @times_offset: bytes from the start of that region to a struct weft_cmd_times[nr_commands]
+ *	[nr_lanes], with nr_lanes from struct weft_engine_desc. A multiple of 8, and 0 with no slot.
+ *	The records are unspecified after a job that failed.
  */
 struct weft_cmd_program {
 	__u32 magic;
 	__u32 version;
 	__u32 nr_commands;
 	__u32 nr_slots;
+	__u32 times_slot;
+	__u32 pad;
+	__u64 times_offset;
+};
+
+/**
+ * struct weft_cmd_times - when one lane worked on one command; zero if it took no part
+ * @start_ns: when it began, by the firmware's CLOCK_MONOTONIC
+ * @end_ns: when it ended. The span includes any slices of other jobs that ran in between.
+ */
+struct weft_cmd_times {
+	__u64 start_ns;
+	__u64 end_ns;
 };
 
 /**
@@ -130,7 +149,10 @@ struct weft_cmd_view {
  *	the job with WEFT_FAULT_INDEX. No parameters.
  * @WEFT_KERNEL_PACK: out[G, ceil(N / P), K, P] dense, in[G, k..., N], with P the engine's
  *	panel_width and K the product of the 1 to 6 middle axes. out[g, p, k, j] is in[g, k, n] with
- *	n = p * P + j, or zero past N. It makes the weights of MATMUL and CONV. No parameters.
+ *	n = p * P + j, or zero past N. It makes the weights of MATMUL and CONV. U8 and I8, for
+ *	QMATMUL and QCONV, go in groups of the engine's byte_depth Q: out is [G, ceil(N / P),
+ *	ceil(K / Q), P * Q], with in[g, k, n] at [g, p, k / Q, j * Q + k % Q], and zero past K. No
+ *	parameters.
  * @WEFT_KERNEL_MATMUL: out[..., M, N] unit, a[..., M, K], b[..., K, N], bias, addend. With
  *	WEFT_MATMUL_PACKED, b is PACK's output with G = 1. See struct weft_cmd_matmul.
  * @WEFT_KERNEL_CONV: out[N, D, H, W, Co] unit, in[N, D, H, W, Ci] unit, weights, bias, addend.
@@ -145,10 +167,24 @@ struct weft_cmd_view {
  *	bias are optional, with any strides. See struct weft_cmd_norm.
  * @WEFT_KERNEL_ATTENTION: out[..., Lq, Dv], q[..., Lq, D], k[..., Lk, D], v[..., Lk, Dv], all
  *	unit, and an optional mask[..., Lq, Lk] with any strides. See struct weft_cmd_attention.
+ * @WEFT_KERNEL_SCATTER: out[..., n], updates[..., m] of its type, indices[..., m]. See struct
+ *	weft_cmd_scatter.
+ * @WEFT_KERNEL_SCAN: out, in: same shape and type, along the last axis. See struct weft_cmd_scan.
+ * @WEFT_KERNEL_SORT: out[..., m] I64, keys[..., n], optional runs[..., r] I64. See struct
+ *	weft_cmd_sort.
+ * @WEFT_KERNEL_SUPPRESS: out[..., n] BOOL, boxes[..., n, 4] F32, threshold[...] F32, limit[...]
+ *	I64. See struct weft_cmd_suppress.
+ * @WEFT_KERNEL_QMATMUL: MATMUL's operands and parameters, with a and b each U8 or I8; then three
+ *	optional operands: a_zero[..., M] of a's type, b_zero[..., N] of b's, and scale[N] F32 and
+ *	dense. It sums (a - a_zero) * (b - b_zero) exactly, modulo 2^32. With no scale, that sum is
+ *	the I32 output, and there is no bias, addend or activation. With one, those and the output
+ *	are F32, and the epilogue takes the sum rounded to F32, times the scale, rounded again.
+ * @WEFT_KERNEL_QCONV: is to CONV what QMATMUL is to MATMUL, with a scalar a_zero and b_zero[Co].
+ *	Padding adds nothing to a sum.
  * @WEFT_NR_KERNELS: grows with the instruction set
  *
- * From PACK on, all operands of a command have one type. A command whose output is empty does
- * nothing. Axes written "..." have the same lengths in every operand.
+ * From PACK to ATTENTION, all operands of a command have one type. A command whose output is empty
+ * does nothing. Axes written "..." have the same lengths in every operand.
  */
 enum weft_cmd_kernel {
 	WEFT_KERNEL_COPY,
@@ -163,6 +199,12 @@ enum weft_cmd_kernel {
 	WEFT_KERNEL_SOFTMAX,
 	WEFT_KERNEL_NORM,
 	WEFT_KERNEL_ATTENTION,
+	WEFT_KERNEL_SCATTER,
+	WEFT_KERNEL_SCAN,
+	WEFT_KERNEL_SORT,
+	WEFT_KERNEL_SUPPRESS,
+	WEFT_KERNEL_QMATMUL,
+	WEFT_KERNEL_QCONV,
 	WEFT_NR_KERNELS
 };
 
@@ -187,7 +229,7 @@ enum weft_expr_op {
 	WEFT_EXPR_ABS,
 	WEFT_EXPR_SIGN, /* -1, 0 or 1; NaN stays */
 	WEFT_EXPR_NOT, /* BOOL: logical; integers: bitwise */
-	WEFT_EXPR_FLOOR, /* floats, from here to GELU */
+	WEFT_EXPR_FLOOR, /* floats, from here to LOG1P */
 	WEFT_EXPR_CEIL,
 	WEFT_EXPR_ROUND, /* ties to even */
 	WEFT_EXPR_SQRT,
@@ -199,6 +241,22 @@ enum weft_expr_op {
 	WEFT_EXPR_ERF,
 	WEFT_EXPR_SIGMOID,
 	WEFT_EXPR_GELU, /* x * (1 + erf(x / sqrt(2))) / 2 */
+	WEFT_EXPR_TAN,
+	WEFT_EXPR_ASIN,
+	WEFT_EXPR_ACOS,
+	WEFT_EXPR_ATAN,
+	WEFT_EXPR_SINH,
+	WEFT_EXPR_COSH,
+	WEFT_EXPR_ASINH,
+	WEFT_EXPR_ACOSH,
+	WEFT_EXPR_ATANH,
+	WEFT_EXPR_EXPM1,
+	WEFT_EXPR_LOG1P,
+	/*
+	 * The bits of a number as another number of the same size. An F16 or BF16 NaN stays a NaN,
+	 * but may change its bits.
+	 */
+	WEFT_EXPR_BITCAST,
 
 	/* Two arguments. */
 	WEFT_EXPR_ADD = 64, /* numbers, from here to MAX */
@@ -215,6 +273,9 @@ enum weft_expr_op {
 	WEFT_EXPR_EQ, /* these three give BOOL, from two arguments of any one type */
 	WEFT_EXPR_LT,
 	WEFT_EXPR_LE,
+	/* Integers. The count is read as unsigned, and may be so large that every bit goes. */
+	WEFT_EXPR_SHL,
+	WEFT_EXPR_SHR, /* a signed type fills with its sign */
 
 	/* Three arguments. */
 	WEFT_EXPR_SELECT = 112, /* any type: args[0] ? args[1] : args[2], with args[0] BOOL */
@@ -281,7 +342,7 @@ enum weft_activation {
 
 /**
  * struct weft_cmd_epilogue - out = activation(sum + bias + addend)
- * @activation: an enum weft_activation
+ * @activation: an enum weft_activation; NONE for integers, whose sums wrap around
  * @low: bits of an F32 that is not NaN, for CLAMP; otherwise zero
  * @high: likewise
  * @pad: zero
@@ -396,6 +457,77 @@ struct weft_cmd_attention {
 	__u32 scale;
 };
 
+enum weft_scatter_op {
+	WEFT_SCATTER_SET,
+	WEFT_SCATTER_ADD, /* from here on, as the step of that name in an expression */
+	WEFT_SCATTER_MUL,
+	WEFT_SCATTER_MIN,
+	WEFT_SCATTER_MAX,
+};
+
+/**
+ * struct weft_cmd_scatter - out[i, indices[i, j]] op= updates[i, j], for each j in rising order
+ * @op: an enum weft_scatter_op. BOOL takes ADD and MAX as OR, and MUL and MIN as AND.
+ * @pad: zero
+ *
+ * Indices are as for GATHER, and m is at most WEFT_CMD_MAX_DEPTH. Other elements stay as they are.
+ */
+struct weft_cmd_scatter {
+	__u32 op;
+	__u32 pad;
+};
+
+#define WEFT_SCAN_EXCLUSIVE (1u << 0) /* an element's own input is left out */
+
+/**
+ * struct weft_cmd_scan - running sums or products of numbers, taken one element after another
+ * @op: WEFT_REDUCE_SUM or WEFT_REDUCE_PROD. F16 and BF16 accumulate in F32.
+ * @flags: WEFT_SCAN_*
+ */
+struct weft_cmd_scan {
+	__u32 op;
+	__u32 flags;
+};
+
+#define WEFT_SORT_DESCENDING (1u << 0)
+#define WEFT_SORT_MAX_SPAN 1024 /* with no runs */
+
+/**
+ * struct weft_cmd_sort - one level of a stable merge sort, which gives positions in a row of keys
+ * @span: a power of two. A row is cut into spans of this many keys, and a shorter one at its end.
+ * @keep: 1 to @span. The output lists, span by span, the first @keep positions in sorted order.
+ * @flags: WEFT_SORT_*
+ * @pad: zero
+ *
+ * Equal keys stay in the order of their positions. The two zeros are equal, and so are all NaNs,
+ * which are greater than any number.
+ *
+ * Runs are the output of the level below: the same keys and flags, half the span, and a keep of
+ * @keep or that half, whichever is less. Any other content makes the output unspecified.
+ */
+struct weft_cmd_sort {
+	__u32 span;
+	__u32 keep;
+	__u32 flags;
+	__u32 pad;
+};
+
+/**
+ * struct weft_cmd_suppress - the greedy step of non-maximum suppression
+ * @first: boxes before this one are already decided. (n - @first) * n is at most
+ *	WEFT_CMD_MAX_DEPTH, so a long row takes several commands, each with a larger n.
+ * @pad: zero
+ *
+ * The output comes in marking the candidates. Each from @first on, in order, loses its mark if
+ * "limit" boxes before it have one, or if one of those overlaps it. A box is {low x, low y, high x,
+ * high y}. Two overlap if their intersection has a positive width and height, and its area over
+ * (one's area + the other's area - its area) is greater than the threshold.
+ */
+struct weft_cmd_suppress {
+	__u32 first;
+	__u32 pad;
+};
+
 /* Why a program was refused or a job failed. */
 enum weft_fault_code {
 	WEFT_FAULT_NONE,
@@ -441,7 +573,10 @@ struct weft_fault {
  * @max_head_size: see struct weft_cmd_attention
  * @job_mflop: millions of operations that surely fit in one job's time limit, even on bad shapes
  * @types: per kernel, bit t is set if operands may have type t; zero for a kernel that it lacks.
- *	GATHER's indices and the output of ARGMAX and ARGMIN are exempt; an EXPR's steps are not.
+ *	Operands whose type this file fixes, such as indices, are exempt; SUPPRESS's boxes and an
+ *	EXPR's steps are not.
+ * @nr_lanes: records of struct weft_cmd_times per command: one per thread, or one on a GPU
+ * @byte_depth: Q of WEFT_KERNEL_PACK
  * @reserved: zero
  */
 struct weft_engine_desc {
@@ -455,7 +590,9 @@ struct weft_engine_desc {
 	__u32 max_head_size;
 	__u32 job_mflop;
 	__u32 types[64];
-	__u32 reserved[36];
+	__u32 nr_lanes;
+	__u32 byte_depth;
+	__u32 reserved[34];
 };
 
 /* Bytes in an element, or 0 if @type is not one. */
@@ -482,6 +619,12 @@ static inline __u32 weft_cmd_type_size(__u32 type)
 	default:
 		return 0;
 	}
+}
+
+/* Positions that SORT gives for a row of @keys. */
+static inline __u32 weft_sort_length(__u32 keys, __u32 span, __u32 keep)
+{
+	return keys / span * keep + (keys % span < keep ? keys % span : keep);
 }
 
 /* Arguments of an enum weft_expr_op, which is numbered in ranges for this. */

@@ -40,6 +40,8 @@ struct weft_code {
 	uint32_t nr_streams;
 	const struct weft_command *commands;
 	const struct weft_slot_use *slots;
+	uint32_t times_slot; /* as in struct weft_cmd_program */
+	uint64_t times_offset;
 };
 
 /* The memory in one slot: at least as large as the program needs, and suitably aligned. */

@@ -400,6 +400,9 @@ int weft_check_kernel(const struct weft_check *check)
 	uint32_t types = 0;
 	int err;
 
+	if (!check->engine->types[command->kernel])
+		return weft_unsupported(check, "the %s engine has no %s kernel",
+					check->engine->name, rules->name ?: "such");
 	if (rules->nr_views && command->nr_views != rules->nr_views)
 		return MALFORMED("%s takes %u operands, not %u", rules->name, rules->nr_views,
 				 command->nr_views);

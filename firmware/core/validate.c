@@ -226,7 +226,28 @@ static int check_start(const struct weft_check *check, const struct weft_cmd_pro
 	if (start->nr_commands > size / MIN_COMMAND_SIZE)
 		return weft_malformed(check, "%u commands do not fit in %zu bytes",
 				      start->nr_commands, size);
+	if (start->pad)
+		return weft_malformed(check, "the program's start has non-zero padding");
+	if (start->times_slot && start->times_slot >= start->nr_slots)
+		return weft_malformed(check,
+				      "the times name a slot that the program does not have");
+	if (start->times_offset % 8 ||
+	    start->times_offset > (start->times_slot ? WEFT_CMD_MAX_ELEMENTS : 0))
+		return weft_malformed(check,
+				      "the times' offset is misaligned, too large or unused");
+	if (start->times_slot && !check->engine->nr_lanes)
+		return weft_unsupported(check, "the engine does not record times");
 	return 0;
+}
+
+static void admit_times(struct sealed_code *sealed, const struct weft_engine_desc *engine)
+{
+	const struct weft_code *code = &sealed->code;
+	uint64_t size = sizeof(struct weft_cmd_times) * code->nr_commands * engine->nr_lanes;
+
+	if (code->times_slot && size)
+		sealed->slots[code->times_slot] =
+			(struct weft_slot_use){ code->times_offset + size, true };
 }
 
 int weft_code_create(const struct weft_engine_desc *engine, const void *bytes, size_t size,
@@ -257,7 +278,10 @@ int weft_code_create(const struct weft_engine_desc *engine, const void *bytes, s
 		.nr_slots = start.nr_slots,
 		.commands = sealed->commands,
 		.slots = sealed->slots,
+		.times_slot = start.times_slot,
+		.times_offset = start.times_offset,
 	};
+	admit_times(sealed, engine);
 	sealed->bytes = malloc(size);
 	if (sealed->bytes) {
 		memcpy(sealed->bytes, bytes, size);

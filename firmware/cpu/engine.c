@@ -41,6 +41,7 @@ struct cpu_engine {
 
 /* The command that is running. */
 struct dispatch {
+	struct weft_cmd_times *times; /* of each worker, or NULL */
 	struct cpu_engine *engine;
 	const struct cpu_kernel *kernel;
 	const struct cpu_op *op;
@@ -117,11 +118,15 @@ static void run_tiles(void *context, uint32_t index, uint32_t first, uint32_t co
 		.scratch = worker->scratch,
 	};
 
+	if (dispatch->times && !dispatch->times[index].start_ns)
+		dispatch->times[index].start_ns = host_now_ns();
 	if (dispatch->kernel->flush_denormals)
 		fp_flush(true);
 	dispatch->kernel->run(&call);
 	if (dispatch->kernel->flush_denormals)
 		fp_flush(false);
+	if (dispatch->times)
+		dispatch->times[index].end_ns = host_now_ns();
 
 	if (call.fault.code && !worker->fault.code) {
 		worker->fault = call.fault;
@@ -146,14 +151,29 @@ static void collect_fault(struct cpu_engine *engine, uint32_t nr_workers, struct
 	}
 }
 
+/* The records of the task's command, which are cleared if it has not begun. */
+static struct weft_cmd_times *open_times(const struct weft_engine *engine,
+					 const struct weft_task *task)
+{
+	struct weft_cmd_times *times =
+		(void *)(task->bindings[task->code->times_slot].address + task->code->times_offset);
+
+	times += (size_t)task->command * engine->desc.nr_lanes;
+	if (!task->progress)
+		memset(times, 0, engine->desc.nr_lanes * sizeof(*times));
+	return times;
+}
+
 /* Runs some or all of what is left of the task's command. Returns a guess at the time taken. */
 static uint64_t run_command(struct cpu_engine *engine, struct weft_slice *slice,
-			    const struct cpu_op *op, uint64_t deadline_ns)
+			    const struct cpu_op *op, struct weft_cmd_times *times,
+			    uint64_t deadline_ns)
 {
 	struct weft_task *task = slice->task;
 	uint64_t count = min_u64(op->nr_tiles - task->progress, POOL_MAX_TILES);
 	struct dispatch dispatch;
 
+	dispatch.times = times;
 	dispatch.engine = engine;
 	dispatch.kernel = kernels[task->code->commands[task->command].kernel];
 	dispatch.op = op;
@@ -197,9 +217,11 @@ static void cpu_start(struct weft_engine *engine, struct weft_slice *slice)
 	fp_enter(&caller);
 	while (task->command < task->code->nr_commands && !slice->fault.code) {
 		const struct cpu_op *op = &ops[task->command];
+		struct weft_cmd_times *times =
+			task->code->times_slot ? open_times(engine, task) : NULL;
 
 		if (op->nr_tiles)
-			unclocked_ns += run_command(to_cpu(engine), slice, op, deadline);
+			unclocked_ns += run_command(to_cpu(engine), slice, op, times, deadline);
 		unclocked_ns += COMMAND_NS;
 		if (task->progress == op->nr_tiles) {
 			task->command++;
@@ -254,6 +276,7 @@ static void describe(struct weft_engine_desc *desc, const struct cpu_variant *va
 		.name = "cpu",
 		.cmd_version = WEFT_CMD_VERSION,
 		.nr_units = nr_threads,
+		.nr_lanes = nr_threads,
 		.panel_width = variant->panel,
 		.max_head_size = CPU_MAX_HEAD_SIZE,
 		/* A quarter of a second of one core at its best. */
@@ -262,7 +285,7 @@ static void describe(struct weft_engine_desc *desc, const struct cpu_variant *va
 	snprintf(desc->target, sizeof(desc->target), "%s", variant->name);
 	for (uint32_t type = 0; type < 32; type++)
 		all_types |= weft_cmd_type_size(type) ? 1u << type : 0;
-	for (uint32_t i = 0; i < WEFT_NR_KERNELS; i++)
+	for (uint32_t i = 0; i < WEFT_NR_KERNELS && kernels[i]; i++)
 		desc->types[i] = kernels[i]->any_type ? all_types : 1u << WEFT_CMD_F32;
 }
 

@@ -31,7 +31,7 @@ void weft_hip_describe(const struct weft_hip_gpu *gpu, struct weft_engine_desc *
 	desc->job_mflop = gpu->nr_units * 8000;
 	for (uint32_t type = 0; type < 32; type++)
 		all_types |= weft_cmd_type_size(type) ? 1u << type : 0;
-	for (uint32_t i = 0; i < WEFT_NR_KERNELS; i++)
+	for (uint32_t i = 0; i < WEFT_NR_KERNELS && planners[i].plan; i++)
 		desc->types[i] = planners[i].any_type ? all_types : 1u << WEFT_CMD_F32;
 }
 

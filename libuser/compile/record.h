@@ -3,6 +3,7 @@
 #ifndef WEFT_COMPILE_RECORD_H
 #define WEFT_COMPILE_RECORD_H
 
+#include "compile/cost.h"
 #include "graph/ir.h"
 #include "plan/plan.h"
 
@@ -27,7 +28,7 @@ struct weft_record_options {
 struct weft_recorded {
 	struct weft_cmd_header *header; /* followed by the rest of the command */
 	const struct weft_node *origin;
-	double flops;
+	struct weft_cost cost;
 };
 
 /* One program, short enough for one job. */
@@ -49,8 +50,6 @@ struct weft_recording {
 /* The recording lives in @scope, which must not be running. */
 int weft_record(struct weft_scope *scope, const struct weft_record_options *options,
 		struct weft_recording *recording);
-
-const char *weft_kernel_name(uint32_t kernel);
 
 static inline struct weft_cmd_view *weft_recorded_views(const struct weft_recorded *command)
 {

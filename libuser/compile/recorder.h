@@ -31,6 +31,8 @@ struct weft_draft {
 		struct weft_cmd_matmul matmul;
 		struct weft_cmd_conv conv;
 		struct weft_cmd_pool pool;
+		struct weft_cmd_sort sort;
+		struct weft_cmd_suppress suppress;
 		union weft_params other;
 	};
 };

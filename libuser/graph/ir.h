@@ -50,6 +50,12 @@ enum weft_prim_kind {
 	WEFT_PRIM_SOFTMAX, /* p.softmax, along the last axis */
 	WEFT_PRIM_NORM, /* x, scale, bias; p.norm */
 	WEFT_PRIM_ATTENTION, /* q, k, v, mask; p.attention */
+	WEFT_PRIM_SCATTER, /* data, updates, indices; p.scatter */
+	WEFT_PRIM_SCAN, /* p.scan */
+	WEFT_PRIM_SORT, /* p.sort, along the last axis */
+	WEFT_PRIM_SUPPRESS, /* candidates, boxes, threshold, limit */
+	WEFT_PRIM_QMATMUL, /* as MATMUL and CONV, then the zero points and the scale */
+	WEFT_PRIM_QCONV,
 };
 
 /* Operands of MATMUL and CONV. */
@@ -58,6 +64,14 @@ enum {
 	WEFT_BIAS,
 	WEFT_ADDEND,
 	WEFT_PRODUCT_INPUTS
+};
+
+/* The further operands of QMATMUL and QCONV. */
+enum {
+	WEFT_INPUT_ZERO = WEFT_PRODUCT_INPUTS,
+	WEFT_WEIGHTS_ZERO,
+	WEFT_SCALE,
+	WEFT_QUANTISED_INPUTS
 };
 
 /* How the weights of MATMUL or CONV are arranged. */
@@ -90,6 +104,18 @@ union weft_params {
 		uint32_t groups;
 		uint32_t weights;
 	} product;
+	struct {
+		struct weft_cmd_scatter command;
+		uint32_t axis;
+	} scatter;
+	struct {
+		struct weft_cmd_scan command;
+		uint32_t axis;
+		uint32_t reverse;
+	} scan;
+	struct {
+		uint32_t flags;
+	} sort;
 	struct weft_cmd_reduce reduce;
 	struct weft_cmd_pool pool;
 	struct weft_cmd_softmax softmax;
@@ -270,5 +296,31 @@ struct weft_prim *weft_prim_gather(struct weft_prim *data, struct weft_prim *ind
 
 /* Reduces the axes whose bits are set in @axes, and leaves them with length 1 if @keep. */
 struct weft_prim *weft_prim_reduce(uint32_t op, struct weft_prim *x, uint32_t axes, bool keep);
+
+/* The bits of @x as another number of the same size. */
+struct weft_prim *weft_prim_bitcast(struct weft_prim *x, uint32_t dtype);
+
+/* The elements of @data at @indices along @axis, as in GatherElements. */
+struct weft_prim *weft_prim_gather_elements(struct weft_prim *data, struct weft_prim *indices,
+					    int axis);
+
+/* A copy of @data with @updates applied by an enum weft_scatter_op, as in ScatterElements. */
+struct weft_prim *weft_prim_scatter(uint32_t op, struct weft_prim *data, struct weft_prim *indices,
+				    struct weft_prim *updates, int axis);
+
+/* @op is WEFT_REDUCE_SUM or WEFT_REDUCE_PROD. */
+struct weft_prim *weft_prim_scan(uint32_t op, struct weft_prim *x, int axis, bool exclusive,
+				 bool reverse);
+
+/* The first @count positions along @axis in stable sorted order, as int64. */
+struct weft_prim *weft_prim_sort(struct weft_prim *x, int axis, struct weft_sym *count,
+				 bool descending);
+
+/*
+ * Which of @candidates[..., n] survive, as struct weft_cmd_suppress describes. @boxes broadcasts to
+ * [..., n, 4], and @threshold and @limit to [...].
+ */
+struct weft_prim *weft_prim_suppress(struct weft_prim *candidates, struct weft_prim *boxes,
+				     struct weft_prim *threshold, struct weft_prim *limit);
 
 #endif

@@ -112,3 +112,107 @@ struct weft_prim *weft_prim_reduce(uint32_t op, struct weft_prim *x, uint32_t ax
 	result = weft_prim_make(x->ir, &key);
 	return keep ? weft_prim_reshape(result, &kept) : result;
 }
+
+struct weft_prim *weft_prim_bitcast(struct weft_prim *x, uint32_t dtype)
+{
+	struct weft_expr_step step = { WEFT_EXPR_BITCAST, (uint8_t)dtype };
+	struct weft_prim key = { WEFT_PRIM_EXPR, dtype,	       x->shape,      1,
+				 .nr_steps = 1,	 .inputs = &x, .steps = &step };
+
+	if (x->dtype == dtype)
+		return x;
+	if (weft_dtype_size(dtype) != weft_dtype_size(x->dtype) || dtype == WEFT_BOOL)
+		weft_ir_fail(x->ir, -EINVAL, "cannot read the bits of %s as %s", weft_prim_text(x),
+			     weft_dtype_name(dtype));
+	return x->dtype == WEFT_BOOL ? weft_prim_cast(x, dtype) : weft_prim_make(x->ir, &key);
+}
+
+/* That @indices has an element of @data for each of its own, but for its position along @axis. */
+static void require_element_indices(struct weft_prim *data, struct weft_prim *indices, int axis)
+{
+	bool fits = indices->shape.rank == data->shape.rank;
+
+	weft_prim_require_type(indices, WEFT_INDICES);
+	for (int i = 0; fits && i < data->shape.rank; i++)
+		fits = i == axis ||
+		       !weft_sym_fix(weft_sym_lt(data->shape.dims[i], indices->shape.dims[i]));
+	if (!fits)
+		weft_ir_fail(data->ir, -EINVAL, "indices of %s do not fit axis %d of %s",
+			     weft_prim_text(indices), axis, weft_prim_text(data));
+}
+
+struct weft_prim *weft_prim_gather_elements(struct weft_prim *data, struct weft_prim *indices,
+					    int axis)
+{
+	struct weft_prim *inputs[] = { data, indices };
+	union weft_params params = { 0 };
+
+	require_element_indices(data, indices, axis);
+	params.gather.axis = (uint32_t)axis;
+	params.gather.by_element = true;
+	return weft_prim_kernel(WEFT_PRIM_GATHER, &indices->shape, inputs, 2, &params);
+}
+
+struct weft_prim *weft_prim_scatter(uint32_t op, struct weft_prim *data, struct weft_prim *indices,
+				    struct weft_prim *updates, int axis)
+{
+	struct weft_prim *inputs[] = { data, updates, indices };
+	union weft_params params = { 0 };
+	bool same = indices->shape.rank == updates->shape.rank;
+
+	weft_prim_require_same_type(data, updates);
+	require_element_indices(data, indices, axis);
+	for (int i = 0; same && i < indices->shape.rank; i++)
+		same = weft_sym_equal(indices->shape.dims[i], updates->shape.dims[i]);
+	if (!same)
+		weft_ir_fail(data->ir, -EINVAL, "indices of %s and updates of %s differ in shape",
+			     weft_prim_text(indices), weft_prim_text(updates));
+	params.scatter.command.op = op;
+	params.scatter.axis = (uint32_t)axis;
+	return weft_prim_kernel(WEFT_PRIM_SCATTER, &data->shape, inputs, 3, &params);
+}
+
+struct weft_prim *weft_prim_scan(uint32_t op, struct weft_prim *x, int axis, bool exclusive,
+				 bool reverse)
+{
+	union weft_params params = { 0 };
+
+	weft_prim_require_type(x, WEFT_NUMBERS);
+	params.scan.command = (struct weft_cmd_scan){ op, exclusive ? WEFT_SCAN_EXCLUSIVE : 0 };
+	params.scan.axis = (uint32_t)axis;
+	params.scan.reverse = reverse;
+	return weft_prim_kernel(WEFT_PRIM_SCAN, &x->shape, &x, 1, &params);
+}
+
+struct weft_prim *weft_prim_sort(struct weft_prim *x, int axis, struct weft_sym *count,
+				 bool descending)
+{
+	int last = x->shape.rank - 1;
+	struct weft_prim *rows = weft_prim_move_axis(x, axis, last);
+	struct weft_prim key = { WEFT_PRIM_SORT, WEFT_INT64, rows->shape, 1, .inputs = &rows };
+
+	if (weft_sym_below(count, 0) || weft_sym_fix(weft_sym_lt(x->shape.dims[axis], count)))
+		weft_ir_fail(x->ir, -EINVAL, "cannot take %lld elements along axis %d of %s",
+			     (long long)count->hint, axis, weft_prim_text(x));
+	key.shape.dims[last] = count;
+	key.p.sort.flags = descending ? WEFT_SORT_DESCENDING : 0;
+	return weft_prim_move_axis(weft_prim_make(x->ir, &key), last, axis);
+}
+
+struct weft_prim *weft_prim_suppress(struct weft_prim *candidates, struct weft_prim *boxes,
+				     struct weft_prim *threshold, struct weft_prim *limit)
+{
+	struct weft_shape corners = candidates->shape, rows = candidates->shape;
+	struct weft_prim *inputs[] = { candidates, NULL, NULL, NULL };
+
+	weft_prim_require_type(candidates, WEFT_BOOLS);
+	weft_prim_require_type(boxes, WEFT_TYPE_BIT(WEFT_FLOAT32));
+	weft_prim_require_type(threshold, WEFT_TYPE_BIT(WEFT_FLOAT32));
+	weft_prim_require_type(limit, WEFT_TYPE_BIT(WEFT_INT64));
+	weft_shape_append(&corners, weft_ir_int(boxes->ir, 4));
+	rows.dims[--rows.rank] = NULL;
+	inputs[1] = weft_prim_expand(boxes, &corners);
+	inputs[2] = weft_prim_expand(threshold, &rows);
+	inputs[3] = weft_prim_expand(limit, &rows);
+	return weft_prim_kernel(WEFT_PRIM_SUPPRESS, &candidates->shape, inputs, 4, NULL);
+}

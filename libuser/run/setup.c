@@ -63,7 +63,7 @@ static struct weft_kernel_info describe(const struct weft_recorded *command)
 		.kernel = weft_kernel_name(command->header->kernel),
 		.node = command->origin ? command->origin->name : "",
 		.output = { out->type, out->rank },
-		.flops = (uint64_t)command->flops,
+		.flops = (uint64_t)command->cost.flops,
 	};
 
 	for (int i = 0; i < out->rank; i++)

@@ -26,7 +26,7 @@ struct sample {
 };
 
 enum {
-	PACKED_MATMUL = WEFT_NR_KERNELS,
+	PACKED_MATMUL = WEFT_KERNEL_ATTENTION + 1,
 	NR_SAMPLES
 };
 
