@@ -237,6 +237,8 @@ static const struct weft_backend backend = {
 	.submit = weft_accel_submit,
 	.run = weft_accel_run,
 	.wait = weft_accel_wait,
+	.cancel = weft_accel_cancel,
+	.watch = weft_accel_watch,
 	.fence_destroy = weft_accel_fence_destroy,
 };
 

@@ -56,6 +56,8 @@ int weft_accel_submit(struct weft_queue *queue, const struct weft_job *jobs, siz
 int weft_accel_run(struct weft_queue *queue, const struct weft_job *jobs, size_t nr_jobs,
 		   struct weft_outcome *outcome);
 int weft_accel_wait(struct weft_fence *fence, int64_t deadline_ns, struct weft_outcome *outcome);
+int weft_accel_cancel(struct weft_fence *fence);
+int weft_accel_watch(struct weft_fence *fence, int *fd);
 void weft_accel_fence_destroy(struct weft_fence *fence);
 
 #endif

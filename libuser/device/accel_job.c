@@ -177,6 +177,28 @@ int weft_accel_wait(struct weft_fence *fence, int64_t deadline_ns, struct weft_o
 			  deadline_ns, outcome);
 }
 
+int weft_accel_cancel(struct weft_fence *fence)
+{
+	const struct drm_weft_ack_range *jobs = &((struct accel_fence *)fence)->jobs;
+	struct drm_weft_cancel args = { jobs->queue, 0, jobs->first, jobs->first + jobs->count - 1 };
+	int err = weft_accel_call(weft_accel_of(fence->device), DRM_IOCTL_WEFT_CANCEL, &args,
+				  "cancel a job");
+
+	return err == -ENODEV ? 0 : err;
+}
+
+int weft_accel_watch(struct weft_fence *fence, int *fd)
+{
+	const struct drm_weft_ack_range *jobs = &((struct accel_fence *)fence)->jobs;
+	struct drm_weft_job_export args = { jobs->queue, 0, jobs->first + jobs->count - 1 };
+	int err = weft_accel_call(weft_accel_of(fence->device), DRM_IOCTL_WEFT_JOB_EXPORT, &args,
+				  "watch a job");
+
+	if (!err)
+		*fd = args.fd;
+	return err == -ENODEV ? WEFT_WATCH_ENDED : err;
+}
+
 void weft_accel_fence_destroy(struct weft_fence *fence)
 {
 	struct weft_device *device = fence->queue->device;

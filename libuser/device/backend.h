@@ -8,6 +8,7 @@
 #ifndef WEFT_DEVICE_BACKEND_H
 #define WEFT_DEVICE_BACKEND_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include <weft/device.h>
@@ -23,6 +24,8 @@ struct weft_device {
 	uint32_t job_timeout_ms;
 	_Atomic uint64_t nr_submits;
 	struct weft_engine_desc engine;
+	struct weft_notifier *_Atomic notifier;
+	pthread_mutex_t notifier_lock; /* for starting it */
 };
 
 struct weft_buffer {
@@ -46,9 +49,16 @@ struct weft_queue {
 
 struct weft_fence {
 	atomic_size_t refs;
+	struct weft_device *device;
 	struct weft_queue *queue;
 	size_t nr_jobs;
 	struct weft_program **programs; /* of each job, for their labels */
+	atomic_int flag; /* behind weft_fence_fd(), or -1 */
+
+	/* The notifier's. */
+	int watched_fd;
+	struct weft_watch *watches, **last_watch;
+	struct weft_fence *next_ended;
 };
 
 /* How a batch ended: its first failure, if any. */
@@ -56,6 +66,8 @@ struct weft_outcome {
 	struct weft_fault fault;
 	size_t job;
 };
+
+#define WEFT_WATCH_ENDED 1
 
 /*
  * Calls that fail leave a message, except that program_create() may leave @verdict in its place.
@@ -85,6 +97,12 @@ struct weft_backend {
 		   struct weft_outcome *outcome);
 	/* The deadline is by CLOCK_MONOTONIC, and INT64_MAX is never. -ETIME needs no message. */
 	int (*wait)(struct weft_fence *fence, int64_t deadline_ns, struct weft_outcome *outcome);
+	int (*cancel)(struct weft_fence *fence);
+	/*
+	 * Returns WEFT_WATCH_ENDED, or else 0 and then tells of the fence's end in one of two ways:
+	 * through a new descriptor in @fd, or by calling weft_notifier_post().
+	 */
+	int (*watch)(struct weft_fence *fence, int *fd);
 	void (*fence_destroy)(struct weft_fence *fence);
 };
 
@@ -105,6 +123,11 @@ void weft_fence_init(struct weft_fence *fence, struct weft_queue *queue,
 		     const struct weft_job *jobs, size_t nr_jobs, struct weft_program **programs);
 /* Frees a fence whose last reference is gone. */
 void weft_fence_free(struct weft_fence *fence);
+
+/* Has the callbacks of a watched fence called. No lock of the backend may be held. */
+void weft_notifier_post(struct weft_fence *fence);
+/* For a device whose last reference is gone. */
+void weft_notifier_stop(struct weft_device *device);
 
 /* Leaves the message for a job of @program that ended with @fault, and returns its status. */
 int weft_program_report(const struct weft_program *program, const struct weft_fault *fault);

@@ -1,34 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* Finds, opens and describes devices. */
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "device/backend.h"
-
-/* Changes only in the child of a fork, before that has a second thread. */
-static unsigned int forks;
-
-static void count_fork(void)
-{
-	forks++;
-}
-
-static int watch_forks(void)
-{
-	static atomic_bool watching;
-
-	/* Two threads may both get here, and counting a fork twice does no harm. */
-	if (!watching && pthread_atfork(NULL, NULL, count_fork))
-		return weft_no_memory();
-	watching = true;
-	return 0;
-}
+#include "device/thread.h"
 
 bool weft_device_inherited(const struct weft_device *device)
 {
-	return device->forks != forks;
+	return device->forks != weft_forks();
 }
 
 int weft_device_check(const struct weft_device *device)
@@ -65,7 +46,8 @@ static int open_named(const char *name, const struct weft_device_options *option
 		return err;
 
 	atomic_init(&device->refs, 1);
-	device->forks = forks;
+	device->forks = weft_forks();
+	pthread_mutex_init(&device->notifier_lock, NULL);
 	snprintf(device->name, sizeof(device->name), "%s", name);
 	if (options->engine && strcmp(options->engine, device->engine.name) != 0) {
 		err = weft_fail(-ENOTSUP, "device %s has the %s engine, not \"%s\"", name,
@@ -103,7 +85,7 @@ int weft_device_open(const struct weft_device_options *given, struct weft_device
 		return err;
 	if (options.reserved)
 		return weft_fail(-EINVAL, "weft_device_options: reserved is not zero");
-	err = watch_forks();
+	err = weft_forks_watch();
 	if (err)
 		return err;
 
@@ -128,8 +110,10 @@ struct weft_device *weft_device_retain(struct weft_device *device)
 
 void weft_device_release(struct weft_device *device)
 {
-	if (device && weft_ref_put(&device->refs))
-		device->backend->destroy(device);
+	if (!device || !weft_ref_put(&device->refs))
+		return;
+	weft_notifier_stop(device);
+	device->backend->destroy(device);
 }
 
 int weft_device_list(int (*visit)(const char *name, void *context), void *context)

@@ -170,13 +170,9 @@ static void queue_destroy(struct weft_queue *base)
 	struct weft_embedded_queue *queue = (struct weft_embedded_queue *)base;
 
 	weft_fw_queue_destroy(queue->fw);
-	free(queue->spare);
+	for (size_t i = 0; i < ARRAY_SIZE(queue->spares); i++)
+		free(queue->spares[i]);
 	free(queue);
-}
-
-static void fence_destroy(struct weft_fence *fence)
-{
-	free(fence);
 }
 
 static int get_info(struct weft_device *device, struct weft_device_info *info)
@@ -224,7 +220,9 @@ static const struct weft_backend backend = {
 	.submit = weft_embedded_submit,
 	.run = weft_embedded_run,
 	.wait = weft_embedded_wait,
-	.fence_destroy = fence_destroy,
+	.cancel = weft_embedded_cancel,
+	.watch = weft_embedded_watch,
+	.fence_destroy = weft_embedded_fence_destroy,
 };
 
 static void lock(void *mutex)

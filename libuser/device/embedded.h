@@ -39,7 +39,7 @@ struct weft_embedded_program {
 struct weft_embedded_queue {
 	struct weft_queue base;
 	struct weft_fw_queue *fw;
-	_Atomic(struct weft_batch *) spare; /* storage that weft_queue_run() reuses */
+	struct weft_batch *_Atomic spares[16]; /* so that a steady flow allocates nothing */
 };
 
 static inline struct weft_embedded *weft_embedded_of(struct weft_device *device)
@@ -56,5 +56,8 @@ int weft_embedded_submit(struct weft_queue *queue, const struct weft_job *jobs, 
 int weft_embedded_run(struct weft_queue *queue, const struct weft_job *jobs, size_t nr_jobs,
 		      struct weft_outcome *outcome);
 int weft_embedded_wait(struct weft_fence *fence, int64_t deadline_ns, struct weft_outcome *outcome);
+int weft_embedded_cancel(struct weft_fence *fence);
+int weft_embedded_watch(struct weft_fence *fence, int *fd);
+void weft_embedded_fence_destroy(struct weft_fence *fence);
 
 #endif

@@ -3,22 +3,20 @@
  * Runs the embedded device's batches.
  *
  * One thread at a time drives the firmware, which keeps the engine within its count of threads and
- * ends batches in order. That is a caller of weft_queue_run() where possible, and otherwise the
- * worker, which the first weft_queue_submit() starts.
+ * ends batches in order. That is a caller who waits with no timeout where possible, and otherwise
+ * the worker, which the first weft_queue_submit() starts.
  */
-#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
-#include <time.h>
 
 #include "device/embedded.h"
+#include "device/thread.h"
 
 /* Past this a submit waits, so that a fast producer cannot use up all memory. */
 #define MAX_BATCHES 4096
 
 /*
- * One allocation: this, the firmware's jobs, and for a batch with a fence the programs and buffers
- * that it holds. One that is run holds nothing, since its caller does.
+ * One allocation: this, the firmware's jobs, and for a batch with a fence pointers to those and
+ * to the programs and buffers that it holds. One that is run holds nothing: its caller does.
  */
 struct weft_batch {
 	struct weft_fence fence;
@@ -27,8 +25,10 @@ struct weft_batch {
 	size_t nr_jobs; /* the firmware's */
 	size_t nr_ended;
 	struct weft_outcome outcome;
-	struct weft_buffer **buffers; /* NULL if it has no fence */
+	struct weft_fw_job **jobs; /* NULL if it has no fence, as is the next */
+	struct weft_buffer **buffers;
 	size_t nr_buffers;
+	bool watched;
 	bool done;
 	uint64_t storage[];
 };
@@ -46,6 +46,41 @@ static size_t batch_size(const struct weft_job *jobs, size_t nr_jobs)
 	for (size_t i = 0; i < nr_jobs; i++)
 		size += job_size(&jobs[i]);
 	return size;
+}
+
+/* A batch of at least @size bytes, whose storage is not cleared. */
+static struct weft_batch *get_batch(struct weft_queue *base, size_t size)
+{
+	struct weft_embedded_queue *queue = (struct weft_embedded_queue *)base;
+	struct weft_batch *batch = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(queue->spares) && !batch; i++)
+		if (queue->spares[i])
+			batch = atomic_exchange(&queue->spares[i], NULL);
+	if (batch && batch->capacity >= size) {
+		size = batch->capacity;
+	} else {
+		free(batch);
+		batch = malloc(size);
+	}
+	if (batch)
+		*batch = (struct weft_batch){ .capacity = size };
+	return batch;
+}
+
+static void put_batch(struct weft_queue *base, struct weft_batch *batch)
+{
+	struct weft_embedded_queue *queue = (struct weft_embedded_queue *)base;
+
+	for (size_t i = 0; i < ARRAY_SIZE(queue->spares) && batch; i++)
+		if (!queue->spares[i])
+			batch = atomic_exchange(&queue->spares[i], batch);
+	free(batch);
+}
+
+void weft_embedded_fence_destroy(struct weft_fence *fence)
+{
+	put_batch(fence->queue, (struct weft_batch *)fence);
 }
 
 static struct weft_fw_job *build_job(struct weft_batch *batch, void *storage,
@@ -88,6 +123,8 @@ static void enqueue(struct weft_embedded *embedded, struct weft_queue *base,
 		weft_fw_job_submit(embedded->fw, queue, job);
 		if (join)
 			weft_fw_job_wait(join, job);
+		if (batch->jobs)
+			batch->jobs[i] = job;
 		previous = job;
 	}
 	if (join)
@@ -105,12 +142,15 @@ static void enqueue(struct weft_embedded *embedded, struct weft_queue *base,
  */
 static void end_batch(struct weft_embedded *embedded, struct weft_batch *batch)
 {
+	bool watched;
+
 	if (batch->nr_buffers) {
 		pthread_mutex_unlock(&embedded->lock);
 		for (size_t i = 0; i < batch->nr_buffers; i++)
 			weft_buffer_release(batch->buffers[i]);
 		pthread_mutex_lock(&embedded->lock);
 	}
+	watched = batch->watched;
 	batch->done = true;
 	embedded->nr_batches--;
 	pthread_cond_broadcast(&embedded->progress);
@@ -118,6 +158,11 @@ static void end_batch(struct weft_embedded *embedded, struct weft_batch *batch)
 	if (batch->buffers && weft_ref_put(&batch->fence.refs)) {
 		pthread_mutex_unlock(&embedded->lock);
 		weft_fence_free(&batch->fence);
+		pthread_mutex_lock(&embedded->lock);
+	} else if (watched) {
+		/* The notifier has a reference. */
+		pthread_mutex_unlock(&embedded->lock);
+		weft_notifier_post(&batch->fence);
 		pthread_mutex_lock(&embedded->lock);
 	}
 }
@@ -145,11 +190,29 @@ static void drive(struct weft_embedded *embedded)
 	embedded->driving = false;
 }
 
+/* Needs the lock. Computing here spares the caller two hand-offs between threads. */
+static void drive_until_done(struct weft_embedded *embedded, const struct weft_batch *batch)
+{
+	if (batch->done)
+		return;
+	do {
+		if (needs_driver(embedded))
+			drive(embedded);
+		else
+			pthread_cond_wait(&embedded->progress, &embedded->lock);
+	} while (!batch->done);
+
+	/* What is left belongs to another caller of this function, or to the worker. */
+	if (needs_driver(embedded)) {
+		pthread_cond_broadcast(&embedded->progress);
+		pthread_cond_signal(&embedded->work);
+	}
+}
+
 static void *work(void *context)
 {
 	struct weft_embedded *embedded = context;
 
-	pthread_setname_np(pthread_self(), "weft-device");
 	pthread_mutex_lock(&embedded->lock);
 	while (!embedded->closing) {
 		if (needs_driver(embedded))
@@ -166,22 +229,12 @@ static void *work(void *context)
 	return NULL;
 }
 
-/* The application's signals are for its own threads; a fault must still reach its handler. */
 static int start_worker(struct weft_embedded *embedded)
 {
-	sigset_t blocked, before;
-	int err;
+	int err = weft_thread_start(&embedded->worker, "weft-device", work, embedded);
 
-	sigfillset(&blocked);
-	sigdelset(&blocked, SIGSEGV);
-	sigdelset(&blocked, SIGBUS);
-	pthread_sigmask(SIG_SETMASK, &blocked, &before);
-	err = pthread_create(&embedded->worker, NULL, work, embedded);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (err)
-		return weft_fail(-err, "device embedded cannot start a thread: %s", strerror(err));
-	embedded->has_worker = true;
-	return 0;
+	embedded->has_worker = !err;
+	return err;
 }
 
 void weft_embedded_close(struct weft_embedded *embedded)
@@ -204,17 +257,18 @@ void weft_embedded_close(struct weft_embedded *embedded)
 static struct weft_batch *create_held_batch(struct weft_queue *queue, const struct weft_job *jobs,
 					    size_t nr_jobs)
 {
-	size_t size = batch_size(jobs, nr_jobs), nr_held = nr_jobs;
+	size_t size = batch_size(jobs, nr_jobs), nr_held = 2 * nr_jobs;
 	struct weft_program **programs;
 	struct weft_batch *batch;
 
 	for (size_t i = 0; i < nr_jobs; i++)
 		nr_held += jobs[i].nr_regions;
-	batch = malloc(size + nr_held * sizeof(void *));
+	batch = get_batch(queue, size + nr_held * sizeof(void *));
 	if (!batch)
 		return NULL;
 	programs = (void *)((char *)batch + size);
-	*batch = (struct weft_batch){ .buffers = (void *)&programs[nr_jobs] };
+	batch->jobs = (void *)&programs[nr_jobs];
+	batch->buffers = (void *)&batch->jobs[nr_jobs];
 	weft_fence_init(&batch->fence, queue, jobs, nr_jobs, programs);
 	for (size_t i = 0; i < nr_jobs; i++)
 		for (size_t j = 0; j < jobs[i].nr_regions; j++)
@@ -254,61 +308,64 @@ unlock:
 	return err;
 }
 
-int weft_embedded_run(struct weft_queue *base, const struct weft_job *jobs, size_t nr_jobs,
+int weft_embedded_run(struct weft_queue *queue, const struct weft_job *jobs, size_t nr_jobs,
 		      struct weft_outcome *outcome)
 {
-	struct weft_embedded_queue *queue = (struct weft_embedded_queue *)base;
-	struct weft_embedded *embedded = weft_embedded_of(base->device);
-	struct weft_batch *batch = atomic_exchange(&queue->spare, NULL);
-	size_t size = batch_size(jobs, nr_jobs);
+	struct weft_batch *batch = get_batch(queue, batch_size(jobs, nr_jobs));
+	struct weft_embedded *embedded = weft_embedded_of(queue->device);
 
-	if (batch && batch->capacity >= size) {
-		size = batch->capacity;
-	} else {
-		free(batch);
-		batch = malloc(size);
-		if (!batch)
-			return weft_no_memory();
-	}
-	*batch = (struct weft_batch){ .capacity = size };
-
+	if (!batch)
+		return weft_no_memory();
 	pthread_mutex_lock(&embedded->lock);
-	enqueue(embedded, base, batch, jobs, nr_jobs);
-	while (!batch->done) {
-		if (needs_driver(embedded))
-			drive(embedded);
-		else
-			pthread_cond_wait(&embedded->progress, &embedded->lock);
-	}
-	/* What is left belongs to another caller of this function, or to the worker. */
-	if (needs_driver(embedded)) {
-		pthread_cond_broadcast(&embedded->progress);
-		pthread_cond_signal(&embedded->work);
-	}
+	enqueue(embedded, queue, batch, jobs, nr_jobs);
+	drive_until_done(embedded, batch);
 	pthread_mutex_unlock(&embedded->lock);
 
 	*outcome = batch->outcome;
-	free(atomic_exchange(&queue->spare, batch));
+	put_batch(queue, batch);
 	return 0;
 }
 
 int weft_embedded_wait(struct weft_fence *fence, int64_t deadline_ns, struct weft_outcome *outcome)
 {
-	struct weft_embedded *embedded = weft_embedded_of(fence->queue->device);
-	const struct timespec deadline = { deadline_ns / 1000000000, deadline_ns % 1000000000 };
+	struct weft_embedded *embedded = weft_embedded_of(fence->device);
 	struct weft_batch *batch = (struct weft_batch *)fence;
-	bool late = !deadline_ns, done;
+	bool in_time = true, done;
 
 	pthread_mutex_lock(&embedded->lock);
-	while (!batch->done && !late) {
-		if (deadline_ns == INT64_MAX)
-			pthread_cond_wait(&embedded->progress, &embedded->lock);
-		else
-			late = pthread_cond_clockwait(&embedded->progress, &embedded->lock,
-						      CLOCK_MONOTONIC, &deadline);
-	}
+	if (deadline_ns == WEFT_NEVER)
+		drive_until_done(embedded, batch);
+	while (!batch->done && in_time)
+		in_time = weft_cond_wait_until(&embedded->progress, &embedded->lock, deadline_ns);
 	done = batch->done;
 	*outcome = batch->outcome;
 	pthread_mutex_unlock(&embedded->lock);
 	return done ? 0 : -ETIME;
+}
+
+int weft_embedded_cancel(struct weft_fence *fence)
+{
+	struct weft_embedded *embedded = weft_embedded_of(fence->device);
+	struct weft_batch *batch = (struct weft_batch *)fence;
+
+	pthread_mutex_lock(&embedded->lock);
+	for (size_t i = batch->done ? 0 : fence->nr_jobs; i--;)
+		weft_fw_job_cancel(embedded->fw, batch->jobs[i]);
+	if (needs_driver(embedded))
+		pthread_cond_signal(&embedded->work);
+	pthread_mutex_unlock(&embedded->lock);
+	return 0;
+}
+
+int weft_embedded_watch(struct weft_fence *fence, int *fd)
+{
+	struct weft_embedded *embedded = weft_embedded_of(fence->device);
+	struct weft_batch *batch = (struct weft_batch *)fence;
+	bool done;
+
+	pthread_mutex_lock(&embedded->lock);
+	done = batch->done;
+	batch->watched = true;
+	pthread_mutex_unlock(&embedded->lock);
+	return done ? WEFT_WATCH_ENDED : 0;
 }

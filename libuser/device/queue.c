@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Queues, batches of jobs and their fences, on any device. */
-#include <inttypes.h>
+/* Queues and batches of jobs, on any device. */
 #include <stdlib.h>
-#include <time.h>
 
 #include "device/backend.h"
 
@@ -80,7 +78,7 @@ static int check_job(const struct weft_device *device, const struct weft_job *jo
 			return weft_fail(-EINVAL, "job %zu: region %zu %s", index, i, flaw);
 	}
 	for (size_t i = 0; i < job->nr_waits; i++)
-		if (!job->waits[i] || job->waits[i]->queue->device != device)
+		if (!job->waits[i] || job->waits[i]->device != device)
 			return weft_fail(-EINVAL, "job %zu: wait %zu is not a fence of this device",
 					 index, i);
 	return 0;
@@ -144,66 +142,4 @@ int weft_queue_run(struct weft_queue *queue, const struct weft_job *jobs, size_t
 		err = weft_program_report(jobs[outcome.job].program, &outcome.fault);
 	free(copy);
 	return err;
-}
-
-void weft_fence_init(struct weft_fence *fence, struct weft_queue *queue,
-		     const struct weft_job *jobs, size_t nr_jobs, struct weft_program **programs)
-{
-	atomic_init(&fence->refs, 1);
-	weft_ref_get(&queue->refs);
-	fence->queue = queue;
-	fence->nr_jobs = nr_jobs;
-	fence->programs = programs;
-	for (size_t i = 0; i < nr_jobs; i++) {
-		programs[i] = jobs[i].program;
-		weft_ref_get(&programs[i]->refs);
-	}
-}
-
-static int64_t deadline_after(int64_t timeout_ns)
-{
-	struct timespec now;
-	int64_t deadline;
-
-	if (timeout_ns <= 0)
-		return timeout_ns ? INT64_MAX : 0;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	if (__builtin_add_overflow(now.tv_sec * INT64_C(1000000000) + now.tv_nsec, timeout_ns,
-				   &deadline))
-		return INT64_MAX;
-	return deadline;
-}
-
-int weft_fence_wait(struct weft_fence *fence, int64_t timeout_ns)
-{
-	struct weft_device *device = fence->queue->device;
-	struct weft_outcome outcome;
-	int err = weft_device_check(device);
-
-	if (err)
-		return err;
-	if (timeout_ns < WEFT_FOREVER)
-		return weft_fail(-EINVAL, "a timeout of %" PRId64 " ns is negative", timeout_ns);
-	err = device->backend->wait(fence, deadline_after(timeout_ns), &outcome);
-	if (err == -ETIME)
-		return weft_fail(err, "the jobs have not ended yet");
-	if (!err && outcome.fault.code)
-		return weft_program_report(fence->programs[outcome.job], &outcome.fault);
-	return err;
-}
-
-void weft_fence_free(struct weft_fence *fence)
-{
-	struct weft_queue *queue = fence->queue;
-
-	for (size_t i = 0; i < fence->nr_jobs; i++)
-		weft_program_release(fence->programs[i]);
-	queue->device->backend->fence_destroy(fence);
-	weft_queue_release(queue);
-}
-
-void weft_fence_release(struct weft_fence *fence)
-{
-	if (fence && weft_ref_put(&fence->refs))
-		weft_fence_free(fence);
 }

@@ -167,7 +167,29 @@ int weft_queue_run(struct weft_queue *queue, const struct weft_job *jobs, size_t
  * "ready" again.
  */
 int weft_fence_wait(struct weft_fence *fence, int64_t timeout_ns);
+struct weft_fence *weft_fence_retain(struct weft_fence *fence);
 void weft_fence_release(struct weft_fence *fence);
+
+/*
+ * Stops the fence's jobs, queued or running, without waiting. The fence still signals in its
+ * queue's order: with -ECANCELED, unless the jobs were about to end anyway.
+ */
+int weft_fence_cancel(struct weft_fence *fence);
+
+/*
+ * A new descriptor, which the caller closes, that polls as readable from the moment when
+ * weft_fence_wait() has a status to give. It may outlive the fence.
+ */
+int weft_fence_fd(struct weft_fence *fence, int *fd);
+
+/*
+ * Has @callback called once, when the fence has signalled, with the status and weft_last_error()
+ * that a wait would give. The caller need not keep the fence. A device has one thread for this,
+ * which the first call starts. It holds no lock, so a callback may call anything, but the device's
+ * other callbacks and descriptors wait their turn. Those of one fence run in the order given.
+ */
+int weft_fence_notify(struct weft_fence *fence, void (*callback)(int status, void *context),
+		      void *context);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: MIT
+/* Fences, on any device. */
+#include <unistd.h>
+
+#include "device/backend.h"
+#include "device/thread.h"
+
+void weft_fence_init(struct weft_fence *fence, struct weft_queue *queue,
+		     const struct weft_job *jobs, size_t nr_jobs, struct weft_program **programs)
+{
+	*fence = (struct weft_fence){
+		.refs = 1,
+		.device = queue->device,
+		.queue = queue,
+		.nr_jobs = nr_jobs,
+		.programs = programs,
+		.flag = -1,
+	};
+	weft_ref_get(&queue->refs);
+	for (size_t i = 0; i < nr_jobs; i++) {
+		programs[i] = jobs[i].program;
+		weft_ref_get(&programs[i]->refs);
+	}
+}
+
+int weft_fence_wait(struct weft_fence *fence, int64_t timeout_ns)
+{
+	struct weft_device *device = fence->device;
+	struct weft_outcome outcome;
+	int64_t deadline;
+	int err = weft_device_check(device);
+
+	if (!err)
+		err = weft_deadline(timeout_ns, &deadline);
+	if (err)
+		return err;
+	err = device->backend->wait(fence, deadline, &outcome);
+	if (err == -ETIME)
+		return weft_fail(err, "the jobs have not ended yet");
+	/* Whoever learns of the end first raises the flag, so that no poll lags behind a wait. */
+	if (fence->flag >= 0)
+		weft_flag_raise(fence->flag);
+	if (!err && outcome.fault.code)
+		return weft_program_report(fence->programs[outcome.job], &outcome.fault);
+	return err;
+}
+
+int weft_fence_cancel(struct weft_fence *fence)
+{
+	return weft_device_check(fence->device) ?: fence->device->backend->cancel(fence);
+}
+
+/* The wait that comes before any callback has raised the flag. */
+static void ignore_status(int status, void *context)
+{
+}
+
+int weft_fence_fd(struct weft_fence *fence, int *fd)
+{
+	int flag, none = -1, err = weft_device_check(fence->device);
+
+	if (err)
+		return err;
+	if (fence->flag < 0) {
+		err = weft_flag_create(&flag);
+		if (err)
+			return err;
+		if (!atomic_compare_exchange_strong(&fence->flag, &none, flag))
+			close(flag);
+	}
+	if (weft_fence_wait(fence, 0) == -ETIME)
+		err = weft_fence_notify(fence, ignore_status, NULL);
+	return err ?: weft_fd_copy(fence->flag, fd);
+}
+
+struct weft_fence *weft_fence_retain(struct weft_fence *fence)
+{
+	if (fence)
+		weft_ref_get(&fence->refs);
+	return fence;
+}
+
+void weft_fence_free(struct weft_fence *fence)
+{
+	struct weft_queue *queue = fence->queue;
+
+	if (fence->flag >= 0)
+		close(fence->flag);
+	for (size_t i = 0; i < fence->nr_jobs; i++)
+		weft_program_release(fence->programs[i]);
+	fence->device->backend->fence_destroy(fence);
+	weft_queue_release(queue);
+}
+
+void weft_fence_release(struct weft_fence *fence)
+{
+	if (fence && weft_ref_put(&fence->refs))
+		weft_fence_free(fence);
+}

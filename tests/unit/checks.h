@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the tests that run on every kind of device share.
+ *
+ * WEFT_DEVICE names the device (embedded by default), and WEFT_TEST_ENGINE its engine.
+ */
+#ifndef WEFT_TESTS_CHECKS_H
+#define WEFT_TESTS_CHECKS_H
+
+#include <kselftest_harness.h>
+#include <poll.h>
+
+#include <weft/device.h>
+
+#define EXPECT_ERROR(err, text, call)                                                           \
+	do {                                                                                    \
+		EXPECT_EQ(err, call);                                                           \
+		EXPECT_STREQ(text, strstr(weft_last_error(), text) ? text : weft_last_error()); \
+	} while (0)
+
+/* For set-up that is not what a test is about. */
+#define MUST(call)                                                               \
+	do {                                                                     \
+		if (call) {                                                      \
+			fprintf(stderr, "# %s: %s\n", #call, weft_last_error()); \
+			abort();                                                 \
+		}                                                                \
+	} while (0)
+
+static inline struct weft_device_options chosen(void)
+{
+	const char *name = getenv("WEFT_DEVICE");
+
+	return (struct weft_device_options){
+		.size = sizeof(struct weft_device_options),
+		.name = name && *name ? name : "embedded",
+		.engine = getenv("WEFT_TEST_ENGINE"),
+	};
+}
+
+static inline struct weft_device *open_chosen(void)
+{
+	const struct weft_device_options options = chosen();
+	struct weft_device *device;
+
+	MUST(weft_device_open(&options, &device));
+	return device;
+}
+
+static inline struct weft_device_info info_of(struct weft_device *device)
+{
+	struct weft_device_info info = { .size = sizeof(info) };
+
+	MUST(weft_device_get_info(device, &info));
+	return info;
+}
+
+/* A timeout of -1 ends only with the harness's time limit. */
+static inline bool readable(int fd, int timeout_ms)
+{
+	return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN }, 1, timeout_ms)) == 1;
+}
+
+#endif
