@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * A device behind /dev/accel: its buffers, programs and queues.
+ * A device behind /dev/accel: opening it, and its programs and queues.
  *
  * The child of a fork shares its parent's open file, so it must destroy nothing in there.
  */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 #include <xf86drm.h>
 
@@ -21,32 +20,42 @@ static const char *cause_of(int err)
 	case -EIO:
 		return "its firmware is down; is weftd running?";
 	case -ENOSPC:
-		return "this client holds as many as the driver allows";
+		return "this tenant holds as much as its limits allow";
 	case -ECANCELED:
 		return "a firmware restart destroyed its engine memory; open the device again";
-	case -EACCES:
-		return "that needs CAP_SYS_NICE";
 	default:
 		return strerror(-err);
 	}
 }
 
-int weft_accel_call(struct weft_accel *accel, unsigned long request, void *args, const char *what)
+int weft_accel_refusal(const struct weft_device *device, int err, const char *what)
 {
-	int err;
-
-	if (!drmIoctl(accel->fd, request, args))
-		return 0;
-	err = -errno;
-	return weft_fail(err, "device %s cannot %s: %s", accel->base.name, what, cause_of(err));
+	return weft_fail(err, "device %s cannot %s: %s", device->name, what, cause_of(err));
 }
 
-static int query(struct weft_accel *accel, uint32_t type, void *answer, uint32_t size)
+int weft_accel_call(struct weft_accel *accel, unsigned long request, void *args, const char *what)
 {
-	struct drm_weft_query args = { .type = type, .pointer = (uintptr_t)answer, .size = size };
+	return drmIoctl(accel->fd, request, args) ? weft_accel_refusal(&accel->base, -errno, what) :
+						    0;
+}
+
+int weft_accel_query(struct weft_accel *accel, uint32_t type, uint32_t id, void *answer,
+		     uint32_t size)
+{
+	struct drm_weft_query args = { type, id, (uintptr_t)answer, size };
 
 	memset(answer, 0, size);
-	return weft_accel_call(accel, DRM_IOCTL_WEFT_QUERY, &args, "describe itself");
+	return weft_accel_call(accel, DRM_IOCTL_WEFT_QUERY, &args, "answer a query");
+}
+
+int weft_accel_check(const struct weft_accel *accel)
+{
+	if (accel->abandoned)
+		return weft_fail(-EIO,
+				 "device %s lost its buffers when its firmware stayed down; "
+				 "is weftd running? Open the device again",
+				 accel->base.name);
+	return 0;
 }
 
 /* This fails only on a device that is gone, and then the object goes with the file. */
@@ -55,77 +64,6 @@ static void destroy_id(struct weft_device *device, unsigned long request, uint32
 	if (!weft_device_inherited(device))
 		drmIoctl(weft_accel_of(device)->fd, request,
 			 &(struct drm_weft_destroy){ .id = id });
-}
-
-static int buffer_create(struct weft_device *device, uint64_t size, uint32_t flags,
-			 struct weft_buffer **out)
-{
-	struct weft_accel_buffer *buffer = calloc(1, sizeof(*buffer));
-	struct drm_weft_buffer_create args = { .size = size ? size : 1 };
-	int err;
-
-	if (!buffer)
-		return weft_no_memory();
-	if (flags & WEFT_BUFFER_ENGINE && device->engine.flags & WEFT_ENGINE_OWN_MEMORY)
-		args.domain = DRM_WEFT_DOMAIN_ENGINE;
-	err = weft_accel_call(weft_accel_of(device), DRM_IOCTL_WEFT_BUFFER_CREATE, &args,
-			      "make a buffer");
-	if (err) {
-		free(buffer);
-		return err;
-	}
-	buffer->handle = args.handle;
-	buffer->mapped = args.size;
-	*out = &buffer->base;
-	return 0;
-}
-
-static int map_once(struct weft_accel *accel, struct weft_accel_buffer *buffer, uint64_t offset)
-{
-	void *data;
-	int err;
-
-	if (buffer->data)
-		return 0;
-	data = mmap(NULL, buffer->mapped, PROT_READ | PROT_WRITE, MAP_SHARED, accel->fd,
-		    (off_t)offset);
-	if (data == MAP_FAILED) {
-		err = -errno;
-		return weft_fail(err, "device %s cannot map a buffer: %s", accel->base.name,
-				 cause_of(err));
-	}
-	buffer->data = data;
-	return 0;
-}
-
-static int buffer_map(struct weft_buffer *base, void **data)
-{
-	struct weft_accel_buffer *buffer = (struct weft_accel_buffer *)base;
-	struct drm_weft_buffer_mmap_offset args = { .handle = buffer->handle };
-	struct weft_accel *accel = weft_accel_of(base->device);
-	int err;
-
-	/* Even if it is mapped: after an unplug it reads as zero, and only an ioctl can tell. */
-	err = weft_accel_call(accel, DRM_IOCTL_WEFT_BUFFER_MMAP_OFFSET, &args, "map a buffer");
-	if (err)
-		return err;
-	pthread_mutex_lock(&accel->lock);
-	err = map_once(accel, buffer, args.offset);
-	pthread_mutex_unlock(&accel->lock);
-	if (!err)
-		*data = buffer->data;
-	return err;
-}
-
-static void buffer_destroy(struct weft_buffer *base)
-{
-	struct weft_accel_buffer *buffer = (struct weft_accel_buffer *)base;
-
-	if (buffer->data)
-		munmap(buffer->data, buffer->mapped);
-	if (!weft_device_inherited(base->device))
-		drmCloseBufferHandle(weft_accel_of(base->device)->fd, buffer->handle);
-	free(buffer);
 }
 
 static int program_create(struct weft_device *device, const void *code, size_t size,
@@ -168,9 +106,10 @@ static int queue_create(struct weft_device *device, int32_t priority, struct wef
 
 	if (!queue)
 		return weft_no_memory();
-	err = weft_accel_call(accel, DRM_IOCTL_WEFT_QUEUE_CREATE, &args,
-			      priority == WEFT_PRIORITY_HIGH ? "make a queue of high priority" :
-							       "make a queue");
+	err = weft_accel_call(accel, DRM_IOCTL_WEFT_QUEUE_CREATE, &args, "make a queue");
+	if (err == -EACCES)
+		weft_set_error(err, "a queue of high priority on device %s needs CAP_SYS_NICE",
+			       device->name);
 	if (err) {
 		free(queue);
 		return err;
@@ -203,10 +142,12 @@ static int get_info(struct weft_device *device, struct weft_device_info *info)
 {
 	struct weft_accel *accel = weft_accel_of(device);
 	struct drm_weft_device_info now;
-	int err = query(accel, DRM_WEFT_QUERY_DEVICE, &now, sizeof(now));
+	int err = weft_accel_query(accel, DRM_WEFT_QUERY_DEVICE, 0, &now, sizeof(now));
 
 	if (err && err != -ENODEV)
 		return err;
+	if (accel->abandoned)
+		now.state = DRM_WEFT_STATE_OFFLINE;
 	snprintf(info->link, sizeof(info->link), "%s",
 		 accel->link == DRM_WEFT_LINK_PCI ? "pci" : "local");
 	snprintf(info->state, sizeof(info->state), "%s", err ? "unplugged" : state_name(now.state));
@@ -227,9 +168,13 @@ static void destroy(struct weft_device *device)
 static const struct weft_backend backend = {
 	.destroy = destroy,
 	.get_info = get_info,
-	.buffer_create = buffer_create,
-	.buffer_map = buffer_map,
-	.buffer_destroy = buffer_destroy,
+	.buffer_create = weft_accel_buffer_create,
+	.buffer_wrap = weft_accel_buffer_wrap,
+	.buffer_map = weft_accel_buffer_map,
+	.buffer_seal = weft_accel_buffer_seal,
+	.buffer_export = weft_accel_buffer_export,
+	.buffer_import = weft_accel_buffer_import,
+	.buffer_destroy = weft_accel_buffer_destroy,
 	.program_create = program_create,
 	.program_destroy = program_destroy,
 	.queue_create = queue_create,
@@ -239,6 +184,8 @@ static const struct weft_backend backend = {
 	.wait = weft_accel_wait,
 	.cancel = weft_accel_cancel,
 	.watch = weft_accel_watch,
+	.fence_export = weft_accel_fence_export,
+	.fence_import = weft_accel_fence_import,
 	.fence_destroy = weft_accel_fence_destroy,
 };
 
@@ -248,8 +195,9 @@ static int learn_device(struct weft_accel *accel)
 	struct drm_weft_device_info info;
 	int err;
 
-	err = query(accel, DRM_WEFT_QUERY_DEVICE, &info, sizeof(info)) ?:
-		      query(accel, DRM_WEFT_QUERY_ENGINE, engine, sizeof(*engine));
+	err = weft_accel_query(accel, DRM_WEFT_QUERY_DEVICE, 0, &info, sizeof(info));
+	if (!err)
+		err = weft_accel_query(accel, DRM_WEFT_QUERY_ENGINE, 0, engine, sizeof(*engine));
 	if (err)
 		return err;
 	info.firmware_release[sizeof(info.firmware_release) - 1] = '\0';
@@ -262,6 +210,11 @@ static int learn_device(struct weft_accel *accel)
 			accel->base.name, info.firmware_release, engine->cmd_version, WEFT_VERSION,
 			WEFT_CMD_VERSION);
 	accel->link = info.link;
+	accel->base.features = WEFT_DEVICE_SHARES;
+	if (info.features & DRM_WEFT_FEATURE_USERPTR)
+		accel->base.features |= WEFT_DEVICE_WRAPS;
+	if (info.features & DRM_WEFT_FEATURE_IMPORT)
+		accel->base.features |= WEFT_DEVICE_IMPORTS;
 	accel->base.job_timeout_ms = info.job_timeout_ms;
 	return 0;
 }

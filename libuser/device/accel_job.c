@@ -1,21 +1,11 @@
 // SPDX-License-Identifier: MIT
-/*
- * Submits batches to an accel node, one ioctl each, and waits for them.
- *
- * A fence is a range of a queue's sequence numbers. Unlike a syncobj that keeps a job's failure,
- * and costs no ioctl to make or to destroy.
- */
+/* Submits batches to an accel node, one ioctl each. */
 #include <stdlib.h>
 #include <string.h>
 #include <xf86drm.h>
 
 #include "device/accel.h"
-
-struct accel_fence {
-	struct weft_fence base;
-	struct drm_weft_ack_range jobs;
-	struct weft_program *programs[];
-};
+#include "device/thread.h"
 
 /* Needs the lock. */
 static void take_acks(struct weft_accel *accel, struct weft_acks *acks)
@@ -25,7 +15,7 @@ static void take_acks(struct weft_accel *accel, struct weft_acks *acks)
 	accel->acks.count = 0;
 }
 
-static void acknowledge(struct weft_accel *accel, const struct drm_weft_ack_range *jobs)
+void weft_accel_acknowledge(struct weft_accel *accel, const struct drm_weft_ack_range *jobs)
 {
 	struct weft_acks full;
 
@@ -50,17 +40,23 @@ static void *encode_job(const struct weft_job *job, struct drm_weft_job *encoded
 
 	for (size_t i = 0; i < job->nr_regions; i++) {
 		const struct weft_region *region = &job->regions[i];
+		const struct weft_accel_buffer *buffer = (void *)region->buffer;
 
 		regions[i] = (struct drm_weft_region){
-			.handle = ((struct weft_accel_buffer *)region->buffer)->handle,
+			.handle = buffer->handle,
 			.flags = region->flags & WEFT_REGION_WRITE ? DRM_WEFT_REGION_WRITE : 0,
-			.offset = region->offset,
+			.offset = buffer->skew + region->offset,
 			.size = region->size,
 		};
 	}
 	for (size_t i = 0; i < job->nr_waits; i++) {
-		const struct accel_fence *fence = (struct accel_fence *)job->waits[i];
+		const struct weft_accel_fence *fence = (void *)job->waits[i];
 
+		if (!fence->base.queue) {
+			waits[i] = (struct drm_weft_sync){ .type = DRM_WEFT_SYNC_FILE,
+							   .handle = (uint32_t)fence->sync_file };
+			continue;
+		}
 		waits[i] = (struct drm_weft_sync){
 			.type = DRM_WEFT_SYNC_BATCH,
 			.handle = fence->jobs.queue,
@@ -85,13 +81,16 @@ static int send_batch(struct weft_queue *queue, const struct weft_job *jobs, siz
 	struct drm_weft_submit args;
 	struct drm_weft_job *encoded;
 	struct weft_acks acks;
+	int err = weft_accel_check(accel);
+	uint64_t small[512];
 	void *at;
-	int err;
 
+	if (err)
+		return err;
 	for (size_t i = 0; i < nr_jobs; i++)
 		size += jobs[i].nr_regions * sizeof(struct drm_weft_region) +
 			jobs[i].nr_waits * sizeof(struct drm_weft_sync);
-	encoded = malloc(size);
+	encoded = size <= sizeof(small) ? small : malloc(size);
 	if (!encoded)
 		return weft_no_memory();
 	at = &encoded[nr_jobs];
@@ -108,7 +107,8 @@ static int send_batch(struct weft_queue *queue, const struct weft_job *jobs, siz
 		.acks = DRM_WEFT_ARRAY(acks.ranges, acks.count),
 	};
 	err = weft_accel_call(accel, DRM_IOCTL_WEFT_SUBMIT, &args, "take more jobs");
-	free(encoded);
+	if (size > sizeof(small))
+		free(encoded);
 	if (err)
 		return err;
 	atomic_fetch_add_explicit(&accel->base.nr_submits, 1, memory_order_relaxed);
@@ -117,34 +117,15 @@ static int send_batch(struct weft_queue *queue, const struct weft_job *jobs, siz
 	return 0;
 }
 
-static int wait_batch(struct weft_accel *accel, const struct drm_weft_ack_range *jobs,
-		      int64_t deadline_ns, struct weft_outcome *outcome)
-{
-	struct drm_weft_wait args = {
-		.queue = jobs->queue,
-		.flags = DRM_WEFT_WAIT_BATCH,
-		.seq = jobs->first + jobs->count - 1,
-		.deadline_ns = deadline_ns,
-	};
-	int err = weft_accel_call(accel, DRM_IOCTL_WEFT_WAIT, &args, "report on a job");
-	uint64_t job;
-
-	if (err)
-		return err;
-	job = args.fault_seq - jobs->first;
-	*outcome = (struct weft_outcome){ args.fault, job < jobs->count ? job : 0 };
-	return 0;
-}
-
 int weft_accel_submit(struct weft_queue *queue, const struct weft_job *jobs, size_t nr_jobs,
 		      struct weft_fence **out)
 {
-	struct accel_fence *fence;
+	struct weft_accel_fence *fence;
 	int err;
 
 	if (!out)
 		return send_batch(queue, jobs, nr_jobs, NULL);
-	fence = malloc(sizeof(*fence) + nr_jobs * sizeof(struct weft_program *));
+	fence = calloc(1, sizeof(*fence) + nr_jobs * sizeof(struct weft_program *));
 	if (!fence)
 		return weft_no_memory();
 	err = send_batch(queue, jobs, nr_jobs, &fence->jobs);
@@ -153,6 +134,8 @@ int weft_accel_submit(struct weft_queue *queue, const struct weft_job *jobs, siz
 		return err;
 	}
 	weft_fence_init(&fence->base, queue, jobs, nr_jobs, fence->programs);
+	for (size_t i = 1; i < nr_jobs; i++)
+		fence->unchained |= !(jobs[i].flags & WEFT_JOB_CHAINED);
 	*out = &fence->base;
 	return 0;
 }
@@ -161,49 +144,12 @@ int weft_accel_run(struct weft_queue *queue, const struct weft_job *jobs, size_t
 		   struct weft_outcome *outcome)
 {
 	struct weft_accel *accel = weft_accel_of(queue->device);
-	struct drm_weft_ack_range sent;
-	int err = send_batch(queue, jobs, nr_jobs, &sent);
+	struct weft_accel_fence fence = { 0 };
+	int err = send_batch(queue, jobs, nr_jobs, &fence.jobs);
 
 	if (err)
 		return err;
-	err = wait_batch(accel, &sent, INT64_MAX, outcome);
-	acknowledge(accel, &sent);
+	err = weft_accel_wait_for_jobs(accel, &fence, WEFT_NEVER, outcome);
+	weft_accel_acknowledge(accel, &fence.jobs);
 	return err;
-}
-
-int weft_accel_wait(struct weft_fence *fence, int64_t deadline_ns, struct weft_outcome *outcome)
-{
-	return wait_batch(weft_accel_of(fence->queue->device), &((struct accel_fence *)fence)->jobs,
-			  deadline_ns, outcome);
-}
-
-int weft_accel_cancel(struct weft_fence *fence)
-{
-	const struct drm_weft_ack_range *jobs = &((struct accel_fence *)fence)->jobs;
-	struct drm_weft_cancel args = { jobs->queue, 0, jobs->first, jobs->first + jobs->count - 1 };
-	int err = weft_accel_call(weft_accel_of(fence->device), DRM_IOCTL_WEFT_CANCEL, &args,
-				  "cancel a job");
-
-	return err == -ENODEV ? 0 : err;
-}
-
-int weft_accel_watch(struct weft_fence *fence, int *fd)
-{
-	const struct drm_weft_ack_range *jobs = &((struct accel_fence *)fence)->jobs;
-	struct drm_weft_job_export args = { jobs->queue, 0, jobs->first + jobs->count - 1 };
-	int err = weft_accel_call(weft_accel_of(fence->device), DRM_IOCTL_WEFT_JOB_EXPORT, &args,
-				  "watch a job");
-
-	if (!err)
-		*fd = args.fd;
-	return err == -ENODEV ? WEFT_WATCH_ENDED : err;
-}
-
-void weft_accel_fence_destroy(struct weft_fence *fence)
-{
-	struct weft_device *device = fence->queue->device;
-
-	if (!weft_device_inherited(device))
-		acknowledge(weft_accel_of(device), &((struct accel_fence *)fence)->jobs);
-	free(fence);
 }

@@ -9,11 +9,11 @@
 #define WEFT_DEVICE_BACKEND_H
 
 #include <pthread.h>
-#include <stdatomic.h>
 
 #include <weft/device.h>
 
 #include "base/util.h"
+#include "device/ref.h"
 #include "weft_fw.h"
 
 struct weft_device {
@@ -22,6 +22,7 @@ struct weft_device {
 	unsigned int forks; /* between the first process and the one that opened it */
 	char name[32];
 	uint32_t job_timeout_ms;
+	uint32_t features;
 	_Atomic uint64_t nr_submits;
 	struct weft_engine_desc engine;
 	struct weft_notifier *_Atomic notifier;
@@ -32,7 +33,8 @@ struct weft_buffer {
 	atomic_size_t refs;
 	struct weft_device *device;
 	uint64_t size;
-	uint32_t flags;
+	_Atomic uint32_t flags;
+	void *wrapped; /* the caller's memory, whether shared or copied */
 };
 
 struct weft_program {
@@ -50,7 +52,7 @@ struct weft_queue {
 struct weft_fence {
 	atomic_size_t refs;
 	struct weft_device *device;
-	struct weft_queue *queue;
+	struct weft_queue *queue; /* NULL if it was imported */
 	size_t nr_jobs;
 	struct weft_program **programs; /* of each job, for their labels */
 	atomic_int flag; /* behind weft_fence_fd(), or -1 */
@@ -80,7 +82,10 @@ struct weft_backend {
 
 	int (*buffer_create)(struct weft_device *device, uint64_t size, uint32_t flags,
 			     struct weft_buffer **buffer);
+	int (*buffer_wrap)(struct weft_device *device, void *data, uint64_t size, uint32_t flags,
+			   struct weft_buffer **buffer);
 	int (*buffer_map)(struct weft_buffer *buffer, void **data);
+	int (*buffer_seal)(struct weft_buffer *buffer);
 	void (*buffer_destroy)(struct weft_buffer *buffer);
 
 	int (*program_create)(struct weft_device *device, const void *code, size_t size,
@@ -104,9 +109,15 @@ struct weft_backend {
 	 */
 	int (*watch)(struct weft_fence *fence, int *fd);
 	void (*fence_destroy)(struct weft_fence *fence);
+
+	/* Only with WEFT_DEVICE_SHARES. An imported buffer comes with its common part set. */
+	int (*buffer_export)(struct weft_buffer *buffer, int *fd);
+	int (*buffer_import)(struct weft_device *device, int fd, struct weft_buffer **buffer);
+	int (*fence_export)(struct weft_fence *fence, int *fd);
+	int (*fence_import)(struct weft_device *device, int fd, struct weft_fence **fence);
 };
 
-/* Each gives a device with its backend, engine and job timeout set. */
+/* Each gives a device with its backend, engine, features and job timeout set. */
 int weft_embedded_open(const struct weft_device_options *options, struct weft_device **device);
 int weft_accel_open(const char *name, struct weft_device **device);
 
@@ -117,6 +128,12 @@ int weft_accel_list(int (*visit)(const char *name, void *context), void *context
 bool weft_device_inherited(const struct weft_device *device);
 /* 0, or -ECHILD with its message. */
 int weft_device_check(const struct weft_device *device);
+/* The same, and -ENOTSUP without WEFT_DEVICE_SHARES. */
+int weft_device_check_sharing(const struct weft_device *device);
+
+/* Starts a buffer with one reference, holding @device. */
+void weft_buffer_init(struct weft_buffer *buffer, struct weft_device *device, uint64_t size,
+		      uint32_t flags);
 
 /* Starts a fence with one reference, holding @queue and the jobs' programs in @programs. */
 void weft_fence_init(struct weft_fence *fence, struct weft_queue *queue,
@@ -131,16 +148,5 @@ void weft_notifier_stop(struct weft_device *device);
 
 /* Leaves the message for a job of @program that ended with @fault, and returns its status. */
 int weft_program_report(const struct weft_program *program, const struct weft_fault *fault);
-
-static inline void weft_ref_get(atomic_size_t *refs)
-{
-	atomic_fetch_add_explicit(refs, 1, memory_order_relaxed);
-}
-
-/* Whether that was the last reference, in which case the others' writes are all visible. */
-static inline bool weft_ref_put(atomic_size_t *refs)
-{
-	return atomic_fetch_sub_explicit(refs, 1, memory_order_acq_rel) == 1;
-}
 
 #endif

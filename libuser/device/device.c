@@ -20,6 +20,15 @@ int weft_device_check(const struct weft_device *device)
 	return 0;
 }
 
+int weft_device_check_sharing(const struct weft_device *device)
+{
+	if (!(device->features & WEFT_DEVICE_SHARES))
+		return weft_fail(-ENOTSUP,
+				 "device %s has no dma-bufs or sync_files; use an accel node",
+				 device->name);
+	return weft_device_check(device);
+}
+
 static bool is_accel_name(const char *name)
 {
 	size_t digits;
@@ -130,6 +139,7 @@ int weft_device_get_info(struct weft_device *device, struct weft_device_info *ou
 		.job_timeout_ms = device->job_timeout_ms,
 		.engine_memory = device->engine.memory_size,
 		.nr_submits = device->nr_submits,
+		.features = device->features,
 	};
 	int err = weft_device_check(device) ?: device->backend->get_info(device, &info);
 

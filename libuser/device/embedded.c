@@ -58,7 +58,7 @@ static void free_buffer(struct weft_embedded_buffer *buffer)
 {
 	if (buffer->data && buffer->mapped)
 		munmap(buffer->data, buffer->mapped);
-	else
+	else if (!buffer->borrowed)
 		free(buffer->data);
 	free(buffer);
 }
@@ -95,6 +95,42 @@ fail:
 	free_buffer(buffer);
 	return weft_fail(err, "the %s engine refused a buffer: %s", device->engine.name,
 			 strerror(-err));
+}
+
+static int buffer_wrap(struct weft_device *device, void *data, uint64_t size, uint32_t flags,
+		       struct weft_buffer **out)
+{
+	struct weft_embedded *embedded = weft_embedded_of(device);
+	struct weft_embedded_buffer *buffer;
+	int err;
+
+	/* Rounding out would not do: a GPU cannot be given one page twice. */
+	if (weft_fw_needs_pages(embedded->fw) &&
+	    ((uintptr_t)data | size) % (uint64_t)sysconf(_SC_PAGESIZE))
+		return weft_fail(-ENOTSUP, "the %s engine reaches only whole pages of the caller's",
+				 device->engine.name);
+	buffer = calloc(1, sizeof(*buffer));
+	if (!buffer)
+		return weft_no_memory();
+	pthread_mutex_lock(&embedded->setup_lock);
+	err = weft_fw_memory_map(embedded->fw, data, size, &buffer->memory);
+	pthread_mutex_unlock(&embedded->setup_lock);
+	if (err) {
+		free(buffer);
+		return weft_fail(err, "the %s engine refused the caller's memory: %s",
+				 device->engine.name, strerror(-err));
+	}
+	buffer->data = data;
+	buffer->borrowed = true;
+	*out = &buffer->base;
+	return 0;
+}
+
+/* No other process sees the buffer, so it is enough that jobs are refused. */
+static int buffer_seal(struct weft_buffer *buffer)
+{
+	buffer->flags |= WEFT_BUFFER_READ_ONLY;
+	return 0;
 }
 
 static int buffer_map(struct weft_buffer *buffer, void **data)
@@ -211,7 +247,9 @@ static const struct weft_backend backend = {
 	.destroy = destroy,
 	.get_info = get_info,
 	.buffer_create = buffer_create,
+	.buffer_wrap = buffer_wrap,
 	.buffer_map = buffer_map,
+	.buffer_seal = buffer_seal,
 	.buffer_destroy = buffer_destroy,
 	.program_create = program_create,
 	.program_destroy = program_destroy,
@@ -268,6 +306,7 @@ int weft_embedded_open(const struct weft_device_options *options, struct weft_de
 	}
 	embedded->base.backend = &backend;
 	embedded->base.engine = *weft_fw_engine(embedded->fw);
+	embedded->base.features = WEFT_DEVICE_WRAPS;
 	embedded->base.job_timeout_ms = WEFT_FW_JOB_TIMEOUT_MS;
 	*device = &embedded->base;
 	return 0;

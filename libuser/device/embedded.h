@@ -29,6 +29,7 @@ struct weft_embedded_buffer {
 	struct weft_fw_memory memory;
 	void *data; /* NULL in the engine's own memory */
 	size_t mapped; /* bytes from mmap(), or 0 if from the heap */
+	bool borrowed; /* @data is the caller's */
 };
 
 struct weft_embedded_program {

@@ -11,12 +11,11 @@ void weft_fence_init(struct weft_fence *fence, struct weft_queue *queue,
 	*fence = (struct weft_fence){
 		.refs = 1,
 		.device = queue->device,
-		.queue = queue,
+		.queue = weft_queue_retain(queue),
 		.nr_jobs = nr_jobs,
 		.programs = programs,
 		.flag = -1,
 	};
-	weft_ref_get(&queue->refs);
 	for (size_t i = 0; i < nr_jobs; i++) {
 		programs[i] = jobs[i].program;
 		weft_ref_get(&programs[i]->refs);
@@ -47,7 +46,32 @@ int weft_fence_wait(struct weft_fence *fence, int64_t timeout_ns)
 
 int weft_fence_cancel(struct weft_fence *fence)
 {
+	if (!fence->queue)
+		return weft_fail(-ENOTSUP, "an imported fence cannot be cancelled");
 	return weft_device_check(fence->device) ?: fence->device->backend->cancel(fence);
+}
+
+int weft_fence_export(struct weft_fence *fence, int *fd)
+{
+	struct weft_device *device = fence->device;
+
+	return weft_device_check_sharing(device) ?: device->backend->fence_export(fence, fd);
+}
+
+int weft_fence_import(struct weft_device *device, int fd, struct weft_fence **fence)
+{
+	int err = weft_device_check_sharing(device);
+
+	if (!err)
+		err = device->backend->fence_import(device, fd, fence);
+	if (!err)
+		**fence = (struct weft_fence){ 1, weft_device_retain(device), .flag = -1 };
+	return err;
+}
+
+struct weft_device *weft_fence_device(const struct weft_fence *fence)
+{
+	return fence->device;
 }
 
 /* The wait that comes before any callback has raised the flag. */
@@ -82,14 +106,18 @@ struct weft_fence *weft_fence_retain(struct weft_fence *fence)
 
 void weft_fence_free(struct weft_fence *fence)
 {
+	struct weft_device *device = fence->device;
 	struct weft_queue *queue = fence->queue;
 
 	if (fence->flag >= 0)
 		close(fence->flag);
 	for (size_t i = 0; i < fence->nr_jobs; i++)
 		weft_program_release(fence->programs[i]);
-	fence->device->backend->fence_destroy(fence);
-	weft_queue_release(queue);
+	device->backend->fence_destroy(fence);
+	if (queue)
+		weft_queue_release(queue);
+	else
+		weft_device_release(device);
 }
 
 void weft_fence_release(struct weft_fence *fence)

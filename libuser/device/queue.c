@@ -29,6 +29,13 @@ int weft_queue_create(struct weft_device *device, const struct weft_queue_option
 	return 0;
 }
 
+struct weft_queue *weft_queue_retain(struct weft_queue *queue)
+{
+	if (queue)
+		weft_ref_get(&queue->refs);
+	return queue;
+}
+
 void weft_queue_release(struct weft_queue *queue)
 {
 	struct weft_device *device;
@@ -76,6 +83,11 @@ static int check_job(const struct weft_device *device, const struct weft_job *jo
 
 		if (flaw)
 			return weft_fail(-EINVAL, "job %zu: region %zu %s", index, i, flaw);
+		if (job->regions[i].flags & WEFT_REGION_WRITE &&
+		    job->regions[i].buffer->flags & WEFT_BUFFER_READ_ONLY)
+			return weft_fail(-EACCES,
+					 "job %zu: region %zu writes to a read-only buffer", index,
+					 i);
 	}
 	for (size_t i = 0; i < job->nr_waits; i++)
 		if (!job->waits[i] || job->waits[i]->device != device)

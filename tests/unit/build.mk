@@ -24,3 +24,7 @@ $(O)/tests/%_test: $(O)/obj/tests/unit/%_test.o $(O)/tests/support.a $(O)/libwef
 
 # It fails each allocation in turn.
 $(O)/tests/model_test: TEST_LIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray
+# It plays the driver.
+$(O)/tests/accel_test: TEST_LIBS += -Wl,--wrap=open,--wrap=drmIoctl
+$(O)/obj/tests/unit/accel_test.o: PART_FLAGS += \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags libdrm))

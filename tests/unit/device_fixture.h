@@ -12,7 +12,7 @@
 #define LABEL "node \"x\" (Gather)"
 
 static inline int load(struct weft_device *device, struct encoder *encoder, const char *label,
-		struct weft_program **program)
+		       struct weft_program **program)
 {
 	const char *labels[] = { "the first", label };
 	const struct weft_program_desc desc = { sizeof(desc), encoder->code, encoder->size, labels,

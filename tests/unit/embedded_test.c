@@ -116,6 +116,28 @@ TEST(a_run_needs_no_thread_and_no_allocation)
 	encoder_free(&code);
 }
 
+TEST(a_steady_flow_of_submits_allocates_nothing)
+{
+	struct encoder code = copy_program(1);
+	struct weft_fence *fences[4];
+	struct client client;
+
+	ASSERT_EQ(0, client_open(&client, &code));
+	for (int round = 0; round < 100; round++) {
+		if (round == 1)
+			nr_allocations = 0;
+		for (int i = 0; i < 4; i++)
+			ASSERT_EQ(0, weft_queue_submit(client.queue, &client.job, 1, &fences[i]));
+		for (int i = 0; i < 4; i++) {
+			ASSERT_EQ(0, weft_fence_wait(fences[i], WEFT_FOREVER));
+			weft_fence_release(fences[i]);
+		}
+	}
+	EXPECT_EQ(0, (int)nr_allocations);
+	client_close(&client);
+	encoder_free(&code);
+}
+
 TEST(the_worker_takes_no_signals_and_ends_with_the_device)
 {
 	struct encoder code = copy_program(1);

@@ -44,6 +44,11 @@ void weft_device_release(struct weft_device *device);
  */
 int weft_device_list(int (*visit)(const char *name, void *context), void *context);
 
+#define WEFT_DEVICE_WRAPS (1u << 0) /* jobs can work in the caller's memory: not over a PCI link \
+				     */
+#define WEFT_DEVICE_SHARES (1u << 1) /* it has dma-bufs and sync_files: any accel node */
+#define WEFT_DEVICE_IMPORTS (1u << 2) /* it takes other devices' dma-bufs too: the local link */
+
 struct weft_device_info {
 	size_t size;
 	char name[32];
@@ -56,6 +61,8 @@ struct weft_device_info {
 	uint64_t shared_memory; /* bytes; 0 if only the host limits it */
 	uint64_t engine_memory;
 	uint64_t nr_submits; /* batches sent by this handle: on an accel node, one ioctl each */
+	uint32_t features; /* WEFT_DEVICE_* */
+	uint32_t reserved;
 };
 
 int weft_device_get_info(struct weft_device *device, struct weft_device_info *info);
@@ -65,21 +72,59 @@ const struct weft_engine_desc *weft_device_engine(const struct weft_device *devi
 
 /* Prefer the engine's own memory, if it has any. Such a buffer cannot be mapped on any device. */
 #define WEFT_BUFFER_ENGINE (1u << 0)
+/* No job may write to it: a submit that asks to fails with -EACCES. */
+#define WEFT_BUFFER_READ_ONLY (1u << 1)
+/* It is a copy of the caller's memory. As a request: it may be, if that cannot be shared. */
+#define WEFT_BUFFER_COPY (1u << 2)
 
-/* A buffer of @size bytes, which may be 0. It reads as zero. */
+/* A buffer of @size bytes, which may be 0. It reads as zero. @flags: WEFT_BUFFER_ENGINE. */
 int weft_buffer_create(struct weft_device *device, uint64_t size, uint32_t flags,
 		       struct weft_buffer **buffer);
 struct weft_buffer *weft_buffer_retain(struct weft_buffer *buffer);
 void weft_buffer_release(struct weft_buffer *buffer);
 uint64_t weft_buffer_size(const struct weft_buffer *buffer);
+uint32_t weft_buffer_flags(const struct weft_buffer *buffer);
 struct weft_device *weft_buffer_device(const struct weft_buffer *buffer);
 
 /*
- * The buffer's bytes, aligned to at least 64, for as long as it lives. Fences order access. Once
- * the device is unplugged the bytes are lost and this fails with -ENODEV, so calling it again after
- * reading tells whether what was read is good.
+ * The buffer's bytes, for as long as it lives; aligned to 64 unless they are the caller's. Fences
+ * order access. If the device is unplugged (-ENODEV) or its firmware stays down (-EIO) the bytes
+ * are lost and this fails, so calling it again after reading tells whether what was read is good.
  */
 int weft_buffer_map(struct weft_buffer *buffer, void **data);
+
+/*
+ * A buffer over the caller's memory, which must stay valid until the buffer has been released and
+ * its jobs have ended. @flags: WEFT_BUFFER_READ_ONLY, WEFT_BUFFER_COPY.
+ *
+ * Sharing it needs WEFT_DEVICE_WRAPS and an address that is a multiple of 16, or whole pages for a
+ * GPU inside this process (-ENOTSUP). The local link pins every page that it touches, within
+ * RLIMIT_MEMLOCK (-ENOMEM). weft_buffer_flags() tells whether a copy was made instead.
+ */
+int weft_buffer_wrap(struct weft_device *device, void *data, uint64_t size, uint32_t flags,
+		     struct weft_buffer **buffer);
+
+/*
+ * Flush what the caller has written before a job reads it, and refresh what a job has written
+ * before reading it. For a buffer that is not a copy, both only check the range (-ERANGE).
+ */
+int weft_buffer_flush(struct weft_buffer *buffer, uint64_t offset, uint64_t size);
+int weft_buffer_refresh(struct weft_buffer *buffer, uint64_t offset, uint64_t size);
+
+/*
+ * Makes a buffer read-only for ever, so that processes which distrust each other can share it. Its
+ * address stays, but nothing may touch it during the call, or write to it afterwards. An accel node
+ * enforces that, and fails with -EBUSY while a job writes to the buffer or once it was exported.
+ */
+int weft_buffer_seal(struct weft_buffer *buffer);
+
+/*
+ * To and from a dma-buf; -ENOTSUP without WEFT_DEVICE_SHARES. The descriptor is the caller's to
+ * close. Whoever gets it can write to a buffer that is not sealed, and only fences order access. An
+ * imported buffer is whole pages; one that @device already has is returned again, retained.
+ */
+int weft_buffer_export(struct weft_buffer *buffer, int *fd);
+int weft_buffer_import(struct weft_device *device, int fd, struct weft_buffer **buffer);
 
 struct weft_program_desc {
 	size_t size;
@@ -109,6 +154,7 @@ struct weft_queue_options {
 /* A queue runs its jobs, and signals their fences, in order. Releasing it cancels nothing. */
 int weft_queue_create(struct weft_device *device, const struct weft_queue_options *options,
 		      struct weft_queue **queue);
+struct weft_queue *weft_queue_retain(struct weft_queue *queue);
 void weft_queue_release(struct weft_queue *queue);
 struct weft_device *weft_queue_device(const struct weft_queue *queue);
 
@@ -163,12 +209,14 @@ int weft_queue_run(struct weft_queue *queue, const struct weft_job *jobs, size_t
  *   -ENOMEM     the firmware ran out of memory
  *   -EIO        the engine or the firmware failed
  *   -ENODEV     the device is gone
- * After -EIO, a stalled firmware may still write to the jobs' regions until the device's state is
- * "ready" again.
+ * Once there is a status, the jobs touch their regions no more. So that of jobs whose firmware hung
+ * comes when it has been cut off or replaced. After 7 s without either, the handle's buffers are
+ * lost, and the device must be opened again.
  */
 int weft_fence_wait(struct weft_fence *fence, int64_t timeout_ns);
 struct weft_fence *weft_fence_retain(struct weft_fence *fence);
 void weft_fence_release(struct weft_fence *fence);
+struct weft_device *weft_fence_device(const struct weft_fence *fence);
 
 /*
  * Stops the fence's jobs, queued or running, without waiting. The fence still signals in its
@@ -190,6 +238,14 @@ int weft_fence_fd(struct weft_fence *fence, int *fd);
  */
 int weft_fence_notify(struct weft_fence *fence, void (*callback)(int status, void *context),
 		      void *context);
+
+/*
+ * To and from a sync_file, for other processes and drivers; -ENOTSUP without WEFT_DEVICE_SHARES.
+ * The descriptor is the caller's to close. A failure passes through it, though perhaps as
+ * -ECANCELED, and without its message. Jobs can wait for an imported fence; none can cancel it.
+ */
+int weft_fence_export(struct weft_fence *fence, int *fd);
+int weft_fence_import(struct weft_device *device, int fd, struct weft_fence **fence);
 
 #ifdef __cplusplus
 }
