@@ -309,11 +309,14 @@ struct weft_link_buffer_alloc {
  * @request: the header
  * @buffer: a shared buffer that starts with the program; the firmware keeps no hold on it
  * @size: bytes in the program, at most WEFT_CMD_MAX_SIZE
+ * @tenant: whose it is, as in struct weft_link_queue_create. The firmware's copy is larger than the
+ *	program, so on the local link it keeps a budget for each tenant's.
  */
 struct weft_link_program_load {
 	struct weft_link_request request;
 	__u32 buffer;
 	__u32 size;
+	__u64 tenant;
 };
 
 #define WEFT_LINK_WEIGHT_DEFAULT 100
