@@ -4,8 +4,8 @@
  *
  * The core validates programs and regions and decides whose work is next. An engine only cuts a
  * job into slices and runs them. The core never calls one engine from two threads at once, except
- * that alloc, free, map, unmap, prepare and release may overlap start and finish, so that loading
- * one model does not wait for another's slice. Successive calls may come from different threads.
+ * that alloc, free, map, unmap, prepare and release may overlap any call, so that loading one model
+ * does not wait for another's slice. Successive calls may come from different threads.
  */
 #ifndef WEFT_FW_ENGINE_H
 #define WEFT_FW_ENGINE_H
@@ -106,6 +106,7 @@ struct weft_engine {
 	const struct weft_engine_ops *ops;
 	struct weft_engine_desc desc;
 	uint32_t depth;
+	uint32_t command_bytes; /* the most heap that prepare() takes for one command */
 	bool lost; /* with WEFT_FAULT_ENGINE: only a new process can use the hardware again */
 };
 

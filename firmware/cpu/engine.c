@@ -68,6 +68,15 @@ static bool view_is_empty(const struct weft_cmd_view *view)
 	return false;
 }
 
+static uint32_t command_bytes(void)
+{
+	size_t largest = 0;
+
+	for (uint32_t i = 0; i < WEFT_NR_KERNELS; i++)
+		largest = max_u64(largest, kernels[i] ? kernels[i]->plan_size : 0);
+	return sizeof(struct cpu_op) + plan_align(largest);
+}
+
 /* What is prepared is one allocation: an op per command, and then their plans. */
 static int cpu_prepare(struct weft_engine *engine, const struct weft_code *code, void **prepared)
 {
@@ -307,6 +316,7 @@ int weft_cpu_engine_create_for(const struct cpu_machine *machine,
 		goto err_explain;
 	engine->base.ops = &cpu_ops;
 	engine->base.depth = 1;
+	engine->base.command_bytes = command_bytes();
 	engine->machine = *machine;
 	describe(&engine->base.desc, machine->variant, nr_threads);
 
