@@ -457,6 +457,8 @@ struct weft_cmd_attention {
 	__u32 scale;
 };
 
+#define WEFT_SCATTER_MAX_UPDATES 65536 /* m; more take several commands */
+
 enum weft_scatter_op {
 	WEFT_SCATTER_SET,
 	WEFT_SCATTER_ADD, /* from here on, as the step of that name in an expression */
@@ -470,7 +472,7 @@ enum weft_scatter_op {
  * @op: an enum weft_scatter_op. BOOL takes ADD and MAX as OR, and MUL and MIN as AND.
  * @pad: zero
  *
- * Indices are as for GATHER, and m is at most WEFT_CMD_MAX_DEPTH. Other elements stay as they are.
+ * Indices are as for GATHER, and other elements stay as they are.
  */
 struct weft_cmd_scatter {
 	__u32 op;

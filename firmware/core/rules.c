@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* Each kernel's rules for its operands and parameters, as weft_cmd.h states them. */
-#include "core/rules.h"
+#include "core/operands.h"
 
-#define MALFORMED(...) weft_malformed(check, __VA_ARGS__)
-
-/* Operands of MATMUL, CONV and DEPTHWISE. */
+/* Operands of the products. The last three are for the quantised ones. */
 enum {
 	OUT,
 	IN,
 	WEIGHTS,
 	BIAS,
-	ADDEND
+	ADDEND,
+	IN_ZERO,
+	WEIGHTS_ZERO,
+	SCALE
 };
 /* Axes of the windowed kernels. */
 enum {
@@ -18,30 +19,6 @@ enum {
 	CHANNELS = 4,
 	WINDOW_RANK
 };
-
-static bool present(const struct weft_cmd_view *view)
-{
-	return view->type != WEFT_CMD_ABSENT;
-}
-
-/* The length of the axis that is @back from the end, which the caller knows to exist. */
-static uint32_t from_end(const struct weft_cmd_view *view, uint32_t back)
-{
-	return view->shape[view->rank - back];
-}
-
-static bool same_axes(const struct weft_cmd_view *a, const struct weft_cmd_view *b, uint32_t count)
-{
-	for (uint32_t axis = 0; axis < count; axis++)
-		if (a->shape[axis] != b->shape[axis])
-			return false;
-	return true;
-}
-
-static bool same_shape(const struct weft_cmd_view *a, const struct weft_cmd_view *b)
-{
-	return a->rank == b->rank && same_axes(a, b, a->rank);
-}
 
 /* Whether @view is [..., rows, columns], with the leading axes of @out, whose rank is 2 or more. */
 static bool is_matrices(const struct weft_cmd_view *view, const struct weft_cmd_view *out,
@@ -73,27 +50,27 @@ static bool is_dense4(const struct weft_cmd_view *view, uint64_t a, uint64_t b, 
 	       view->shape[2] == c && view->shape[3] == d && dense_from(view, 0);
 }
 
+static bool is_byte(uint32_t type)
+{
+	return type == WEFT_CMD_U8 || type == WEFT_CMD_I8;
+}
+
 /* That @view is what PACK makes of [groups, depth, columns]. */
 static int check_packed(const struct weft_check *check, const struct weft_cmd_view *view,
 			uint32_t groups, uint64_t depth, uint64_t columns)
 {
 	uint32_t width = check->engine->panel_width;
+	uint32_t group = is_byte(view->type) ? check->engine->byte_depth : 1;
 	unsigned long long panels;
 
-	if (!width)
-		return weft_unsupported(check, "the engine does not pack weights");
+	if (!width || !group)
+		return weft_unsupported(check, "the engine does not pack such weights");
 	panels = (columns + width - 1) / width;
+	depth = (depth + group - 1) / group;
+	width *= group;
 	if (!is_dense4(view, groups, panels, depth, width))
 		return MALFORMED("the packed weights are not [%u, %llu, %llu, %u] and dense",
 				 groups, panels, (unsigned long long)depth, width);
-	return 0;
-}
-
-static int check_depth(const struct weft_check *check, uint64_t depth)
-{
-	if (depth > WEFT_CMD_MAX_DEPTH)
-		return MALFORMED("%llu elements feed each output, and the limit is %u",
-				 (unsigned long long)depth, WEFT_CMD_MAX_DEPTH);
 	return 0;
 }
 
@@ -153,6 +130,11 @@ static bool is_nan(uint32_t bits)
 	return (bits & 0x7fffffff) > 0x7f800000;
 }
 
+static bool is_row_of(const struct weft_cmd_view *row, const struct weft_cmd_view *out)
+{
+	return row->rank == 1 && row->shape[0] == from_end(out, 1);
+}
+
 static int check_epilogue(const struct weft_check *check, const struct weft_cmd_view *views,
 			  const struct weft_cmd_epilogue *epilogue)
 {
@@ -164,8 +146,9 @@ static int check_epilogue(const struct weft_check *check, const struct weft_cmd_
 		return MALFORMED("only CLAMP takes bounds");
 	if (is_nan(epilogue->low) || is_nan(epilogue->high))
 		return MALFORMED("a bound of the CLAMP is NaN");
-	if (present(bias) &&
-	    (bias->rank != 1 || bias->shape[0] != from_end(&views[OUT], 1) || !dense_from(bias, 0)))
+	if (epilogue->activation && !(WEFT_CHECK_FLOATS & 1u << views[OUT].type))
+		return MALFORMED("only floats take an activation");
+	if (present(bias) && (!is_row_of(bias, &views[OUT]) || !dense_from(bias, 0)))
 		return MALFORMED("the bias is not a dense row of the output");
 	if (present(addend) && !same_shape(addend, &views[OUT]))
 		return MALFORMED("the addend does not have the output's shape");
@@ -201,6 +184,7 @@ static int check_window(const struct weft_check *check, const struct weft_cmd_vi
 	    out->shape[BATCH] != in->shape[BATCH])
 		return MALFORMED("the input and output are not [N, D, H, W, C] with one N");
 	if (check->command->kernel != WEFT_KERNEL_CONV &&
+	    check->command->kernel != WEFT_KERNEL_QCONV &&
 	    out->shape[CHANNELS] != in->shape[CHANNELS])
 		return MALFORMED("the input and output differ in channels");
 
@@ -238,6 +222,57 @@ static int check_conv(const struct weft_check *check, const struct weft_cmd_view
 	depth *= inputs / groups;
 	err = check_packed(check, &views[WEIGHTS], groups, depth, outputs / groups);
 	return err ?: check_depth(check, depth) ?: check_epilogue(check, views, &params->epilogue);
+}
+
+/* What QMATMUL and QCONV ask beyond MATMUL and CONV, but for the shapes of the zero points. */
+static int check_quantised(const struct weft_check *check, const struct weft_cmd_view *views)
+{
+	const struct weft_cmd_view *scale = &views[SCALE];
+
+	for (uint32_t i = IN; i <= WEIGHTS; i++) {
+		const struct weft_cmd_view *zero = &views[IN_ZERO + i - IN];
+
+		if (!is_byte(views[i].type))
+			return MALFORMED("operand %u is not U8 or I8", i);
+		if (present(zero) && zero->type != views[i].type)
+			return MALFORMED("operand %u and its zero point differ in type", i);
+	}
+	if (views[OUT].type != (present(scale) ? WEFT_CMD_F32 : WEFT_CMD_I32))
+		return MALFORMED("the output is not F32 with a scale, or I32 without");
+	if (!present(scale) && (present(&views[BIAS]) || present(&views[ADDEND])))
+		return MALFORMED("a bias or an addend needs a scale");
+	if (present(scale) && (!is_row_of(scale, &views[OUT]) || !dense_from(scale, 0)))
+		return MALFORMED("the scale is not a dense row of the output");
+	return 0;
+}
+
+/* Whether @zero is absent or [..., length], with the leading axes of the matrices @out. */
+static bool is_zero_for(const struct weft_cmd_view *zero, const struct weft_cmd_view *out,
+			uint32_t length)
+{
+	return !present(zero) || (zero->rank + 1 == out->rank && from_end(zero, 1) == length &&
+				  same_axes(zero, out, out->rank - 2u));
+}
+
+static int check_qmatmul(const struct weft_check *check, const struct weft_cmd_view *views)
+{
+	const struct weft_cmd_view *out = &views[OUT];
+	int err = check_matmul(check, views) ?: check_quantised(check, views);
+
+	if (!err && (!is_zero_for(&views[IN_ZERO], out, from_end(out, 2)) ||
+		     !is_zero_for(&views[WEIGHTS_ZERO], out, from_end(out, 1))))
+		return MALFORMED("the zero points are not [..., M] and [..., N]");
+	return err;
+}
+
+static int check_qconv(const struct weft_check *check, const struct weft_cmd_view *views)
+{
+	const struct weft_cmd_view *zero = &views[WEIGHTS_ZERO];
+	int err = check_conv(check, views) ?: check_quantised(check, views);
+
+	if (!err && (views[IN_ZERO].rank || (present(zero) && !is_row_of(zero, &views[OUT]))))
+		return MALFORMED("the zero points are not a scalar and [Co]");
+	return err;
 }
 
 static int check_depthwise(const struct weft_check *check, const struct weft_cmd_view *views)
@@ -322,6 +357,8 @@ static int check_attention(const struct weft_check *check, const struct weft_cmd
 }
 
 #define V(operand) (1u << (operand))
+#define ZEROS (V(IN_ZERO) | V(WEIGHTS_ZERO))
+#define FACTORS (V(IN) | V(WEIGHTS))
 
 static const struct kernel_rules {
 	const char *name;
@@ -354,6 +391,20 @@ static const struct kernel_rules {
 	[WEFT_KERNEL_ATTENTION] = { "ATTENTION", check_attention, 5,
 				    sizeof(struct weft_cmd_attention), V(4),
 				    V(OUT) | V(1) | V(2) | V(3) },
+	[WEFT_KERNEL_SCATTER] = { "SCATTER", weft_check_scatter, 3, sizeof(struct weft_cmd_scatter),
+				  .own_type = V(2), .exempt = V(2) },
+	[WEFT_KERNEL_SCAN] = { "SCAN", weft_check_scan, 2, sizeof(struct weft_cmd_scan) },
+	[WEFT_KERNEL_SORT] = { "SORT", weft_check_sort, 3, sizeof(struct weft_cmd_sort), V(2),
+			       .own_type = V(IN), .exempt = ~V(IN) },
+	[WEFT_KERNEL_SUPPRESS] = { "SUPPRESS", weft_check_suppress, 4,
+				   sizeof(struct weft_cmd_suppress), .own_type = ~0u,
+				   .exempt = ~V(IN) },
+	[WEFT_KERNEL_QMATMUL] = { "QMATMUL", check_qmatmul, 8, sizeof(struct weft_cmd_matmul),
+				  ~(V(OUT) | FACTORS), V(OUT) | V(ADDEND), FACTORS | ZEROS,
+				  ~FACTORS },
+	[WEFT_KERNEL_QCONV] = { "QCONV", check_qconv, 8, sizeof(struct weft_cmd_conv),
+				~(V(OUT) | FACTORS), V(OUT) | V(IN) | V(ADDEND), FACTORS | ZEROS,
+				~FACTORS },
 };
 
 /* The rules that the table states. Adds the types that the engine must have to @types. */
@@ -400,9 +451,6 @@ int weft_check_kernel(const struct weft_check *check)
 	uint32_t types = 0;
 	int err;
 
-	if (!check->engine->types[command->kernel])
-		return weft_unsupported(check, "the %s engine has no %s kernel",
-					check->engine->name, rules->name ?: "such");
 	if (rules->nr_views && command->nr_views != rules->nr_views)
 		return MALFORMED("%s takes %u operands, not %u", rules->name, rules->nr_views,
 				 command->nr_views);

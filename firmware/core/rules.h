@@ -7,6 +7,9 @@
 
 #include "core/validate.h"
 
+#define WEFT_CHECK_FLOATS \
+	(1u << WEFT_CMD_F16 | 1u << WEFT_CMD_BF16 | 1u << WEFT_CMD_F32 | 1u << WEFT_CMD_F64)
+
 /* The command under test. Its views have been bounds-checked, each on its own. */
 struct weft_check {
 	const struct weft_engine_desc *engine;

@@ -3,9 +3,8 @@
 #include "core/rules.h"
 
 #define T(type) (1u << WEFT_CMD_##type)
-#define FLOATS (T(F16) | T(BF16) | T(F32) | T(F64))
 #define INTEGERS (T(U8) | T(I8) | T(U16) | T(I16) | T(U32) | T(I32) | T(U64) | T(I64))
-#define NUMBERS (FLOATS | INTEGERS)
+#define NUMBERS (WEFT_CHECK_FLOATS | INTEGERS)
 #define ANY (NUMBERS | T(BOOL))
 
 /* The mask of types that @op can give; 0 if it is unknown. */
@@ -20,12 +19,16 @@ static uint32_t result_types(uint32_t op)
 		return T(I64);
 	case WEFT_EXPR_NEG ... WEFT_EXPR_SIGN:
 	case WEFT_EXPR_ADD ... WEFT_EXPR_MAX:
+	case WEFT_EXPR_BITCAST:
 		return NUMBERS;
 	case WEFT_EXPR_NOT:
 	case WEFT_EXPR_AND ... WEFT_EXPR_XOR:
 		return INTEGERS | T(BOOL);
-	case WEFT_EXPR_FLOOR ... WEFT_EXPR_GELU:
-		return FLOATS;
+	case WEFT_EXPR_FLOOR ... WEFT_EXPR_LOG1P:
+		return WEFT_CHECK_FLOATS;
+	case WEFT_EXPR_SHL:
+	case WEFT_EXPR_SHR:
+		return INTEGERS;
 	case WEFT_EXPR_EQ ... WEFT_EXPR_LE:
 		return T(BOOL);
 	default:
@@ -40,6 +43,11 @@ static uint32_t argument_type(const struct weft_expr_step *step, uint32_t i, uin
 	case WEFT_EXPR_CAST:
 	case WEFT_EXPR_EQ ... WEFT_EXPR_LE:
 		return first;
+	case WEFT_EXPR_BITCAST:
+		if (first != WEFT_CMD_BOOL &&
+		    weft_cmd_type_size(first) == weft_cmd_type_size(step->type))
+			return first;
+		return step->type;
 	case WEFT_EXPR_SELECT:
 		return i ? step->type : WEFT_CMD_BOOL;
 	default:

@@ -17,13 +17,36 @@
 #define COMMAND_NS 30
 #define PLAN_ALIGN _Alignof(max_align_t)
 
-static const struct cpu_kernel *const kernels[WEFT_NR_KERNELS] = {
-	[WEFT_KERNEL_COPY] = &weft_cpu_copy,	 [WEFT_KERNEL_EXPR] = &weft_cpu_expr,
-	[WEFT_KERNEL_REDUCE] = &weft_cpu_reduce, [WEFT_KERNEL_GATHER] = &weft_cpu_gather,
-	[WEFT_KERNEL_PACK] = &weft_cpu_pack,	 [WEFT_KERNEL_MATMUL] = &weft_cpu_matmul,
-	[WEFT_KERNEL_CONV] = &weft_cpu_conv,	 [WEFT_KERNEL_DEPTHWISE] = &weft_cpu_depthwise,
-	[WEFT_KERNEL_POOL] = &weft_cpu_pooling,	 [WEFT_KERNEL_SOFTMAX] = &weft_cpu_softmax,
-	[WEFT_KERNEL_NORM] = &weft_cpu_norm,	 [WEFT_KERNEL_ATTENTION] = &weft_cpu_attention,
+#define T(type) (1u << WEFT_CMD_##type)
+#define REALS (T(F32) | T(F64))
+#define SUMMED (REALS | T(I32) | T(U32) | T(I64) | T(U64))
+#define BYTES (T(U8) | T(I8))
+#define NUMBERS (SUMMED | BYTES | T(U16) | T(I16) | T(F16) | T(BF16))
+#define ANY (NUMBERS | T(BOOL))
+
+static const struct {
+	uint32_t types;
+	const struct cpu_kernel *kernel;
+	const struct cpu_kernel *not_f32; /* if set, it takes the outputs of other types */
+} kernels[WEFT_NR_KERNELS] = {
+	[WEFT_KERNEL_COPY] = { ANY, &weft_cpu_copy },
+	[WEFT_KERNEL_EXPR] = { ANY, &weft_cpu_expr },
+	[WEFT_KERNEL_REDUCE] = { ANY, &weft_cpu_reduce },
+	[WEFT_KERNEL_GATHER] = { ANY, &weft_cpu_gather },
+	[WEFT_KERNEL_PACK] = { SUMMED | BYTES, &weft_cpu_pack, &weft_cpu_pack_any },
+	[WEFT_KERNEL_MATMUL] = { SUMMED, &weft_cpu_matmul, &weft_cpu_scalar_matmul },
+	[WEFT_KERNEL_CONV] = { REALS, &weft_cpu_conv, &weft_cpu_scalar_conv },
+	[WEFT_KERNEL_DEPTHWISE] = { T(F32), &weft_cpu_depthwise },
+	[WEFT_KERNEL_POOL] = { REALS, &weft_cpu_pooling, &weft_cpu_scalar_pooling },
+	[WEFT_KERNEL_SOFTMAX] = { REALS, &weft_cpu_softmax, &weft_cpu_scalar_softmax },
+	[WEFT_KERNEL_NORM] = { REALS, &weft_cpu_norm, &weft_cpu_scalar_norm },
+	[WEFT_KERNEL_ATTENTION] = { T(F32), &weft_cpu_attention },
+	[WEFT_KERNEL_SCATTER] = { ANY, &weft_cpu_scatter },
+	[WEFT_KERNEL_SCAN] = { NUMBERS, &weft_cpu_scan },
+	[WEFT_KERNEL_SORT] = { ANY, &weft_cpu_sort },
+	[WEFT_KERNEL_SUPPRESS] = { T(F32), &weft_cpu_suppress },
+	[WEFT_KERNEL_QMATMUL] = { BYTES, &weft_cpu_qmatmul },
+	[WEFT_KERNEL_QCONV] = { BYTES, &weft_cpu_qconv },
 };
 
 struct worker {
@@ -43,7 +66,6 @@ struct cpu_engine {
 struct dispatch {
 	struct weft_cmd_times *times; /* of each worker, or NULL */
 	struct cpu_engine *engine;
-	const struct cpu_kernel *kernel;
 	const struct cpu_op *op;
 	uint64_t first;
 	uintptr_t bases[WEFT_CMD_MAX_VIEWS];
@@ -72,9 +94,19 @@ static uint32_t command_bytes(void)
 {
 	size_t largest = 0;
 
-	for (uint32_t i = 0; i < WEFT_NR_KERNELS; i++)
-		largest = max_u64(largest, kernels[i] ? kernels[i]->plan_size : 0);
+	for (uint32_t i = 0; i < WEFT_NR_KERNELS; i++) {
+		largest = max_u64(largest, kernels[i].kernel->plan_size);
+		if (kernels[i].not_f32)
+			largest = max_u64(largest, kernels[i].not_f32->plan_size);
+	}
 	return sizeof(struct cpu_op) + plan_align(largest);
+}
+
+static const struct cpu_kernel *kernel_for(const struct weft_command *command)
+{
+	if (command->views[0].type != WEFT_CMD_F32 && kernels[command->kernel].not_f32)
+		return kernels[command->kernel].not_f32;
+	return kernels[command->kernel].kernel;
 }
 
 /* What is prepared is one allocation: an op per command, and then their plans. */
@@ -84,18 +116,19 @@ static int cpu_prepare(struct weft_engine *engine, const struct weft_code *code,
 	struct cpu_op *ops;
 
 	for (uint32_t i = 0; i < code->nr_commands; i++)
-		size += plan_align(kernels[code->commands[i].kernel]->plan_size);
+		size += plan_align(kernel_for(&code->commands[i])->plan_size);
 	ops = calloc(1, max_u64(size, 1));
 	if (!ops)
 		return -ENOMEM;
 
 	for (uint32_t i = 0; i < code->nr_commands; i++) {
 		const struct weft_command *command = &code->commands[i];
-		const struct cpu_kernel *kernel = kernels[command->kernel];
+		const struct cpu_kernel *kernel = kernel_for(command);
 
 		if (view_is_empty(&command->views[0]))
 			continue;
 		ops[i] = (struct cpu_op){
+			.kernel = kernel,
 			.machine = &to_cpu(engine)->machine,
 			.views = command->views,
 			.params = command->params,
@@ -118,6 +151,7 @@ static void cpu_release(struct weft_engine *engine, void *prepared)
 static void run_tiles(void *context, uint32_t index, uint32_t first, uint32_t count)
 {
 	const struct dispatch *dispatch = context;
+	const struct cpu_kernel *kernel = dispatch->op->kernel;
 	struct worker *worker = &dispatch->engine->workers[index];
 	struct cpu_call call = {
 		.op = dispatch->op,
@@ -129,10 +163,10 @@ static void run_tiles(void *context, uint32_t index, uint32_t first, uint32_t co
 
 	if (dispatch->times && !dispatch->times[index].start_ns)
 		dispatch->times[index].start_ns = host_now_ns();
-	if (dispatch->kernel->flush_denormals)
+	if (kernel->flush_denormals)
 		fp_flush(true);
-	dispatch->kernel->run(&call);
-	if (dispatch->kernel->flush_denormals)
+	kernel->run(&call);
+	if (kernel->flush_denormals)
 		fp_flush(false);
 	if (dispatch->times)
 		dispatch->times[index].end_ns = host_now_ns();
@@ -184,7 +218,6 @@ static uint64_t run_command(struct cpu_engine *engine, struct weft_slice *slice,
 
 	dispatch.times = times;
 	dispatch.engine = engine;
-	dispatch.kernel = kernels[task->code->commands[task->command].kernel];
 	dispatch.op = op;
 	dispatch.first = task->progress;
 	for (uint32_t i = 0; i < op->nr_views; i++) {
@@ -279,23 +312,20 @@ static const struct weft_engine_ops cpu_ops = {
 static void describe(struct weft_engine_desc *desc, const struct cpu_variant *variant,
 		     uint32_t nr_threads)
 {
-	uint32_t all_types = 0;
-
 	*desc = (struct weft_engine_desc){
 		.name = "cpu",
 		.cmd_version = WEFT_CMD_VERSION,
 		.nr_units = nr_threads,
 		.nr_lanes = nr_threads,
 		.panel_width = variant->panel,
+		.byte_depth = CPU_BYTE_DEPTH,
 		.max_head_size = CPU_MAX_HEAD_SIZE,
 		/* A quarter of a second of one core at its best. */
 		.job_mflop = variant->flop_per_ns * 250,
 	};
 	snprintf(desc->target, sizeof(desc->target), "%s", variant->name);
-	for (uint32_t type = 0; type < 32; type++)
-		all_types |= weft_cmd_type_size(type) ? 1u << type : 0;
-	for (uint32_t i = 0; i < WEFT_NR_KERNELS && kernels[i]; i++)
-		desc->types[i] = kernels[i]->any_type ? all_types : 1u << WEFT_CMD_F32;
+	for (uint32_t i = 0; i < WEFT_NR_KERNELS; i++)
+		desc->types[i] = kernels[i].types;
 }
 
 int weft_cpu_engine_create_for(const struct cpu_machine *machine,

@@ -14,6 +14,7 @@
 
 #define CPU_SCRATCH_SIZE (1u << 20) /* bytes per thread */
 #define CPU_MAX_HEAD_SIZE 512
+#define CPU_BYTE_DEPTH 2 /* the inner loop multiplies pairs of 16-bit numbers */
 
 struct cpu_machine {
 	const struct cpu_variant *variant;
@@ -22,6 +23,7 @@ struct cpu_machine {
 
 /* A command whose output is not empty, and its plan. */
 struct cpu_op {
+	const struct cpu_kernel *kernel;
 	const struct cpu_machine *machine;
 	const struct weft_cmd_view *views;
 	const void *params;
@@ -47,13 +49,16 @@ struct cpu_kernel {
 	size_t plan_size;
 	void (*plan)(struct cpu_op *op);
 	void (*run)(struct cpu_call *call);
-	bool any_type; /* otherwise F32 alone */
 	bool flush_denormals;
 };
 
 extern const struct cpu_kernel weft_cpu_copy, weft_cpu_expr, weft_cpu_reduce, weft_cpu_gather,
 	weft_cpu_pack, weft_cpu_matmul, weft_cpu_conv, weft_cpu_depthwise, weft_cpu_pooling,
-	weft_cpu_softmax, weft_cpu_norm, weft_cpu_attention;
+	weft_cpu_softmax, weft_cpu_norm, weft_cpu_attention, weft_cpu_scatter, weft_cpu_scan,
+	weft_cpu_sort, weft_cpu_suppress, weft_cpu_qmatmul, weft_cpu_qconv;
+/* For the types other than F32. */
+extern const struct cpu_kernel weft_cpu_pack_any, weft_cpu_scalar_matmul, weft_cpu_scalar_conv,
+	weft_cpu_scalar_pooling, weft_cpu_scalar_softmax, weft_cpu_scalar_norm;
 
 /*
  * The element @offset elements into view @view. The sum wraps, because nothing bounds the address
@@ -68,6 +73,16 @@ static inline void *call_at(const struct cpu_call *call, uint32_t view, uint64_t
 static inline float *call_f32(const struct cpu_call *call, uint32_t view, uint64_t offset)
 {
 	return call_at(call, view, offset, sizeof(float));
+}
+
+static inline uint32_t view_last_length(const struct weft_cmd_view *view)
+{
+	return view->shape[view->rank - 1];
+}
+
+static inline int64_t view_last_stride(const struct weft_cmd_view *view)
+{
+	return view->strides[view->rank - 1];
 }
 
 static inline bool view_is_present(const struct weft_cmd_view *view)

@@ -2,7 +2,7 @@
 /*
  * The inner loops that are compiled once per instruction set.
  *
- * They work on contiguous F32 and know nothing of views or tiles. None reads or writes past the
+ * They work on contiguous arrays and know nothing of views or tiles. None reads or writes past the
  * count that it is given, except where a member says so.
  */
 #ifndef WEFT_CPU_VARIANT_H
@@ -36,6 +36,19 @@ struct strip {
 	const float *bias; /* optional; at the panel's first column */
 	size_t col;
 	const struct weft_cmd_epilogue *epilogue;
+};
+
+#define INTEGER_DEPTH 512 /* of one block */
+#define INTEGER_ROW (INTEGER_DEPTH + 32) /* from one row to the next, in other cache sets */
+
+/* The product of some rows of A and one panel of B, both widened and less their zero points. */
+struct integer_strip {
+	const int16_t (*a)[INTEGER_ROW];
+	const int16_t *b;
+	uint32_t pairs; /* of the depth */
+	const float *scale; /* at the panel's first column; without it, @rest.out is of I32 */
+	/* All but its A and B. The sums are I32, and their stride is the panel's width. */
+	struct strip rest;
 };
 
 enum taps_op {
@@ -76,6 +89,16 @@ struct cpu_variant {
 
 	/* By enum weft_expr_op; NULL for what is left to libm. Comparisons write bytes. */
 	step_fn *steps[WEFT_EXPR_LE + 1];
+	/* The casts that quantised models lean on. The first is by the type that @a really has. */
+	step_fn *to_f32[WEFT_CMD_BF16 + 1];
+	step_fn *f32_to_byte;
+
+	/* out[i] = in[i] - zero, for bytes that are signed or not. */
+	void (*widen_row)(int16_t *out, const void *in, size_t count, bool is_signed, int16_t zero);
+	/* Likewise for @pairs rows of a packed panel, with a row of @zeros. */
+	void (*widen_panel)(int16_t *out, const void *in, size_t pairs, bool is_signed,
+			    const int16_t *zeros);
+	void (*multiply_integers)(const struct integer_strip *strip);
 
 	double (*sum)(const float *in, size_t count);
 	double (*sum_squares)(const float *in, size_t count, float mean);

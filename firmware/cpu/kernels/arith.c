@@ -21,6 +21,17 @@ static void arith_f32(uint32_t op, void *out, const float *a, const float *b, si
 		CASE(LOG, float, logf(x));
 		CASE(SIN, float, sinf(x));
 		CASE(COS, float, cosf(x));
+		CASE(TAN, float, tanf(x));
+		CASE(ASIN, float, asinf(x));
+		CASE(ACOS, float, acosf(x));
+		CASE(ATAN, float, atanf(x));
+		CASE(SINH, float, sinhf(x));
+		CASE(COSH, float, coshf(x));
+		CASE(ASINH, float, asinhf(x));
+		CASE(ACOSH, float, acoshf(x));
+		CASE(ATANH, float, atanhf(x));
+		CASE(EXPM1, float, expm1f(x));
+		CASE(LOG1P, float, log1pf(x));
 		CASE(REM, float, fmodf(x, y));
 		CASE(POW, float, y == 2 ? x * x : powf(x, y));
 	}
@@ -51,6 +62,17 @@ static void arith_f64(uint32_t op, void *out, const double *a, const double *b, 
 		CASE(ERF, double, erf(x));
 		CASE(SIGMOID, double, sigmoid(x));
 		CASE(GELU, double, erfc(-M_SQRT1_2 * x) / 2 * x);
+		CASE(TAN, double, tan(x));
+		CASE(ASIN, double, asin(x));
+		CASE(ACOS, double, acos(x));
+		CASE(ATAN, double, atan(x));
+		CASE(SINH, double, sinh(x));
+		CASE(COSH, double, cosh(x));
+		CASE(ASINH, double, asinh(x));
+		CASE(ACOSH, double, acosh(x));
+		CASE(ATANH, double, atanh(x));
+		CASE(EXPM1, double, expm1(x));
+		CASE(LOG1P, double, log1p(x));
 		CASE(ADD, double, x + y);
 		CASE(SUB, double, x - y);
 		CASE(MUL, double, (x * y));
@@ -115,6 +137,8 @@ static void arith_u64(uint32_t op, void *out, const uint64_t *a, const uint64_t 
 		CASE(AND, uint64_t, (x & y));
 		CASE(OR, uint64_t, x | y);
 		CASE(XOR, uint64_t, x ^ y);
+		CASE(SHL, uint64_t, y < 64 ? x << y : 0);
+		CASE(SHR, uint64_t, y < 64 ? x >> y : 0);
 		CASE(EQ, uint8_t, x == y);
 		CASE(LT, uint8_t, x < y);
 		CASE(LE, uint8_t, x <= y);
@@ -129,6 +153,7 @@ static void arith_i64(uint32_t op, void *out, const int64_t *a, const int64_t *b
 		CASE(DIV, uint64_t, divide_signed(x, &b[i], false));
 		CASE(REM, uint64_t, divide_signed(x, &b[i], true));
 		CASE(POW, uint64_t, y < 0 && x != 1 && x != -1 ? 0 : power(x, y));
+		CASE(SHR, int64_t, x >> min_u64(y, 63));
 		CASE(MIN, int64_t, x < y ? x : y);
 		CASE(MAX, int64_t, x > y ? x : y);
 		CASE(LT, uint8_t, x < y);
@@ -194,6 +219,10 @@ void weft_cpu_arith(const struct cpu_variant *variant, const struct weft_expr_st
 
 	if (op == WEFT_EXPR_CAST) {
 		weft_cpu_cast(step->type, out, arg_type, args[0], count, spare);
+		return;
+	}
+	if (op == WEFT_EXPR_BITCAST) {
+		memmove(out, args[0], count * weft_cmd_type_size(arg_type));
 		return;
 	}
 	if (op == WEFT_EXPR_SELECT) {

@@ -59,5 +59,4 @@ const struct cpu_kernel weft_cpu_copy = {
 	.plan_size = sizeof(struct grid),
 	.plan = copy_plan,
 	.run = copy_run,
-	.any_type = true,
 };

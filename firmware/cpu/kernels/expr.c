@@ -27,11 +27,24 @@ _Static_assert(sizeof(struct expr_scratch) <= CPU_SCRATCH_SIZE, "scratch is too 
 /* In nanoseconds for 16 elements. */
 static uint32_t step_cost(const struct weft_expr_step *step, bool is_vector)
 {
-	bool is_function = step->op >= WEFT_EXPR_SQRT && step->op <= WEFT_EXPR_GELU;
+	bool is_function = step->op >= WEFT_EXPR_SQRT && step->op <= WEFT_EXPR_LOG1P;
 
 	if (is_vector)
 		return is_function ? 7 : 1;
 	return is_function || step->op == WEFT_EXPR_POW || step->op == WEFT_EXPR_REM ? 150 : 10;
+}
+
+/* The vector form of a step whose first argument has @type, or NULL. */
+static step_fn *vector_form(const struct cpu_variant *variant, const struct weft_expr_step *step,
+			    uint32_t type)
+{
+	if (step->op == WEFT_EXPR_CAST && step->type == WEFT_CMD_F32)
+		return variant->to_f32[type];
+	if (type != WEFT_CMD_F32 || step->op > WEFT_EXPR_LE)
+		return NULL;
+	if (step->op == WEFT_EXPR_CAST && (step->type == WEFT_CMD_U8 || step->type == WEFT_CMD_I8))
+		return variant->f32_to_byte;
+	return variant->steps[step->op];
 }
 
 static void expr_plan(struct cpu_op *op)
@@ -58,8 +71,8 @@ static void expr_plan(struct cpu_op *op)
 			spec.lone_axes |= 1u << step->imm;
 		if (step->op == WEFT_EXPR_CONST)
 			continue;
-		if (step->op <= WEFT_EXPR_LE && plan->types[step->args[0]] == WEFT_CMD_F32)
-			plan->vector[i] = op->machine->variant->steps[step->op];
+		plan->vector[i] =
+			vector_form(op->machine->variant, step, plan->types[step->args[0]]);
 		cost += step_cost(step, plan->vector[i]);
 	}
 	weft_cpu_grid_init(&plan->grid, &spec, BLOCK_ELEMENTS);
@@ -193,5 +206,4 @@ const struct cpu_kernel weft_cpu_expr = {
 	.plan_size = sizeof(struct expr_plan),
 	.plan = expr_plan,
 	.run = expr_run,
-	.any_type = true,
 };

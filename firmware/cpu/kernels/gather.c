@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* GATHER: a tile is a patch of the output, and a row that shares one index is a plain copy. */
+#include "cpu/kernels/element.h"
 #include "cpu/kernels/plane.h"
 
 #define PATCH_AREA 2048
@@ -27,37 +28,6 @@ static void gather_plan(struct cpu_op *op)
 		      (loop_stride(&grid->col, &op->views[INDICES]) ? 2 * area : area / 4);
 }
 
-/* Reads an index once, and gives the offset in the data that it stands for. */
-static inline bool resolve(struct cpu_call *call, uint64_t at, uint64_t *offset)
-{
-	const struct weft_cmd_view *data = &call->op->views[DATA];
-	int64_t length = data->shape[data->rank - 1], index;
-
-	if (call->op->views[INDICES].type == WEFT_CMD_I64)
-		index = READ_ONCE(*(int64_t *)call_at(call, INDICES, at, sizeof(int64_t)));
-	else
-		index = READ_ONCE(*(int32_t *)call_at(call, INDICES, at, sizeof(int32_t)));
-	if (index < -length || index >= length) {
-		call->fault.code = WEFT_FAULT_INDEX;
-		call->fault.value = index;
-		return false;
-	}
-	*offset = (uint64_t)(index < 0 ? index + length : index) * data->strides[data->rank - 1];
-	return true;
-}
-
-static inline void move(void *to, const void *from, size_t size, bool is_bool)
-{
-	if (size == 4)
-		*(uint32_t *)to = *(const uint32_t *)from;
-	else if (size == 8)
-		*(uint64_t *)to = *(const uint64_t *)from;
-	else if (size == 2)
-		*(uint16_t *)to = *(const uint16_t *)from;
-	else
-		*(uint8_t *)to = is_bool ? !!*(const uint8_t *)from : *(const uint8_t *)from;
-}
-
 static bool gather_row(struct cpu_call *call, const struct patch *patch, uint32_t row)
 {
 	const struct weft_cmd_view *views = call->op->views;
@@ -77,18 +47,18 @@ static bool gather_row(struct cpu_call *call, const struct patch *patch, uint32_
 		struct plane to = { call_at(call, OUT, at[OUT], size), 0, step[OUT] };
 		struct plane from = { .col_stride = step[DATA] };
 
-		if (!resolve(call, at[INDICES], &picked))
+		if (!index_resolve(call, DATA, INDICES, at[INDICES], &picked))
 			return false;
 		from.data = call_at(call, DATA, at[DATA] + picked, size);
 		weft_cpu_plane_copy(&to, &from, 1, patch->cols, size);
 		return true;
 	}
 	for (uint64_t col = 0; col < patch->cols; col++) {
-		if (!resolve(call, at[INDICES] + col * step[INDICES], &picked))
+		if (!index_resolve(call, DATA, INDICES, at[INDICES] + col * step[INDICES], &picked))
 			return false;
-		move(call_at(call, OUT, at[OUT] + col * step[OUT], size),
-		     call_at(call, DATA, at[DATA] + col * step[DATA] + picked, size), size,
-		     is_bool);
+		element_move(call_at(call, OUT, at[OUT] + col * step[OUT], size),
+			     call_at(call, DATA, at[DATA] + col * step[DATA] + picked, size), size,
+			     is_bool);
 	}
 	return true;
 }
@@ -111,5 +81,4 @@ const struct cpu_kernel weft_cpu_gather = {
 	.plan_size = sizeof(struct grid),
 	.plan = gather_plan,
 	.run = gather_run,
-	.any_type = true,
 };

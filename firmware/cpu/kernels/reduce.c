@@ -330,5 +330,4 @@ const struct cpu_kernel weft_cpu_reduce = {
 	.plan_size = sizeof(struct reduce_plan),
 	.plan = reduce_plan,
 	.run = reduce_run,
-	.any_type = true,
 };

@@ -6,6 +6,9 @@
  *   vec_fma(a, b, c)          a * b + c, fused if the processor can
  *   vec_max(a, b), vec_min()  the greater or lesser, and @b if either is NaN
  *   vec_sqrt(a)
+ *   pair_dot(a, b)            in each lane, the sum of the products of two 16-bit numbers
+ *   extend(in, is_signed)     2 * LANES bytes as 16-bit numbers
+ *   low_bytes(v)              of each lane
  *   load_lanes(in, count)     fewer than LANES floats, and zeros after them
  *   store_lanes(out, v, count)
  */
@@ -41,6 +44,8 @@ typedef float vec __attribute__((vector_size(LANES * 4)));
 typedef float loose_vec __attribute__((vector_size(LANES * 4), aligned(4)));
 typedef int32_t ivec __attribute__((vector_size(LANES * 4)));
 typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));
+typedef int16_t hvec __attribute__((vector_size(LANES * 4), aligned(2)));
+typedef uint8_t bvec __attribute__((vector_size(LANES)));
 
 #define SIGN_BIT 0x80000000u
 
@@ -76,8 +81,17 @@ static ALWAYS_INLINE vec vec_select(ivec mask, vec yes, vec no)
 #define vec_max _mm512_max_ps
 #define vec_min _mm512_min_ps
 #define vec_sqrt _mm512_sqrt_ps
+#define pair_dot(a, b) ((uvec)_mm512_madd_epi16((__m512i)(a), (__m512i)(b)))
+#define low_bytes(v) __builtin_convertvector(v, bvec)
 #define load_lanes(in, count) _mm512_maskz_loadu_ps((1u << (count)) - 1, in)
 #define store_lanes(out, v, count) _mm512_mask_storeu_ps(out, (1u << (count)) - 1, v)
+
+static ALWAYS_INLINE hvec extend(const void *in, bool is_signed)
+{
+	__m256i bytes = _mm256_loadu_si256(in);
+
+	return (hvec)(is_signed ? _mm512_cvtepi8_epi16(bytes) : _mm512_cvtepu8_epi16(bytes));
+}
 
 #elif LANES == 8 && defined(__AVX2__)
 
@@ -92,6 +106,22 @@ static ALWAYS_INLINE vec vec_select(ivec mask, vec yes, vec no)
 #define vec_min _mm256_min_ps
 #define vec_sqrt _mm256_sqrt_ps
 #define load_lanes(in, count) _mm256_maskload_ps(in, (__m256i)first_lanes(count))
+#define pair_dot(a, b) ((uvec)_mm256_madd_epi16((__m256i)(a), (__m256i)(b)))
+
+static ALWAYS_INLINE hvec extend(const void *in, bool is_signed)
+{
+	__m128i bytes = _mm_loadu_si128(in);
+
+	return (hvec)(is_signed ? _mm256_cvtepi8_epi16(bytes) : _mm256_cvtepu8_epi16(bytes));
+}
+
+static ALWAYS_INLINE bvec low_bytes(ivec v)
+{
+	__m256i halves = _mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0c080400));
+
+	return (bvec)_mm_cvtsi128_si64(_mm_unpacklo_epi32(_mm256_castsi256_si128(halves),
+							  _mm256_extracti128_si256(halves, 1)));
+}
 
 /* The masked store takes some 40 operations on AMD's processors. */
 static ALWAYS_INLINE void store_lanes(float *out, vec v, size_t count)
@@ -126,6 +156,30 @@ static ALWAYS_INLINE void store_lanes(float *out, vec v, size_t count)
 #define TILE_ROWS (LANES == 4 ? 6 : 8)
 #define vec_fma(a, b, c) ((a) * (b) + (c))
 #endif
+
+#if defined(__SSE2__) && LANES == 4
+#include <emmintrin.h>
+#define pair_dot(a, b) ((uvec)_mm_madd_epi16((__m128i)(a), (__m128i)(b)))
+#else
+static ALWAYS_INLINE uvec pair_dot(hvec a, hvec b)
+{
+	ivec low = ((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16);
+
+	return (uvec)(low + ((ivec)a >> 16) * ((ivec)b >> 16));
+}
+#endif
+
+#define low_bytes(v) __builtin_convertvector(v, bvec)
+
+static ALWAYS_INLINE hvec extend(const void *in, bool is_signed)
+{
+	typedef int8_t signed_bytes __attribute__((vector_size(LANES * 2), aligned(1)));
+	typedef uint8_t unsigned_bytes __attribute__((vector_size(LANES * 2), aligned(1)));
+
+	if (is_signed)
+		return __builtin_convertvector(*(const signed_bytes *)in, hvec);
+	return __builtin_convertvector(*(const unsigned_bytes *)in, hvec);
+}
 
 static ALWAYS_INLINE vec vec_max(vec a, vec b)
 {

@@ -54,6 +54,29 @@ DEFINE_COMPARISON(eq, a[i] == b[i])
 DEFINE_COMPARISON(lt, a[i] < b[i])
 DEFINE_COMPARISON(le, a[i] <= b[i])
 
+#define DEFINE_TO_F32(name, type)                                                             \
+	static void step_from_##name(void *out, const float *a, const float *b, size_t count) \
+	{                                                                                     \
+		for (size_t i = 0; i < count; i++)                                            \
+			((float *)out)[i] = (float)((const type *)a)[i];                      \
+	}
+
+DEFINE_TO_F32(u8, uint8_t)
+DEFINE_TO_F32(i8, int8_t)
+DEFINE_TO_F32(i32, int32_t)
+
+/* Floats beyond I32 are multiples of 256, and only those that clamp to I64's top end otherwise. */
+static void step_to_byte(void *out, const float *a, const float *b, size_t count)
+{
+	EACH_VEC(i, n, count, {
+		vec x = vec_load(a + i, n);
+		ivec whole = __builtin_convertvector((vec)((ivec)x & (vec_abs(x) < 0x1p31f)), ivec);
+		bvec bytes = low_bytes(whole | (x >= 0x1p63f));
+
+		memcpy((uint8_t *)out + i, &bytes, n);
+	});
+}
+
 static void step_gelu(void *result, const float *a, const float *b, size_t count)
 {
 	float *out = result;

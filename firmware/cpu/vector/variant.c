@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The inner loops for one instruction set. build.mk compiles this once for each, as VARIANT. */
 #include "cpu/variant.h"
+#include "cpu/vector/integers.h"
 #include "cpu/vector/multiply.h"
 #include "cpu/vector/rows.h"
 #include "cpu/vector/steps.h"
@@ -42,6 +43,15 @@ const struct cpu_variant SYMBOL(VARIANT) = {
 		[WEFT_EXPR_LT] = step_lt,
 		[WEFT_EXPR_LE] = step_le,
 	},
+	.to_f32 = {
+		[WEFT_CMD_U8] = step_from_u8,
+		[WEFT_CMD_I8] = step_from_i8,
+		[WEFT_CMD_I32] = step_from_i32,
+	},
+	.f32_to_byte = step_to_byte,
+	.widen_row = widen_row,
+	.widen_panel = widen_panel,
+	.multiply_integers = multiply_integers,
 	.sum = row_sum,
 	.sum_squares = row_sum_squares,
 	.max = row_max,
