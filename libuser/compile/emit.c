@@ -6,28 +6,7 @@
  */
 #include <string.h>
 
-#include "compile/recorder.h"
-
-static struct weft_cmd_view operand(const struct weft_recorder *recorder,
-				    const struct weft_prim *prim, uint32_t index)
-{
-	const struct weft_prim *input = prim->inputs[index];
-
-	return input ? recorder->views[input->index] : (struct weft_cmd_view){ 0 };
-}
-
-/* A command on @prim's operands as they are, with the first bytes of its parameters. */
-static struct weft_draft draft_of(const struct weft_recorder *recorder,
-				  const struct weft_prim *prim, uint16_t kernel,
-				  uint32_t params_size)
-{
-	struct weft_draft draft = { kernel, (uint16_t)(prim->nr_inputs + 1), params_size };
-
-	for (uint32_t i = 0; i < prim->nr_inputs; i++)
-		draft.views[i + 1] = operand(recorder, prim, i);
-	draft.other = prim->p;
-	return draft;
-}
+#include "compile/emit.h"
 
 static void emit_into(struct weft_recorder *recorder, struct weft_draft *draft,
 		      struct weft_cmd_view *out, const uint32_t *order)
@@ -35,18 +14,6 @@ static void emit_into(struct weft_recorder *recorder, struct weft_draft *draft,
 	weft_recorder_allocate(recorder, out, order);
 	draft->views[0] = *out;
 	weft_encode_command(recorder, draft);
-}
-
-static void require_unit(struct weft_recorder *recorder, struct weft_cmd_view *view)
-{
-	if (!weft_view_is_unit(view))
-		weft_recorder_densify(recorder, view);
-}
-
-static void require_dense(struct weft_recorder *recorder, struct weft_cmd_view *view)
-{
-	if (!weft_view_is_dense(view))
-		weft_recorder_densify(recorder, view);
 }
 
 /* The order of the largest operand that has a layout of its own. A target is row-major. */
@@ -170,15 +137,12 @@ static void emit_gather(struct weft_recorder *recorder, const struct weft_prim *
 	struct weft_cmd_view *data = &draft.views[1], *indices = &draft.views[2];
 	int axis = (int)prim->p.gather.axis;
 	int end = axis + (prim->p.gather.by_element ? 1 : indices->rank);
-	uint32_t perm[WEFT_MAX_RANK];
 
 	if (out->rank == WEFT_MAX_RANK)
 		weft_scope_fail(recorder->scope, -ENOTSUP, "a result of %d axes is not supported",
 				WEFT_MAX_RANK);
 	/* The indexed axis goes last, and each operand is broadcast over the other's axes. */
-	for (int i = 0; i < data->rank; i++)
-		perm[i] = (uint32_t)(i == data->rank - 1 ? axis : i + (i >= axis));
-	weft_view_transpose(data, perm);
+	move_last(data, axis);
 	for (int i = 0; i < out->rank; i++) {
 		if (i >= axis && i < end)
 			weft_view_insert(data, i, out->shape[i]);
@@ -188,101 +152,6 @@ static void emit_gather(struct weft_recorder *recorder, const struct weft_prim *
 			weft_view_insert(indices, i, out->shape[i]);
 	}
 	emit_into(recorder, &draft, out, NULL);
-}
-
-/* With one b for the whole batch, the batch is just more rows, if the strides allow. */
-static void merge_batch(struct weft_draft *draft)
-{
-	static const int batched[] = { 0, 1, 1 + WEFT_ADDEND };
-	struct weft_cmd_view merged[ARRAY_SIZE(batched)];
-	const struct weft_cmd_view *out = &draft->views[0];
-	double rows = weft_view_elements(out) / out->shape[out->rank - 1];
-
-	if (rows > WEFT_CMD_MAX_DIM)
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(batched); i++) {
-		struct weft_cmd_view matrix = { .rank = 2, .shape = { (uint32_t)rows } };
-
-		merged[i] = draft->views[batched[i]];
-		if (merged[i].type == WEFT_CMD_ABSENT)
-			continue;
-		matrix.shape[1] = merged[i].shape[merged[i].rank - 1];
-		if (!weft_view_reshape(&merged[i], &matrix))
-			return;
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(batched); i++)
-		draft->views[batched[i]] = merged[i];
-}
-
-static void emit_matmul(struct weft_recorder *recorder, const struct weft_prim *prim,
-			struct weft_cmd_view *out)
-{
-	struct weft_draft draft =
-		draft_of(recorder, prim, WEFT_KERNEL_MATMUL, sizeof(draft.matmul));
-	bool packed = prim->p.product.weights == WEFT_WEIGHTS_PACKED;
-	struct weft_cmd_view *b = &draft.views[1 + WEFT_WEIGHTS];
-
-	draft.matmul = (struct weft_cmd_matmul){ prim->p.product.command.epilogue,
-						 packed ? WEFT_MATMUL_PACKED : 0 };
-	require_dense(recorder, &draft.views[1 + WEFT_BIAS]);
-	require_unit(recorder, &draft.views[1 + WEFT_ADDEND]);
-	weft_recorder_allocate(recorder, out, NULL);
-	draft.views[0] = *out;
-	if (packed || b->rank == 2)
-		merge_batch(&draft);
-	for (int i = 0; !packed && b->rank < draft.views[0].rank; i++)
-		weft_view_insert(b, i, out->shape[i]);
-	weft_encode_command(recorder, &draft);
-}
-
-/* From [N, C, ...] to the kernels' [N, D, H, W, C]. */
-static void to_channels_last(struct weft_recorder *recorder, struct weft_cmd_view *view)
-{
-	if (view->type == WEFT_CMD_ABSENT)
-		return;
-	while (view->rank < 2 + WEFT_WINDOW_AXES)
-		weft_view_insert(view, 2, 1);
-	weft_view_transpose(view, (const uint32_t[]){ 0, 2, 3, 4, 1 });
-	require_unit(recorder, view);
-}
-
-static void emit_windowed(struct weft_recorder *recorder, const struct weft_prim *prim,
-			  struct weft_draft *draft, struct weft_cmd_window *window,
-			  struct weft_cmd_view *out)
-{
-	uint32_t order[WEFT_MAX_RANK] = { 0, 2, 3, 4 };
-
-	for (int i = 0; i < WEFT_WINDOW_AXES; i++)
-		window->pad_before[i] = (uint32_t)weft_recorder_value(recorder, prim->syms[i]);
-	order[out->rank - 1] = 1;
-	weft_recorder_allocate(recorder, out, order);
-	draft->views[0] = *out;
-	to_channels_last(recorder, &draft->views[0]);
-	to_channels_last(recorder, &draft->views[1]);
-	weft_encode_command(recorder, draft);
-}
-
-static void emit_conv(struct weft_recorder *recorder, const struct weft_prim *prim,
-		      struct weft_cmd_view *out)
-{
-	struct weft_draft draft = draft_of(recorder, prim, WEFT_KERNEL_CONV, sizeof(draft.conv));
-
-	if (prim->p.product.weights == WEFT_WEIGHTS_DEPTHWISE)
-		draft.kernel = WEFT_KERNEL_DEPTHWISE;
-	require_dense(recorder, &draft.views[1 + WEFT_BIAS]);
-	to_channels_last(recorder, &draft.views[1 + WEFT_ADDEND]);
-	emit_windowed(recorder, prim, &draft, &draft.conv.window, out);
-}
-
-static void emit_pool(struct weft_recorder *recorder, const struct weft_prim *prim,
-		      struct weft_cmd_view *out)
-{
-	struct weft_draft draft = draft_of(recorder, prim, WEFT_KERNEL_POOL, sizeof(draft.pool));
-
-	for (int i = 0; draft.pool.op == WEFT_POOL_MEAN_PADDED && i < WEFT_WINDOW_AXES; i++)
-		draft.pool.pad_after[i] =
-			(uint32_t)weft_recorder_value(recorder, prim->syms[WEFT_WINDOW_AXES + i]);
-	emit_windowed(recorder, prim, &draft, &draft.pool.window, out);
 }
 
 /* A kernel that works along rows, whose first @nr_unit operands need them contiguous. */
@@ -329,13 +198,15 @@ void weft_emit(struct weft_recorder *recorder, const struct weft_prim *prim,
 		emit_into(recorder, &draft, out, NULL);
 		break;
 	case WEFT_PRIM_MATMUL:
-		emit_matmul(recorder, prim, out);
+	case WEFT_PRIM_QMATMUL:
+		weft_emit_matmul(recorder, prim, out);
 		break;
 	case WEFT_PRIM_CONV:
-		emit_conv(recorder, prim, out);
+	case WEFT_PRIM_QCONV:
+		weft_emit_conv(recorder, prim, out);
 		break;
 	case WEFT_PRIM_POOL:
-		emit_pool(recorder, prim, out);
+		weft_emit_pool(recorder, prim, out);
 		break;
 	case WEFT_PRIM_SOFTMAX:
 		draft = draft_of(recorder, prim, WEFT_KERNEL_SOFTMAX, sizeof(prim->p.softmax));
@@ -348,6 +219,18 @@ void weft_emit(struct weft_recorder *recorder, const struct weft_prim *prim,
 	case WEFT_PRIM_ATTENTION:
 		draft = draft_of(recorder, prim, WEFT_KERNEL_ATTENTION, sizeof(prim->p.attention));
 		emit_rows(recorder, prim, draft, 3, out);
+		break;
+	case WEFT_PRIM_SCATTER:
+		weft_emit_scatter(recorder, prim, out);
+		break;
+	case WEFT_PRIM_SCAN:
+		weft_emit_scan(recorder, prim, out);
+		break;
+	case WEFT_PRIM_SORT:
+		weft_emit_sort(recorder, prim, out);
+		break;
+	case WEFT_PRIM_SUPPRESS:
+		weft_emit_suppress(recorder, prim, out);
 		break;
 	default:
 		emit_view(recorder, prim, out);

@@ -15,6 +15,8 @@ static int kernel_of(const struct weft_prim *prim)
 		return WEFT_KERNEL_SOFTMAX;
 	case WEFT_PRIM_NORM:
 		return WEFT_KERNEL_NORM;
+	case WEFT_PRIM_ATTENTION:
+		return WEFT_KERNEL_ATTENTION;
 	default:
 		return -1;
 	}

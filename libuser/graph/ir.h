@@ -66,7 +66,7 @@ enum {
 	WEFT_PRODUCT_INPUTS
 };
 
-/* The further operands of QMATMUL and QCONV. */
+/* The further operands of QMATMUL, whose zero points broadcast, and of QCONV. */
 enum {
 	WEFT_INPUT_ZERO = WEFT_PRODUCT_INPUTS,
 	WEFT_WEIGHTS_ZERO,
