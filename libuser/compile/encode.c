@@ -55,7 +55,7 @@ static void append(struct weft_recorder *recorder, const struct weft_draft *draf
 		(struct weft_recorded){ header, recorder->origin, *cost };
 
 	for (uint32_t i = 0; i < draft->nr_views; i++) {
-		struct weft_plan_buffer *block = &recorder->blocks[draft->views[i].slot];
+		struct weft_block *block = &recorder->blocks[draft->views[i].slot];
 
 		if (draft->views[i].type == WEFT_CMD_ABSENT)
 			continue;

@@ -130,16 +130,30 @@ static void deliver(struct weft_recorder *recorder, const struct weft_target *ta
 static void plan_memory(struct weft_recorder *recorder)
 {
 	uint64_t alignment = has_own_memory(recorder) ? ENGINE_ALIGNMENT : HOST_ALIGNMENT;
+	struct weft_plan_options options = {
+		.size = sizeof(options),
+		.flags = recorder->options->reuse ? 0 : WEFT_PLAN_NO_REUSE,
+		.effort = 1000 * (uint64_t)recorder->nr_blocks + 1,
+	};
+	struct weft_plan *plan = NULL;
+	int err = weft_plan_create(&plan);
 
-	for (uint32_t i = 0; i < recorder->nr_blocks; i++) {
-		struct weft_plan_buffer *block = &recorder->blocks[i];
+	for (uint32_t i = 0; !err && i < recorder->nr_blocks; i++) {
+		struct weft_block *block = &recorder->blocks[i];
 
 		block->size = recorder->homes[i].slot ? 0 : weft_align_up(block->size, alignment);
+		err = weft_plan_add_buffer(plan, block->size, 1, NULL);
+		if (!err)
+			err = weft_plan_add_lifetime(plan, i, block->lower, block->upper);
 	}
-	weft_scope_check(recorder->scope,
-			 weft_plan(recorder->blocks, recorder->nr_blocks, recorder->options->reuse,
-				   &recorder->recording->plan));
-	if (recorder->recording->plan.size > WEFT_CMD_MAX_ELEMENTS)
+	recorder->recording->plan.size = sizeof(recorder->recording->plan);
+	if (!err)
+		err = weft_plan_solve(plan, &options, &recorder->recording->plan);
+	for (uint32_t i = 0; !err && i < recorder->nr_blocks; i++)
+		recorder->blocks[i].offset = weft_plan_offsets(plan)[i];
+	weft_plan_release(plan);
+	weft_scope_check(recorder->scope, err);
+	if (recorder->recording->plan.arena_size > WEFT_CMD_MAX_ELEMENTS)
 		weft_scope_fail(recorder->scope, -E2BIG, "the graph needs more than 1 TiB at once");
 }
 

@@ -4,8 +4,9 @@
 #define WEFT_COMPILE_RECORD_H
 
 #include "compile/cost.h"
+#include <weft/plan.h>
+
 #include "graph/ir.h"
-#include "plan/plan.h"
 
 #define WEFT_ARENA_SLOT 0
 

@@ -6,6 +6,13 @@
 #include "compile/record.h"
 #include "compile/strides.h"
 
+/* Alive from command @lower up to but not including @upper. */
+struct weft_block {
+	uint64_t size;
+	uint32_t lower, upper;
+	uint64_t offset;
+};
+
 struct weft_recorder {
 	struct weft_scope *scope;
 	const struct weft_record_options *options;
@@ -14,7 +21,7 @@ struct weft_recorder {
 	struct weft_cmd_view *views; /* by the primitive's index */
 	bool *is_target;
 	/* Blocks of memory. One that has a home stays out of the arena. */
-	struct weft_plan_buffer *blocks;
+	struct weft_block *blocks;
 	struct weft_home *homes;
 	uint32_t nr_blocks;
 	struct weft_set copies; /* made by weft_recorder_densify() */

@@ -1,183 +1,237 @@
 // SPDX-License-Identifier: MIT
-/* The planner: largest buffer first, each into the tightest gap among those alive with it. */
+/* Stating a plan: its buffers, aliases, groups, lifetimes and steps. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/arena.h"
-#include "plan/plan.h"
+#include "plan/problem.h"
 
-/* A buffer with more goes on top of them, since a search for gaps would take quadratic time. */
-#define MAX_NEIGHBOURS 512
-
-struct item {
-	struct weft_plan_buffer *buffer;
-	size_t leaf;
-};
-
-/* The latest end and the highest top of the placed buffers below a node of the tree. */
-struct extent {
-	uint32_t upper;
-	uint64_t top;
-};
-
-struct planner {
-	struct item *by_start, *by_size, *neighbours;
-	size_t count, nr_neighbours;
-	uint64_t ceiling; /* no neighbour reaches above it, listed or not */
-	struct extent *tree; /* binary, over by_start */
-	size_t nr_leaves;
-};
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-static const struct weft_plan_buffer *buffer_of(const void *item)
+int weft_plan_create(struct weft_plan **plan)
 {
-	return ((const struct item *)item)->buffer;
+	struct weft_plan *created = calloc(1, sizeof(*created));
+
+	if (!created)
+		return weft_no_memory();
+	*plan = created;
+	return 0;
 }
 
-static int by_start(const void *a, const void *b)
+void weft_plan_release(struct weft_plan *plan)
 {
-	int order = COMPARE(buffer_of(a)->lower, buffer_of(b)->lower);
-
-	return order ? order : COMPARE(buffer_of(a), buffer_of(b));
-}
-
-static int by_end(const void *a, const void *b)
-{
-	return COMPARE(buffer_of(a)->upper, buffer_of(b)->upper);
-}
-
-static int by_size(const void *a, const void *b)
-{
-	int order = COMPARE(buffer_of(b)->size, buffer_of(a)->size);
-
-	return order ? order : by_start(a, b);
-}
-
-static int by_offset(const void *a, const void *b)
-{
-	return COMPARE(buffer_of(a)->offset, buffer_of(b)->offset);
-}
-
-static uint64_t lower_bound(struct planner *planner)
-{
-	struct item *ends = planner->by_size;
-	uint64_t alive = 0, most = 0;
-
-	qsort(ends, planner->count, sizeof(*ends), by_end);
-	for (size_t i = 0, ended = 0; i < planner->count; i++) {
-		const struct weft_plan_buffer *buffer = planner->by_start[i].buffer;
-
-		while (ends[ended].buffer->upper <= buffer->lower)
-			alive -= ends[ended++].buffer->size;
-		alive += buffer->size;
-		most = MAX(most, alive);
-	}
-	return most;
-}
-
-static void find_neighbours(struct planner *planner, const struct weft_plan_buffer *buffer,
-			    size_t node, size_t first, size_t width)
-{
-	if (planner->tree[node].upper <= buffer->lower ||
-	    planner->by_start[first].buffer->lower >= buffer->upper)
+	if (!plan)
 		return;
-	if (width > 1 && planner->nr_neighbours <= MAX_NEIGHBOURS) {
-		find_neighbours(planner, buffer, 2 * node, first, width / 2);
-		find_neighbours(planner, buffer, 2 * node + 1, first + width / 2, width / 2);
-		return;
-	}
-	planner->ceiling = MAX(planner->ceiling, planner->tree[node].top);
-	if (width == 1)
-		planner->neighbours[planner->nr_neighbours++] = planner->by_start[first];
+	free(plan->buffers);
+	free(plan->steps);
+	free(plan->uses);
+	free(plan->waits);
+	free(plan->offsets);
+	free(plan);
 }
 
-static uint64_t find_offset(struct planner *planner, const struct weft_plan_buffer *buffer)
+const uint64_t *weft_plan_offsets(const struct weft_plan *plan)
 {
-	uint64_t top = 0, tightest = UINT64_MAX, offset;
-
-	planner->nr_neighbours = planner->ceiling = 0;
-	find_neighbours(planner, buffer, 1, 0, planner->nr_leaves);
-	offset = planner->ceiling;
-	if (planner->nr_neighbours > MAX_NEIGHBOURS)
-		return offset;
-
-	qsort(planner->neighbours, planner->nr_neighbours, sizeof(struct item), by_offset);
-	for (size_t i = 0; i < planner->nr_neighbours; i++) {
-		const struct weft_plan_buffer *other = planner->neighbours[i].buffer;
-
-		if (other->offset >= top + buffer->size && other->offset - top < tightest) {
-			tightest = other->offset - top;
-			offset = top;
-		}
-		top = MAX(top, other->offset + other->size);
-	}
-	return offset;
+	return plan->offsets;
 }
 
-static void place(struct planner *planner, const struct item *item)
+static void forget_offsets(struct weft_plan *plan)
 {
-	struct weft_plan_buffer *buffer = item->buffer;
-
-	buffer->offset = find_offset(planner, buffer);
-	for (size_t node = planner->nr_leaves + item->leaf; node; node /= 2) {
-		struct extent *extent = &planner->tree[node];
-
-		extent->upper = MAX(extent->upper, buffer->upper);
-		extent->top = MAX(extent->top, buffer->offset + buffer->size);
-	}
+	free(plan->offsets);
+	plan->offsets = NULL;
 }
 
-static void plan(struct planner *planner, bool reuse, struct weft_plan_report *report)
+/* Returns @array with room for @needed elements, or NULL, which leaves it as it was. */
+static void *reserve(void *array, size_t *room, size_t needed, size_t size)
 {
-	qsort(planner->by_start, planner->count, sizeof(struct item), by_start);
-	for (size_t i = 0; i < planner->count; i++)
-		planner->by_size[i] = (struct item){ planner->by_start[i].buffer, i };
-	report->lower_bound = lower_bound(planner);
+	size_t larger = MAX(2 * needed, 128);
 
-	qsort(planner->by_size, planner->count, sizeof(struct item), by_size);
-	for (size_t i = 0; i < planner->count; i++) {
-		struct weft_plan_buffer *buffer = planner->by_size[i].buffer;
-
-		if (reuse)
-			place(planner, &planner->by_size[i]);
-		else
-			buffer->offset = report->size;
-		if (buffer->offset + buffer->size > report->size)
-			report->size = buffer->offset + buffer->size;
-	}
+	if (array && needed <= *room)
+		return array;
+	array = reallocarray(array, larger, size);
+	if (array)
+		*room = larger;
+	return array;
 }
 
-int weft_plan(struct weft_plan_buffer *buffers, size_t count, bool reuse,
-	      struct weft_plan_report *report)
+static int check_buffer(const struct weft_plan *plan, uint32_t buffer)
 {
-	struct planner planner = { .nr_leaves = 1 };
-	struct weft_arena arena = { 0 };
-	uint64_t total = 0;
-	int err = 0;
+	if (buffer >= plan->nr_buffers)
+		return weft_fail(-EINVAL, "the plan has no buffer %u", buffer);
+	return 0;
+}
 
-	for (size_t i = 0; i < count; i++)
-		if (__builtin_add_overflow(total, buffers[i].size, &total))
-			return weft_fail(-E2BIG, "the buffers' sizes add up to more than 2^64");
-	while (planner.nr_leaves < count)
-		planner.nr_leaves *= 2;
-	planner.tree = weft_arena_alloc(&arena, 2 * planner.nr_leaves, sizeof(*planner.tree));
-	planner.by_start = weft_arena_alloc(&arena, count, 3 * sizeof(struct item));
-	if (!planner.tree || !planner.by_start) {
-		err = weft_no_memory();
-		goto out;
-	}
-	planner.by_size = planner.by_start + count;
-	planner.neighbours = planner.by_size + count;
+static int append_buffer(struct weft_plan *plan, struct weft_plan_buffer buffer, uint32_t *index)
+{
+	struct weft_plan_buffer *buffers;
+
+	if (plan->nr_buffers == WEFT_PLAN_MAX_BUFFERS)
+		return weft_fail(-E2BIG, "a plan has at most %u buffers", WEFT_PLAN_MAX_BUFFERS);
+	buffers = reserve(plan->buffers, &plan->room_buffers, plan->nr_buffers + 1, sizeof(buffer));
+	if (!buffers)
+		return weft_no_memory();
+	plan->buffers = buffers;
+	if (index)
+		*index = plan->nr_buffers;
+	buffer.previous = buffer.next = WEFT_PLAN_NONE;
+	buffers[plan->nr_buffers++] = buffer;
+	forget_offsets(plan);
+	return 0;
+}
+
+int weft_plan_add_buffer(struct weft_plan *plan, uint64_t size, uint64_t alignment,
+			 uint32_t *buffer)
+{
+	struct weft_plan_buffer added = { size, MAX(alignment, 1), .source = plan->nr_buffers };
+	int err;
+
+	if (alignment > WEFT_PLAN_MAX_ALIGNMENT)
+		return weft_fail(-E2BIG, "alignment %" PRIu64 " is more than 2^32", alignment);
+	if (size > WEFT_PLAN_MAX_BYTES || plan->bytes + size + alignment > WEFT_PLAN_MAX_BYTES)
+		return weft_fail(-E2BIG, "the buffers' sizes add up to more than 2^60 bytes");
+	err = append_buffer(plan, added, buffer);
+	if (!err)
+		plan->bytes += size + alignment;
+	return err;
+}
+
+int weft_plan_add_alias(struct weft_plan *plan, uint32_t source, uint64_t offset, uint64_t size,
+			uint32_t *buffer)
+{
+	struct weft_plan_buffer alias = { size, 1 };
+	const struct weft_plan_buffer *whole;
+	int err = check_buffer(plan, source);
+
+	if (err)
+		return err;
+	whole = &plan->buffers[source];
+	if (offset > whole->size || size > whole->size - offset)
+		return weft_fail(-EINVAL,
+				 "%" PRIu64 " bytes at %" PRIu64 " do not lie within buffer %u",
+				 size, offset, source);
+	alias.source = whole->source;
+	alias.shift = whole->shift + offset;
+	return append_buffer(plan, alias, buffer);
+}
+
+static int claim_member(struct weft_plan *plan, uint32_t index, uint64_t *alignment)
+{
+	struct weft_plan_buffer *member;
+	int err = check_buffer(plan, index);
+
+	if (err)
+		return err;
+	member = &plan->buffers[index];
+	if (member->source != index)
+		return weft_fail(-EINVAL, "buffer %u is an alias, so it cannot join a group",
+				 index);
+	if (member->grouped)
+		return weft_fail(-EINVAL, "buffer %u is already in a group", index);
+	*alignment = weft_common_alignment(*alignment, member->alignment);
+	if (*alignment > WEFT_PLAN_MAX_ALIGNMENT)
+		return weft_fail(-E2BIG, "the group's alignments have no common multiple to 2^32");
+	member->grouped = true;
+	return 0;
+}
+
+int weft_plan_add_group(struct weft_plan *plan, const uint32_t *buffers, size_t count)
+{
+	uint64_t alignment = 1;
 
 	for (size_t i = 0; i < count; i++) {
-		buffers[i].offset = 0;
-		if (buffers[i].size && buffers[i].lower < buffers[i].upper)
-			planner.by_start[planner.count++].buffer = &buffers[i];
+		int err = claim_member(plan, buffers[i], &alignment);
+
+		if (err) {
+			while (i--)
+				plan->buffers[buffers[i]].grouped = false;
+			return err;
+		}
 	}
-	*report = (struct weft_plan_report){ .unshared = total };
-	plan(&planner, reuse, report);
-out:
-	weft_arena_free(&arena);
-	return err;
+	for (size_t i = 1; i < count; i++) {
+		plan->buffers[buffers[i - 1]].next = buffers[i];
+		plan->buffers[buffers[i]].previous = buffers[i - 1];
+	}
+	forget_offsets(plan);
+	return 0;
+}
+
+int weft_plan_add_lifetime(struct weft_plan *plan, uint32_t buffer, int64_t lower, int64_t upper)
+{
+	struct weft_plan_buffer *alive;
+	int err = check_buffer(plan, buffer);
+
+	if (err)
+		return err;
+	if (plan->nr_steps)
+		return weft_fail(-EINVAL, "a plan with steps takes uses, not lifetimes");
+	if (lower > upper)
+		return weft_fail(-EINVAL, "upper %" PRId64 " is less than lower %" PRId64, upper,
+				 lower);
+	plan->has_lifetimes = true;
+	forget_offsets(plan);
+	if (lower == upper)
+		return 0;
+	alive = &plan->buffers[buffer];
+	if (alive->lower < alive->upper) {
+		lower = MIN(lower, alive->lower);
+		upper = MAX(upper, alive->upper);
+	}
+	alive->lower = lower;
+	alive->upper = upper;
+	return 0;
+}
+
+int weft_plan_add_step(struct weft_plan *plan, uint32_t stream, const uint32_t *waits,
+		       size_t nr_waits, uint32_t *step)
+{
+	void *array;
+
+	if (plan->has_lifetimes)
+		return weft_fail(-EINVAL, "a plan with lifetimes takes no steps");
+	if (stream >= WEFT_PLAN_MAX_STREAMS)
+		return weft_fail(-E2BIG, "stream %u is past the last, %d", stream,
+				 WEFT_PLAN_MAX_STREAMS - 1);
+	if (plan->nr_steps == WEFT_PLAN_MAX_BUFFERS || nr_waits > UINT32_MAX - plan->nr_waits)
+		return weft_fail(-E2BIG, "a plan has at most 2^24 steps and 2^32 waits");
+	for (size_t i = 0; i < nr_waits; i++)
+		if (waits[i] >= plan->nr_steps)
+			return weft_fail(-EINVAL, "step %u waits for step %u, which is not earlier",
+					 plan->nr_steps, waits[i]);
+
+	array = reserve(plan->waits, &plan->room_waits, plan->nr_waits + nr_waits, sizeof(*waits));
+	if (!array)
+		return weft_no_memory();
+	plan->waits = array;
+	array = reserve(plan->steps, &plan->room_steps, plan->nr_steps + 1, sizeof(*plan->steps));
+	if (!array)
+		return weft_no_memory();
+	plan->steps = array;
+
+	if (step)
+		*step = plan->nr_steps;
+	plan->steps[plan->nr_steps++] =
+		(struct weft_plan_step){ stream, plan->nr_waits, (uint32_t)nr_waits };
+	for (size_t i = 0; i < nr_waits; i++)
+		plan->waits[plan->nr_waits++] = waits[i];
+	plan->nr_streams = MAX(plan->nr_streams, stream + 1);
+	forget_offsets(plan);
+	return 0;
+}
+
+int weft_plan_add_use(struct weft_plan *plan, uint32_t buffer, uint32_t step)
+{
+	struct weft_plan_use *uses;
+	int err = check_buffer(plan, buffer);
+
+	if (err)
+		return err;
+	if (step >= plan->nr_steps)
+		return weft_fail(-EINVAL, "the plan has no step %u", step);
+	if (plan->nr_uses == UINT32_MAX)
+		return weft_fail(-E2BIG, "a plan has fewer than 2^32 uses");
+	uses = reserve(plan->uses, &plan->room_uses, plan->nr_uses + 1, sizeof(*uses));
+	if (!uses)
+		return weft_no_memory();
+	plan->uses = uses;
+	uses[plan->nr_uses++] = (struct weft_plan_use){ buffer, step };
+	forget_offsets(plan);
+	return 0;
 }

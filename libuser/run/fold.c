@@ -91,7 +91,8 @@ static int fold_batch(struct folder *folder)
 		err = weft_record(&scope, &options, &recording);
 	}
 	if (!err)
-		err = reserve(folder, WEFT_ARENA_SLOT, recording.plan.size, WEFT_BUFFER_ENGINE);
+		err = reserve(folder, WEFT_ARENA_SLOT, recording.plan.arena_size,
+			      WEFT_BUFFER_ENGINE);
 	if (!err)
 		err = weft_replay_init(&replay, folder->device, &recording);
 	if (!err)

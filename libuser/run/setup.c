@@ -130,9 +130,9 @@ static int fill_setup(struct weft_setup *setup, const struct weft_model *model,
 	for (size_t i = 0; i < recording->nr_commands; i++)
 		setup->kernels[i] = describe(&recording->commands[i]);
 	setup->info = (struct weft_operation_info){
-		.workspace_bytes = recording->plan.size,
+		.workspace_bytes = recording->plan.arena_size,
 		.lower_bound_bytes = recording->plan.lower_bound,
-		.unshared_bytes = recording->plan.unshared,
+		.unshared_bytes = recording->plan.unshared_size,
 		.nr_kernels = recording->nr_commands,
 		.nr_jobs = recording->nr_parts,
 	};

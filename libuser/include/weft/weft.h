@@ -8,6 +8,7 @@
 #include <weft/graph.h>
 #include <weft/model.h>
 #include <weft/onnx.h>
+#include <weft/plan.h>
 #include <weft/operators.h>
 #include <weft/tensor.h>
 
