@@ -1,42 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Reading a struct drm_weft_array, whose elements may be newer and larger than the driver's. */
+/*
+ * Reading a struct drm_weft_array, whose elements may be newer and larger than the driver's. No
+ * struct has grown yet, so the driver's size is also the smallest stride that a caller may have.
+ */
 
-#include <linux/slab.h>
 #include <linux/uaccess.h>
 
 #include "ioctl.h"
 
 #define WEFT_ARRAY_MAX_STRIDE 4096
 
-/*
- * Returns the elements, @size bytes apart, for kvfree(); NULL if there are none. No struct has
- * grown yet, so @size is also the smallest stride that a caller may have.
- */
-void *weft_array_copy(const struct drm_weft_array *array, size_t size, u32 max_count)
+int weft_array_read_one(const struct drm_weft_array *array, u32 index, void *element, size_t size)
 {
-	const void __user *source = u64_to_user_ptr(array->pointer);
-	void *elements;
+	u64 address = array->pointer + (u64)index * array->stride;
+
+	if (array->stride < size || array->stride > WEFT_ARRAY_MAX_STRIDE)
+		return -EINVAL;
+	return copy_struct_from_user(element, size, u64_to_user_ptr(address), array->stride);
+}
+
+/* Stores all elements, @size bytes apart. The caller has checked their count. */
+int weft_array_read(const struct drm_weft_array *array, void *elements, size_t size)
+{
 	int err = 0;
 
-	if (!array->count)
-		return NULL;
-	if (array->count > max_count || array->stride < size ||
-	    array->stride > WEFT_ARRAY_MAX_STRIDE)
-		return ERR_PTR(-EINVAL);
-
-	elements = kvmalloc_array(array->count, size, GFP_KERNEL_ACCOUNT);
-	if (!elements)
-		return ERR_PTR(-ENOMEM);
-
-	if (array->stride == size)
-		err = copy_from_user(elements, source, array->count * size) ? -EFAULT : 0;
-	else
-		for (size_t i = 0; !err && i < array->count; i++)
-			err = copy_struct_from_user(elements + i * size, size,
-						    source + i * array->stride, array->stride);
-	if (err) {
-		kvfree(elements);
-		return ERR_PTR(err);
+	if (array->count && array->stride == size) {
+		if (copy_from_user(elements, u64_to_user_ptr(array->pointer), array->count * size))
+			return -EFAULT;
+		return 0;
 	}
-	return elements;
+	for (u32 i = 0; !err && i < array->count; i++)
+		err = weft_array_read_one(array, i, elements + i * size, size);
+	return err;
 }

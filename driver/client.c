@@ -1,64 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* An open file: the ids that it holds, and the limits on what it may hold. */
+/* An open file: its tenant, the ids that it holds, and its statistics. */
 
-#include <linux/cgroup.h>
 #include <linux/slab.h>
 
-#include <drm/drm_file.h>
+#include <drm/drm_print.h>
 
+#include "buffer.h"
 #include "client.h"
 #include "context.h"
 #include "device.h"
 #include "program.h"
-
-/* With every job as large as it can be, these keep a file's kernel memory under 64 MiB. */
-const unsigned int weft_limits[WEFT_NR_RESOURCES] = {
-	[WEFT_BUFFERS] = 16384, /* a large model has thousands of weights */
-	[WEFT_PROGRAMS] = 4096,
-	[WEFT_CONTEXTS] = 64,
-	[WEFT_QUEUES] = 256,
-	[WEFT_JOBS] = 2 * DRM_WEFT_MAX_BATCH, /* one batch runs while the next is prepared */
-	[WEFT_STATUSES] = 16384,
-};
-
-static bool weft_client_try_charge(struct weft_client *client, enum weft_resource resource,
-				   int count)
-{
-	int used = atomic_read(&client->used[resource]);
-
-	do {
-		if (used + count > weft_limits[resource])
-			return false;
-	} while (!atomic_try_cmpxchg(&client->used[resource], &used, used + count));
-	return true;
-}
-
-int weft_client_charge(struct weft_client *client, enum weft_resource resource, int count)
-{
-	if (weft_client_try_charge(client, resource, count))
-		return 0;
-	weft_device_drain(client->wdev);
-	return weft_client_try_charge(client, resource, count) ? 0 : -ENOSPC;
-}
-
-/* Jobs end by themselves, so a client that has too many can wait. */
-int weft_client_charge_jobs(struct weft_client *client, int count, bool nonblock)
-{
-	if (nonblock) {
-		if (weft_client_try_charge(client, WEFT_JOBS, count))
-			return 0;
-		return -EBUSY;
-	}
-	return wait_event_interruptible(client->room,
-					weft_client_try_charge(client, WEFT_JOBS, count));
-}
-
-void weft_client_uncharge(struct weft_client *client, enum weft_resource resource, int count)
-{
-	atomic_sub(count, &client->used[resource]);
-	if (resource == WEFT_JOBS && wq_has_sleeper(&client->room))
-		wake_up_all(&client->room);
-}
 
 /* On success the table takes over the caller's reference, which another thread may drop at once. */
 int weft_table_add(struct weft_table *table, struct kref *ref, u32 *id)
@@ -87,31 +38,26 @@ struct kref *weft_table_get(struct weft_table *table, u32 id)
 	return ref;
 }
 
-static u64 weft_current_tenant(void)
-{
-#ifdef CONFIG_CGROUPS
-	guard(rcu)();
-	return cgroup_id(task_dfl_cgroup(current));
-#else
-	return 0;
-#endif
-}
-
 int weft_client_open(struct drm_device *drm, struct drm_file *file)
 {
 	struct weft_client *client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
+	int err;
 
 	if (!client)
 		return -ENOMEM;
+	client->wdev = to_weft_device(drm);
+	client->tenant = weft_tenant_of_current(client->wdev);
+	err = PTR_ERR_OR_ZERO(client->tenant);
+	if (err) {
+		kfree(client);
+		return err;
+	}
 
 	kref_init(&client->ref);
-	client->wdev = to_weft_device(drm);
-	client->tenant = weft_current_tenant();
 	xa_init_flags(&client->programs.entries, XA_FLAGS_ACCOUNT);
 	xa_init_flags(&client->contexts.entries, XA_FLAGS_ACCOUNT);
 	xa_init_flags(&client->queues.entries, XA_FLAGS_ACCOUNT);
 	mutex_init(&client->context_lock);
-	init_waitqueue_head(&client->room);
 	file->driver_priv = client;
 	return 0;
 }
@@ -144,10 +90,55 @@ static void weft_client_release(struct kref *ref)
 	xa_destroy(&client->contexts.entries);
 	xa_destroy(&client->queues.entries);
 	mutex_destroy(&client->context_lock);
+	weft_tenant_put(client->tenant);
 	kfree(client);
 }
 
 void weft_client_put(struct weft_client *client)
 {
 	kref_put(&client->ref, weft_client_release);
+}
+
+static void weft_memory_stats_add(struct drm_memory_stats *stats, struct weft_buffer *buffer)
+{
+	struct drm_gem_object *gem = &buffer->gem;
+
+	if (drm_gem_object_is_shared_for_memory_stats(gem))
+		stats->shared += gem->size;
+	else
+		stats->private += gem->size;
+	stats->resident += gem->size;
+	if (data_race(buffer->nr_jobs))
+		stats->active += gem->size;
+}
+
+void weft_client_show_fdinfo(struct drm_printer *p, struct drm_file *file)
+{
+	struct drm_memory_stats memory = {}, vram = {};
+	struct weft_client *client = file->driver_priv;
+	struct drm_gem_object *gem;
+	struct weft_usage usage;
+	int handle;
+
+	mutex_lock(&client->wdev->lock);
+	usage = client->usage;
+	mutex_unlock(&client->wdev->lock);
+
+	spin_lock(&file->table_lock);
+	idr_for_each_entry(&file->object_idr, gem, handle) {
+		struct weft_buffer *buffer = to_weft_buffer(gem);
+
+		weft_memory_stats_add(buffer->backing == WEFT_BACKING_ENGINE ? &vram : &memory,
+				      buffer);
+	}
+	spin_unlock(&file->table_lock);
+
+	drm_printf(p, "drm-engine-compute:\t%llu ns\n", usage.busy_ns);
+	drm_print_memory_stats(p, &memory, DRM_GEM_OBJECT_RESIDENT, "memory");
+	if (client->wdev->engine.flags & WEFT_ENGINE_OWN_MEMORY)
+		drm_print_memory_stats(p, &vram, DRM_GEM_OBJECT_RESIDENT, "vram");
+	drm_printf(p, "weft-tenant:\t%llu\n", client->tenant->cgroup);
+	drm_printf(p, "weft-jobs-queued:\t%llu\n", usage.nr_queued);
+	drm_printf(p, "weft-jobs-done:\t%llu\n", usage.nr_done);
+	drm_printf(p, "weft-jobs-failed:\t%llu\n", usage.nr_failed);
 }

@@ -16,7 +16,7 @@ static void weft_context_release(struct kref *ref)
 {
 	struct weft_context *context = container_of(ref, struct weft_context, ref);
 
-	weft_client_uncharge(context->client, WEFT_CONTEXTS, 1);
+	weft_tenant_uncharge(context->client->tenant, WEFT_CONTEXTS, 1);
 	weft_client_put(context->client);
 	kfree(context);
 }
@@ -61,7 +61,7 @@ int weft_context_destroy(struct weft_client *client, u32 id)
 	mutex_lock(&client->context_lock);
 	mutex_lock(&wdev->lock);
 	context->destroyed = true;
-	weft_schedule_cancel(wdev, context);
+	weft_schedule_cancel_context(wdev, context);
 	weft_device_dispatch(wdev);
 	mutex_unlock(&wdev->lock);
 	mutex_unlock(&client->context_lock);
@@ -84,7 +84,7 @@ int weft_context_create_ioctl(struct drm_device *drm, void *data, struct drm_fil
 	context = kzalloc(sizeof(*context), GFP_KERNEL_ACCOUNT);
 	if (!context)
 		return -ENOMEM;
-	err = weft_client_charge(client, WEFT_CONTEXTS, 1);
+	err = weft_tenant_charge(client->tenant, WEFT_CONTEXTS, 1);
 	if (err) {
 		kfree(context);
 		return err;

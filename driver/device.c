@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* A device: its state, its one lock, and the way from one firmware generation to the next. */
+/* A device: its state, its one lock, and the freeing of what that lock kept from being freed. */
 
 #include <linux/ctype.h>
 #include <linux/dma-fence.h>
@@ -8,9 +8,14 @@
 #include <drm/drm_managed.h>
 #include <drm/drm_print.h>
 
+#include "debug.h"
 #include "device.h"
 #include "link.h"
+#include "recovery.h"
 #include "schedule.h"
+
+/* How long jobs that have ended are left to pile up, to be freed together. */
+#define WEFT_GARBAGE_MS 10
 
 void weft_device_set_state(struct weft_device *wdev, enum weft_state state)
 {
@@ -19,35 +24,6 @@ void weft_device_set_state(struct weft_device *wdev, enum weft_state state)
 	WRITE_ONCE(wdev->state, state);
 	weft_watchdog_restart(wdev);
 	wake_up_all(&wdev->wait);
-}
-
-/*
- * Signals every fence, and then asks the firmware to stop. It may be frozen and carry on later, so
- * the memory of this generation is not reused until it announces another.
- */
-static void weft_device_end_generation(struct weft_device *wdev, enum weft_state state, u32 code)
-{
-	wdev->epoch++;
-	weft_schedule_fail_all(wdev, code);
-	weft_ring_stop(&wdev->ring);
-	weft_object_lose_all(wdev, code);
-	weft_device_set_state(wdev, state);
-}
-
-void weft_device_lose_firmware(struct weft_device *wdev, const char *reason)
-{
-	drm_err_ratelimited(&wdev->drm, "firmware generation %u %s\n", wdev->ring.generation,
-			    reason);
-	weft_device_end_generation(wdev, WEFT_STATE_RECOVERING, WEFT_FAULT_WATCHDOG);
-}
-
-static void weft_device_begin_generation(struct weft_device *wdev, u32 generation)
-{
-	weft_object_free_dead(wdev);
-	weft_ring_start(&wdev->ring, generation,
-			list_empty(&wdev->objects) ? WEFT_LINK_START_FRESH : 0);
-	weft_object_restore_all(wdev);
-	weft_device_set_state(wdev, WEFT_STATE_READY);
 }
 
 /* Sends whatever can be sent. */
@@ -62,23 +38,19 @@ void weft_device_dispatch(struct weft_device *wdev)
 	weft_schedule_run(wdev);
 	weft_ring_publish(&wdev->ring);
 	if (wdev->ring.broken)
-		weft_device_lose_firmware(wdev, "broke the link protocol");
+		weft_recovery_give_up(wdev, WEFT_LOCAL_PROTOCOL);
 	weft_watchdog_arm(wdev);
 }
 
 static void weft_device_follow_firmware(struct weft_device *wdev)
 {
 	u32 generation = weft_ring_announced(&wdev->ring);
-	bool changed = generation != wdev->ring.generation;
 
-	if (wdev->state == WEFT_STATE_READY) {
-		/* Replies from just before a restart are still good. */
+	/* Replies from just before a restart are still good. */
+	if (wdev->state == WEFT_STATE_READY)
 		weft_ring_receive(&wdev->ring);
-		if (changed)
-			weft_device_lose_firmware(wdev, "has ended");
-	}
-	if (changed && generation)
-		weft_device_begin_generation(wdev, generation);
+	if (generation != wdev->ring.generation)
+		weft_recovery_follow(wdev, generation);
 	weft_device_dispatch(wdev);
 }
 
@@ -123,14 +95,22 @@ int weft_device_lock_ready(struct weft_device *wdev, bool nonblock)
 /* Has @garbage freed outside the lock. That may happen at once, on another processor. */
 void weft_device_discard(struct weft_device *wdev, struct weft_garbage *garbage)
 {
+	llist_add(&garbage->node, &wdev->garbage);
+	mod_delayed_work(system_unbound_wq, &wdev->garbage_work, 0);
+}
+
+/* The same, for what is so frequent that waking a thread each time would cost more than it. */
+void weft_device_discard_lazily(struct weft_device *wdev, struct weft_garbage *garbage)
+{
 	if (llist_add(&garbage->node, &wdev->garbage))
-		queue_work(system_unbound_wq, &wdev->garbage_work);
+		queue_delayed_work(system_unbound_wq, &wdev->garbage_work,
+				   msecs_to_jiffies(WEFT_GARBAGE_MS));
 }
 
 static void weft_device_garbage_work(struct work_struct *work)
 {
-	struct weft_device *wdev = container_of(work, struct weft_device, garbage_work);
-	struct llist_node *all = llist_del_all(&wdev->garbage);
+	struct weft_device *wdev = container_of(work, struct weft_device, garbage_work.work);
+	struct llist_node *all = llist_reverse_order(llist_del_all(&wdev->garbage));
 	struct weft_garbage *garbage, *next;
 
 	llist_for_each_entry_safe(garbage, next, all, node) {
@@ -139,24 +119,28 @@ static void weft_device_garbage_work(struct work_struct *work)
 	}
 }
 
-static bool weft_device_drained(struct weft_device *wdev)
+static bool weft_device_has_freed(struct weft_device *wdev, s64 count)
 {
-	return !atomic_read(&wdev->nr_dying) || READ_ONCE(wdev->state) != WEFT_STATE_READY;
+	return atomic64_read(&wdev->nr_freed) >= count ||
+	       READ_ONCE(wdev->state) != WEFT_STATE_READY;
 }
 
-/*
- * Freeing lags behind the call that asks for it. A caller that has run out of something waits here
- * and tries once more, so that it can reuse what it has just given up.
- */
+/* Waits until what has been let go of so far is free, but not for what others let go of later. */
 void weft_device_drain(struct weft_device *wdev)
 {
 	/* Wait for whoever has signalled a job's fence to discard the job as well. */
 	mutex_lock(&wdev->lock);
 	mutex_unlock(&wdev->lock);
+	flush_delayed_work(&wdev->garbage_work);
 
-	flush_work(&wdev->garbage_work);
-	wait_event_killable_timeout(wdev->wait, weft_device_drained(wdev),
-				    msecs_to_jiffies(WEFT_LINK_WATCHDOG_MS));
+	/* Twice, because freeing a program lets go of its buffer. */
+	for (int round = 0; round < 2; round++) {
+		s64 count = atomic64_read(&wdev->nr_destroyed);
+
+		wait_event_killable_timeout(wdev->wait, weft_device_has_freed(wdev, count),
+					    msecs_to_jiffies(WEFT_LINK_WATCHDOG_MS));
+		flush_delayed_work(&wdev->garbage_work);
+	}
 }
 
 static void weft_device_release(struct drm_device *drm, void *unused)
@@ -164,13 +148,15 @@ static void weft_device_release(struct drm_device *drm, void *unused)
 	struct weft_device *wdev = to_weft_device(drm);
 
 	/* Freeing one thing can discard another. */
-	while (flush_work(&wdev->garbage_work))
+	while (flush_delayed_work(&wdev->garbage_work))
 		;
+	weft_tenants_fini(&wdev->tenants);
 	destroy_workqueue(wdev->workqueue);
 	drm_mm_takedown(&wdev->heap);
 	for (int kind = 0; kind < WEFT_NR_OBJECT_KINDS; kind++)
 		ida_destroy(&wdev->ids[kind]);
 	mutex_destroy(&wdev->heap_lock);
+	mutex_destroy(&wdev->import_lock);
 	mutex_destroy(&wdev->lock);
 }
 
@@ -183,6 +169,9 @@ struct weft_device *weft_device_create(struct device *parent, struct weft_link *
 	wdev = devm_drm_dev_alloc(parent, &weft_drm_driver, struct weft_device, drm);
 	if (IS_ERR(wdev))
 		return wdev;
+	wdev->coredump = drmm_kzalloc(&wdev->drm, sizeof(*wdev->coredump), GFP_KERNEL);
+	if (!wdev->coredump)
+		return ERR_PTR(-ENOMEM);
 	wdev->workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_MEM_RECLAIM | WQ_HIGHPRI, 0);
 	if (!wdev->workqueue)
 		return ERR_PTR(-ENOMEM);
@@ -190,21 +179,25 @@ struct weft_device *weft_device_create(struct device *parent, struct weft_link *
 	wdev->info.link = link->type;
 	wdev->info.link_version = WEFT_LINK_VERSION;
 	wdev->info.shared_memory = link->heap_size;
+	if (weft_device_is_local(wdev))
+		wdev->info.features = DRM_WEFT_FEATURE_USERPTR | DRM_WEFT_FEATURE_IMPORT;
 
 	mutex_init(&wdev->lock);
-	wdev->epoch = 1;
+	weft_recovery_init(wdev);
 	weft_ring_init(&wdev->ring, link);
 	weft_watchdog_init(wdev);
 	INIT_LIST_HEAD(&wdev->objects);
 	INIT_LIST_HEAD(&wdev->busy_queues);
 	init_waitqueue_head(&wdev->wait);
+	weft_tenants_init(&wdev->tenants);
+	mutex_init(&wdev->import_lock);
 	for (int kind = 0; kind < WEFT_NR_OBJECT_KINDS; kind++)
 		ida_init(&wdev->ids[kind]);
 	mutex_init(&wdev->heap_lock);
 	drm_mm_init(&wdev->heap, WEFT_LINK_HEAP_OFFSET, link->heap_size);
 	INIT_WORK(&wdev->service_work, weft_device_service_work);
 	init_llist_head(&wdev->garbage);
-	INIT_WORK(&wdev->garbage_work, weft_device_garbage_work);
+	INIT_DELAYED_WORK(&wdev->garbage_work, weft_device_garbage_work);
 
 	err = drmm_add_action_or_reset(&wdev->drm, weft_device_release, NULL);
 	return err ? ERR_PTR(err) : wdev;
@@ -232,21 +225,6 @@ static void weft_device_read_description(struct weft_device *wdev)
 	weft_tidy_string(wdev->engine.target, sizeof(wdev->engine.target));
 }
 
-/* After this, nothing but drm_dev_enter() sections touches the link. */
-static void weft_device_disconnect(struct weft_device *wdev)
-{
-	bool cookie = dma_fence_begin_signalling();
-
-	mutex_lock(&wdev->lock);
-	weft_device_end_generation(wdev, WEFT_STATE_UNPLUGGED, WEFT_FAULT_UNPLUGGED);
-	weft_object_free_dead(wdev);
-	mutex_unlock(&wdev->lock);
-	dma_fence_end_signalling(cookie);
-
-	cancel_delayed_work_sync(&wdev->watchdog.work);
-	cancel_work_sync(&wdev->service_work);
-}
-
 /* Shakes hands with the firmware and makes the node. The doorbell must already be served. */
 int weft_device_register(struct weft_device *wdev)
 {
@@ -265,10 +243,12 @@ int weft_device_register(struct weft_device *wdev)
 		goto err_disconnect;
 	}
 
-	weft_device_read_description(wdev);
+	scoped_guard(mutex, &wdev->lock)
+		weft_device_read_description(wdev);
 	err = drm_dev_register(&wdev->drm, 0);
 	if (err)
 		goto err_disconnect;
+	weft_debugfs_register(wdev);
 
 	drm_info(&wdev->drm, "firmware %s, engine %s (%s), %llu MiB shared\n",
 		 wdev->info.firmware_release, wdev->engine.name, wdev->engine.target,
@@ -276,13 +256,14 @@ int weft_device_register(struct weft_device *wdev)
 	return 0;
 
 err_disconnect:
-	weft_device_disconnect(wdev);
+	weft_recovery_disconnect(wdev);
 	return err;
 }
 
 void weft_device_unplug(struct weft_device *wdev)
 {
 	/* Fences come first, because taking mappings away can wait for them. */
-	weft_device_disconnect(wdev);
+	weft_recovery_disconnect(wdev);
 	drm_dev_unplug(&wdev->drm);
+	wake_up_all(&wdev->wait);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* A device: its state, its one lock, and the way from one firmware generation to the next. */
+/* A device: its state, its one lock, and the freeing of what that lock kept from being freed. */
 #ifndef WEFT_DEVICE_H
 #define WEFT_DEVICE_H
 
@@ -13,6 +13,7 @@
 
 #include "object.h"
 #include "ring.h"
+#include "tenant.h"
 #include "watchdog.h"
 #include "weft_accel.h"
 
@@ -32,18 +33,25 @@ enum weft_state {
  *	under it, so its holder must not allocate, touch user memory or take a dma_resv lock.
  * @state: see enum drm_weft_state
  * @epoch: 1 plus the number of generations lost; unlike theirs, a value that never comes back
+ * @quiet: no generation that was lost can still touch memory
+ * @coredump: what the last loss looked like
  * @ring: the link protocol
  * @watchdog: its timer
  * @objects: every struct weft_object that has been sent to the firmware, oldest first
  * @busy_queues: the queues that have jobs, those served longest ago first
- * @wait: woken when @state changes and when @nr_dying falls to zero
- * @nr_dying: objects that nobody wants, but whose resources are not yet free
+ * @wait: woken when @state, @quiet or @nr_freed changes
+ * @nr_destroyed: objects that their owners have let go of, ever
+ * @nr_freed: of those, the ones whose resources are free again
+ * @tenants: who shares the device
+ * @import_lock: protects @importer
+ * @importer: the tenant for which a dma-buf is being imported
  * @ids: link ids, per kind of object
  * @heap_lock: protects @heap and @heap_used
  * @heap: the addresses of shared buffers
  * @heap_used: bytes taken from @heap
  * @workqueue: for the work that signals fences
  * @service_work: calls weft_device_service() for those who cannot take @lock
+ * @recovery_work: the part of recovery that comes after signalling
  * @garbage: what @garbage_work has to free
  * @garbage_work: frees outside @lock, since dropping a reference may need it
  */
@@ -55,13 +63,19 @@ struct weft_device {
 	struct mutex lock; /* see above */
 	enum weft_state state;
 	u64 epoch;
+	bool quiet;
+	struct weft_coredump *coredump;
 	struct weft_ring ring;
 	struct weft_watchdog watchdog;
 	struct list_head objects;
 	struct list_head busy_queues;
 
 	wait_queue_head_t wait;
-	atomic_t nr_dying;
+	atomic64_t nr_destroyed;
+	atomic64_t nr_freed;
+	struct weft_tenants tenants;
+	struct mutex import_lock; /* see above */
+	struct weft_tenant *importer;
 	struct ida ids[WEFT_NR_OBJECT_KINDS];
 
 	struct mutex heap_lock; /* see above */
@@ -70,13 +84,19 @@ struct weft_device {
 
 	struct workqueue_struct *workqueue;
 	struct work_struct service_work;
+	struct work_struct recovery_work;
 	struct llist_head garbage;
-	struct work_struct garbage_work;
+	struct delayed_work garbage_work;
 };
 
 static inline struct weft_device *to_weft_device(struct drm_device *drm)
 {
 	return container_of(drm, struct weft_device, drm);
+}
+
+static inline bool weft_device_is_local(const struct weft_device *wdev)
+{
+	return wdev->info.link == DRM_WEFT_LINK_LOCAL;
 }
 
 extern const struct drm_driver weft_drm_driver;
@@ -89,11 +109,11 @@ void weft_device_service(struct weft_device *wdev);
 
 int weft_device_lock_ready(struct weft_device *wdev, bool nonblock);
 void weft_device_discard(struct weft_device *wdev, struct weft_garbage *garbage);
+void weft_device_discard_lazily(struct weft_device *wdev, struct weft_garbage *garbage);
 void weft_device_drain(struct weft_device *wdev);
 
 /* With the lock held. */
 void weft_device_dispatch(struct weft_device *wdev);
 void weft_device_set_state(struct weft_device *wdev, enum weft_state state);
-void weft_device_lose_firmware(struct weft_device *wdev, const char *reason);
 
 #endif

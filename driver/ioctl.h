@@ -19,7 +19,14 @@ drm_ioctl_t weft_queue_destroy_ioctl;
 drm_ioctl_t weft_submit_ioctl;
 drm_ioctl_t weft_wait_ioctl;
 drm_ioctl_t weft_ack_ioctl;
+drm_ioctl_t weft_cancel_ioctl;
+drm_ioctl_t weft_job_export_ioctl;
+drm_ioctl_t weft_wait_reset_ioctl;
+drm_ioctl_t weft_buffer_userptr_ioctl;
+drm_ioctl_t weft_buffer_seal_ioctl;
+drm_ioctl_t weft_tenant_set_ioctl;
 
-void *weft_array_copy(const struct drm_weft_array *array, size_t size, u32 max_count);
+int weft_array_read(const struct drm_weft_array *array, void *elements, size_t size);
+int weft_array_read_one(const struct drm_weft_array *array, u32 index, void *element, size_t size);
 
 #endif

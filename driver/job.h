@@ -9,6 +9,13 @@
 struct drm_file;
 struct drm_weft_job;
 
+/* How far the cancelling of a job that is with the firmware has come. */
+enum weft_cancel {
+	WEFT_CANCEL_NONE,
+	WEFT_CANCEL_WANTED,
+	WEFT_CANCEL_SENT,
+};
+
 /**
  * struct weft_job - a job; once it is on its queue, protected by the device's lock
  * @queue: its queue
@@ -21,6 +28,8 @@ struct drm_weft_job;
  * @fence: its fence, from the moment that it is on its queue
  * @first: it is the first of its batch
  * @ended: @status is final
+ * @overdue: it is past its deadline
+ * @cancel: see enum weft_cancel
  * @status: how it ended
  * @request: sends @message
  * @node: in one of its queue's lists
@@ -37,6 +46,8 @@ struct weft_job {
 	struct weft_fence *fence;
 	bool first;
 	bool ended;
+	bool overdue;
+	enum weft_cancel cancel;
 	struct weft_status status;
 	struct weft_request request;
 	struct list_head node;
@@ -49,6 +60,7 @@ void weft_job_free(struct weft_job *job);
 
 /* With the device's lock held. */
 bool weft_job_lost(const struct weft_job *job);
-bool weft_job_uses_engine_memory(const struct weft_job *job);
+bool weft_job_enter_buffers(struct weft_job *job);
+void weft_job_leave_buffers(struct weft_job *job);
 
 #endif

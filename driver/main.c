@@ -7,6 +7,7 @@
 #include <drm/drm_drv.h>
 #include <drm/drm_gem.h>
 
+#include "buffer.h"
 #include "client.h"
 #include "device.h"
 #include "ioctl.h"
@@ -25,6 +26,12 @@ static const struct drm_ioctl_desc weft_ioctls[] = {
 	DRM_IOCTL_DEF_DRV(WEFT_SUBMIT, weft_submit_ioctl, 0),
 	DRM_IOCTL_DEF_DRV(WEFT_WAIT, weft_wait_ioctl, 0),
 	DRM_IOCTL_DEF_DRV(WEFT_ACK, weft_ack_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_CANCEL, weft_cancel_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_JOB_EXPORT, weft_job_export_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_WAIT_RESET, weft_wait_reset_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_BUFFER_USERPTR, weft_buffer_userptr_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_BUFFER_SEAL, weft_buffer_seal_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(WEFT_TENANT_SET, weft_tenant_set_ioctl, 0),
 };
 
 /*
@@ -37,15 +44,41 @@ static bool weft_ioctl_is_flink(unsigned int cmd)
 	       _IOC_NR(cmd) == _IOC_NR(DRM_IOCTL_GEM_OPEN);
 }
 
+/* All of these leave their arguments, and everything else, as they were if they fail. */
+static bool weft_ioctl_takes_resources(unsigned int cmd)
+{
+	return _IOC_NR(cmd) == _IOC_NR(DRM_IOCTL_PRIME_FD_TO_HANDLE) ||
+	       in_range(_IOC_NR(cmd), DRM_COMMAND_BASE, (u32)ARRAY_SIZE(weft_ioctls));
+}
+
+/*
+ * Freeing lags behind the call that asks for it, since the firmware has to let go first. So a call
+ * that runs out of something waits for that, holding nothing, and is tried once more.
+ */
+static long weft_ioctl_through(typeof(drm_ioctl) *core, struct file *file, unsigned int cmd,
+			       unsigned long arg)
+{
+	struct drm_file *drm_file = file->private_data;
+	long ret;
+
+	if (weft_ioctl_is_flink(cmd))
+		return -EOPNOTSUPP;
+	ret = core(file, cmd, arg);
+	if ((ret != -ENOSPC && ret != -ENOMEM) || !weft_ioctl_takes_resources(cmd))
+		return ret;
+	weft_device_drain(to_weft_device(drm_file->minor->dev));
+	return core(file, cmd, arg);
+}
+
 static long weft_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
-	return weft_ioctl_is_flink(cmd) ? -EOPNOTSUPP : drm_ioctl(file, cmd, arg);
+	return weft_ioctl_through(drm_ioctl, file, cmd, arg);
 }
 
 #ifdef CONFIG_COMPAT
 static long weft_compat_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
-	return weft_ioctl_is_flink(cmd) ? -EOPNOTSUPP : drm_compat_ioctl(file, cmd, arg);
+	return weft_ioctl_through(drm_compat_ioctl, file, cmd, arg);
 }
 #else
 #define weft_compat_ioctl NULL
@@ -62,20 +95,18 @@ static const struct file_operations weft_fops = {
 	.read = drm_read,
 	.llseek = noop_llseek,
 	.mmap = drm_gem_mmap,
+	.show_fdinfo = drm_show_fdinfo,
 	.fop_flags = FOP_UNSIGNED_OFFSET,
 };
-
-/* The firmware can reach nothing outside the link's memory. */
-static struct drm_gem_object *weft_prime_import(struct drm_device *drm, struct dma_buf *dma_buf)
-{
-	return ERR_PTR(-EOPNOTSUPP);
-}
 
 const struct drm_driver weft_drm_driver = {
 	.driver_features =
 		DRIVER_COMPUTE_ACCEL | DRIVER_GEM | DRIVER_SYNCOBJ | DRIVER_SYNCOBJ_TIMELINE,
 	.open = weft_client_open,
 	.postclose = weft_client_close,
+	.show_fdinfo = weft_client_show_fdinfo,
+	.prime_handle_to_fd = weft_prime_handle_to_fd,
+	.prime_fd_to_handle = weft_prime_fd_to_handle,
 	.gem_prime_import = weft_prime_import,
 	.ioctls = weft_ioctls,
 	.num_ioctls = ARRAY_SIZE(weft_ioctls),
@@ -88,13 +119,21 @@ const struct drm_driver weft_drm_driver = {
 
 static int __init weft_init(void)
 {
-	return weft_pci_register();
+	int err = weft_local_register();
+
+	if (err)
+		return err;
+	err = weft_pci_register();
+	if (err)
+		weft_local_unregister();
+	return err;
 }
 module_init(weft_init);
 
 static void __exit weft_exit(void)
 {
 	weft_pci_unregister();
+	weft_local_unregister();
 }
 module_exit(weft_exit);
 

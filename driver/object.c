@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* What buffers, programs and queues share: a twin in the firmware, made again after a restart. */
 
-#include "client.h"
 #include "device.h"
 #include "fence.h"
 #include "object.h"
@@ -19,16 +18,15 @@ static const struct weft_object_class {
 static void weft_object_free(struct weft_garbage *garbage)
 {
 	struct weft_object *object = container_of(garbage, struct weft_object, garbage);
+	struct weft_tenant *tenant = object->tenant;
 	struct weft_device *wdev = object->wdev;
 
 	ida_free(&wdev->ids[object->kind], object->id);
-	if (object->client) {
-		weft_client_uncharge(object->client, weft_object_classes[object->kind].resource, 1);
-		weft_client_put(object->client);
-	}
+	weft_tenant_uncharge(tenant, weft_object_classes[object->kind].resource, 1);
 	object->release(object);
-	if (atomic_dec_and_test(&wdev->nr_dying))
-		wake_up_all(&wdev->wait);
+	weft_tenant_put(tenant);
+	atomic64_inc(&wdev->nr_freed);
+	wake_up_all(&wdev->wait);
 }
 
 static void weft_object_discard(struct weft_object *object)
@@ -38,25 +36,23 @@ static void weft_object_discard(struct weft_object *object)
 }
 
 /* Gives @object an id. After this succeeds, only weft_object_destroy() may free it. */
-int weft_object_init(struct weft_object *object, struct weft_device *wdev,
-		     struct weft_client *client, enum weft_object_kind kind,
-		     void (*release)(struct weft_object *object))
+int weft_object_init(struct weft_object *object, struct weft_tenant *tenant,
+		     enum weft_object_kind kind, void (*release)(struct weft_object *object))
 {
 	const struct weft_object_class *class = &weft_object_classes[kind];
 	int ret;
 
-	ret = client ? weft_client_charge(client, class->resource, 1) : 0;
+	ret = weft_tenant_charge(tenant, class->resource, 1);
 	if (ret)
 		return ret;
-	ret = ida_alloc_max(&wdev->ids[kind], class->nr_ids - 1, GFP_KERNEL);
+	ret = ida_alloc_max(&tenant->wdev->ids[kind], class->nr_ids - 1, GFP_KERNEL);
 	if (ret < 0) {
-		if (client)
-			weft_client_uncharge(client, class->resource, 1);
+		weft_tenant_uncharge(tenant, class->resource, 1);
 		return ret;
 	}
 
-	object->wdev = wdev;
-	object->client = client ? weft_client_get(client) : NULL;
+	object->wdev = tenant->wdev;
+	object->tenant = weft_tenant_get(tenant);
 	object->kind = kind;
 	object->id = ret;
 	object->release = release;
@@ -70,6 +66,10 @@ int weft_object_init(struct weft_object *object, struct weft_device *wdev,
 static void weft_object_post(struct weft_object *object,
 			     void (*done)(struct weft_request *, const struct weft_link_reply *))
 {
+	object->message.header.id = object->id;
+	/* Under the lock, so that the last weight to be sent is the latest. */
+	if (object->message.header.op == WEFT_LINK_QUEUE_CREATE)
+		object->message.queue.weight = weft_tenant_weight(object->tenant);
 	object->busy = true;
 	object->request.done = done;
 	weft_ring_post(&object->wdev->ring, &object->request);
@@ -90,16 +90,15 @@ static void weft_object_destroyed(struct weft_request *request, const struct wef
 /* Takes a dead object that is not busy one step towards being freed. */
 static void weft_object_retire(struct weft_object *object)
 {
-	enum weft_state state = object->wdev->state;
+	struct weft_device *wdev = object->wdev;
 
 	if (object->present) {
 		object->message.header = (struct weft_link_request){
 			.size = sizeof(object->message.header),
 			.op = weft_object_classes[object->kind].destroy,
-			.id = object->id,
 		};
 		weft_object_post(object, weft_object_destroyed);
-	} else if (state == WEFT_STATE_READY || state == WEFT_STATE_UNPLUGGED ||
+	} else if (wdev->quiet || wdev->state == WEFT_STATE_UNPLUGGED ||
 		   list_empty(&object->node)) {
 		weft_object_discard(object);
 	}
@@ -128,18 +127,13 @@ static void weft_object_created(struct weft_request *request, const struct weft_
 }
 
 /*
- * Sends the object's message, of which the caller has filled in the flags and the body, and waits
- * for the answer. If there is one and @fault is not NULL, it is stored there.
+ * Sends the object's message, which the caller has written but for the id, and waits for the
+ * answer. If there is one and @fault is not NULL, it is stored there.
  */
-int weft_object_create(struct weft_object *object, enum weft_link_op op, size_t size,
-		       struct weft_fault *fault)
+int weft_object_create(struct weft_object *object, struct weft_fault *fault)
 {
 	struct weft_device *wdev = object->wdev;
 	int err;
-
-	object->message.header.size = size;
-	object->message.header.op = op;
-	object->message.header.id = object->id;
 
 	err = weft_device_lock_ready(wdev, false);
 	if (err)
@@ -158,12 +152,28 @@ int weft_object_create(struct weft_object *object, enum weft_link_op op, size_t 
 	return weft_fault_errno(object->fault.code);
 }
 
+/* The same with no waiting, as if after a restart. If the firmware refuses, the object is lost. */
+int weft_object_create_async(struct weft_object *object)
+{
+	struct weft_device *wdev = object->wdev;
+
+	guard(mutex)(&wdev->lock);
+	if (wdev->state == WEFT_STATE_UNPLUGGED)
+		return -ENODEV;
+	complete_all(&object->answered);
+	list_add_tail(&object->node, &wdev->objects);
+	if (wdev->state == WEFT_STATE_READY)
+		weft_object_post(object, weft_object_created);
+	weft_device_dispatch(wdev);
+	return 0;
+}
+
 /* Lets go of an object that no job uses. It never waits for the firmware, and cannot fail. */
 void weft_object_destroy(struct weft_object *object)
 {
 	struct weft_device *wdev = object->wdev;
 
-	atomic_inc(&wdev->nr_dying);
+	atomic64_inc(&wdev->nr_destroyed);
 	mutex_lock(&wdev->lock);
 	object->dead = true;
 	if (!object->busy)

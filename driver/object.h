@@ -8,8 +8,8 @@
 
 #include "ring.h"
 
-struct weft_client;
 struct weft_device;
+struct weft_tenant;
 
 /* See weft_device_discard(). */
 struct weft_garbage {
@@ -27,7 +27,7 @@ enum weft_object_kind {
 /**
  * struct weft_object - the firmware's side of something; protected by the device's lock
  * @wdev: its device
- * @client: who is charged for it, or NULL
+ * @tenant: who is charged for it
  * @kind: what it is
  * @id: its name on the link
  * @release: frees its container, once the firmware can no longer touch it
@@ -44,7 +44,7 @@ enum weft_object_kind {
  */
 struct weft_object {
 	struct weft_device *wdev;
-	struct weft_client *client;
+	struct weft_tenant *tenant;
 	enum weft_object_kind kind;
 	u32 id;
 	void (*release)(struct weft_object *object);
@@ -66,11 +66,10 @@ struct weft_object {
 	bool dead;
 };
 
-int weft_object_init(struct weft_object *object, struct weft_device *wdev,
-		     struct weft_client *client, enum weft_object_kind kind,
-		     void (*release)(struct weft_object *object));
-int weft_object_create(struct weft_object *object, enum weft_link_op op, size_t size,
-		       struct weft_fault *fault);
+int weft_object_init(struct weft_object *object, struct weft_tenant *tenant,
+		     enum weft_object_kind kind, void (*release)(struct weft_object *object));
+int weft_object_create(struct weft_object *object, struct weft_fault *fault);
+int weft_object_create_async(struct weft_object *object);
 void weft_object_destroy(struct weft_object *object);
 
 /* For a change of generation, with the device's lock held. */

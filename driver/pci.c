@@ -89,8 +89,7 @@ static int weft_pci_map(struct weft_pci *pci, struct pci_dev *pdev)
 		return -ENODEV;
 	version = READ_ONCE(control->firmware.version);
 	if (version != WEFT_LINK_VERSION) {
-		pci_err(pdev, "the firmware speaks link version %u, and this driver version %u\n",
-			version, WEFT_LINK_VERSION);
+		pci_err(pdev, WEFT_VERSION_MISMATCH, version, WEFT_LINK_VERSION);
 		return -EPROTO;
 	}
 

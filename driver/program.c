@@ -50,11 +50,10 @@ int weft_program_destroy(struct weft_client *client, u32 id)
 
 static int weft_program_load(struct weft_program *program, struct drm_weft_program_create *args)
 {
-	struct weft_link_program_load *load = &program->object.message.load;
 	struct weft_buffer *code;
 	int err;
 
-	code = weft_buffer_create(program->object.wdev, NULL, DRM_WEFT_DOMAIN_SHARED, args->size);
+	code = weft_buffer_create(program->object.tenant, DRM_WEFT_DOMAIN_SHARED, args->size);
 	if (IS_ERR(code))
 		return PTR_ERR(code);
 	program->code = code;
@@ -62,10 +61,14 @@ static int weft_program_load(struct weft_program *program, struct drm_weft_progr
 	if (err)
 		return err;
 
-	load->buffer = code->object.id;
-	load->size = args->size;
-	return weft_object_create(&program->object, WEFT_LINK_PROGRAM_LOAD, sizeof(*load),
-				  &args->fault);
+	program->object.message.load = (struct weft_link_program_load){
+		.request.size = sizeof(struct weft_link_program_load),
+		.request.op = WEFT_LINK_PROGRAM_LOAD,
+		.buffer = code->object.id,
+		.size = args->size,
+		.tenant = program->object.tenant->cgroup,
+	};
+	return weft_object_create(&program->object, &args->fault);
 }
 
 int weft_program_create_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
@@ -82,7 +85,7 @@ int weft_program_create_ioctl(struct drm_device *drm, void *data, struct drm_fil
 	program = kzalloc(sizeof(*program), GFP_KERNEL_ACCOUNT);
 	if (!program)
 		return -ENOMEM;
-	err = weft_object_init(&program->object, client->wdev, client, WEFT_OBJECT_PROGRAM,
+	err = weft_object_init(&program->object, client->tenant, WEFT_OBJECT_PROGRAM,
 			       weft_program_release);
 	if (err) {
 		kfree(program);

@@ -7,6 +7,8 @@
 
 #include "object.h"
 
+struct weft_client;
+
 /**
  * struct weft_program - a program
  * @ref: held by its id and by its jobs

@@ -5,6 +5,7 @@
 
 #include <drm/drm_file.h>
 
+#include "buffer.h"
 #include "client.h"
 #include "context.h"
 #include "device.h"
@@ -23,6 +24,7 @@ static int weft_query_device(struct weft_device *wdev, struct drm_weft_query *ar
 	struct drm_weft_device_info info = wdev->info;
 
 	mutex_lock(&wdev->lock);
+	info.job_deadline_ms = weft_watchdog_deadline_ms(wdev);
 	info.state = wdev->state;
 	info.generation = wdev->ring.generation;
 	mutex_unlock(&wdev->lock);
@@ -35,18 +37,42 @@ static int weft_query_device(struct weft_device *wdev, struct drm_weft_query *ar
 	return weft_query_answer(args, &info, sizeof(info));
 }
 
-static int weft_query_limits(struct drm_weft_query *args)
+static int weft_query_limits(struct weft_tenant *tenant, struct drm_weft_query *args)
 {
-	const struct drm_weft_limits limits = {
-		.max_buffers = weft_limits[WEFT_BUFFERS],
-		.max_programs = weft_limits[WEFT_PROGRAMS],
-		.max_contexts = weft_limits[WEFT_CONTEXTS],
-		.max_queues = weft_limits[WEFT_QUEUES],
-		.max_jobs = weft_limits[WEFT_JOBS],
-		.max_statuses = weft_limits[WEFT_STATUSES],
-	};
+	struct drm_weft_limits limits;
 
+	weft_tenant_read_limits(tenant, &limits);
 	return weft_query_answer(args, &limits, sizeof(limits));
+}
+
+static int weft_query_tenant(struct weft_tenant *tenant, struct drm_weft_query *args)
+{
+	struct drm_weft_tenant_info info = {};
+
+	weft_tenant_read_info(tenant, &info);
+	return weft_query_answer(args, &info, sizeof(info));
+}
+
+static int weft_query_buffer(struct drm_file *file, struct drm_weft_query *args)
+{
+	struct weft_buffer *buffer = weft_buffer_lookup(file, args->id);
+	struct drm_weft_buffer_info info = {};
+
+	if (!buffer)
+		return -ENOENT;
+	info.size = buffer->gem.size;
+	if (buffer->backing == WEFT_BACKING_ENGINE)
+		info.domain = DRM_WEFT_DOMAIN_ENGINE;
+	if (weft_buffer_read_only(buffer))
+		info.flags |= DRM_WEFT_BUFFER_READ_ONLY;
+	if (weft_buffer_foreign(buffer))
+		info.flags |= DRM_WEFT_BUFFER_FOREIGN;
+	mutex_lock(&buffer->object.wdev->lock);
+	if (buffer->object.lost)
+		info.flags |= DRM_WEFT_BUFFER_LOST;
+	mutex_unlock(&buffer->object.wdev->lock);
+	weft_buffer_put(buffer);
+	return weft_query_answer(args, &info, sizeof(info));
 }
 
 static int weft_query_context(struct weft_client *client, struct drm_weft_query *args)
@@ -68,8 +94,9 @@ int weft_query_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	struct weft_device *wdev = to_weft_device(drm);
 	struct drm_weft_query *args = data;
+	bool has_id = args->type == DRM_WEFT_QUERY_CONTEXT || args->type == DRM_WEFT_QUERY_BUFFER;
 
-	if (args->pad || (args->id && args->type != DRM_WEFT_QUERY_CONTEXT))
+	if (args->pad || (args->id && !has_id))
 		return -EINVAL;
 
 	switch (args->type) {
@@ -78,9 +105,13 @@ int weft_query_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	case DRM_WEFT_QUERY_ENGINE:
 		return weft_query_answer(args, &wdev->engine, sizeof(wdev->engine));
 	case DRM_WEFT_QUERY_LIMITS:
-		return weft_query_limits(args);
+		return weft_query_limits(weft_file_tenant(file), args);
 	case DRM_WEFT_QUERY_CONTEXT:
 		return weft_query_context(file->driver_priv, args);
+	case DRM_WEFT_QUERY_TENANT:
+		return weft_query_tenant(weft_file_tenant(file), args);
+	case DRM_WEFT_QUERY_BUFFER:
+		return weft_query_buffer(file, args);
 	default:
 		return -EINVAL;
 	}

@@ -11,6 +11,7 @@
 #include "device.h"
 #include "ioctl.h"
 #include "queue.h"
+#include "schedule.h"
 #include "status.h"
 
 static void weft_queue_release(struct weft_object *object)
@@ -86,7 +87,7 @@ static struct weft_queue *weft_queue_alloc(struct weft_context *context)
 
 	if (!queue)
 		return ERR_PTR(-ENOMEM);
-	err = weft_object_init(&queue->object, client->wdev, client, WEFT_OBJECT_QUEUE,
+	err = weft_object_init(&queue->object, client->tenant, WEFT_OBJECT_QUEUE,
 			       weft_queue_release);
 	if (err) {
 		kfree(queue);
@@ -101,7 +102,6 @@ static struct weft_queue *weft_queue_alloc(struct weft_context *context)
 	INIT_LIST_HEAD(&queue->node);
 	INIT_LIST_HEAD(&queue->held);
 	INIT_LIST_HEAD(&queue->started);
-	INIT_LIST_HEAD(&queue->cancel.node);
 	return queue;
 }
 
@@ -109,17 +109,18 @@ static int weft_queue_create(struct weft_context *context, s32 priority, u32 *id
 {
 	struct weft_queue *queue = weft_queue_alloc(context);
 	struct weft_client *client = context->client;
-	struct weft_link_queue_create *create;
 	int err;
 
 	if (IS_ERR(queue))
 		return PTR_ERR(queue);
 
-	create = &queue->object.message.queue;
-	create->tenant = client->tenant;
-	create->priority = priority;
-	create->weight = WEFT_LINK_WEIGHT_DEFAULT;
-	err = weft_object_create(&queue->object, WEFT_LINK_QUEUE_CREATE, sizeof(*create), NULL);
+	queue->object.message.queue = (struct weft_link_queue_create){
+		.request.size = sizeof(struct weft_link_queue_create),
+		.request.op = WEFT_LINK_QUEUE_CREATE,
+		.tenant = client->tenant->cgroup,
+		.priority = priority,
+	};
+	err = weft_object_create(&queue->object, NULL);
 	if (!err) {
 		guard(mutex)(&client->context_lock);
 		err = context->destroyed ? -ENOENT :
@@ -155,4 +156,24 @@ int weft_queue_destroy_ioctl(struct drm_device *drm, void *data, struct drm_file
 	struct drm_weft_destroy *args = data;
 
 	return args->pad ? -EINVAL : weft_queue_destroy(file->driver_priv, args->id);
+}
+
+int weft_cancel_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct weft_device *wdev = to_weft_device(drm);
+	struct drm_weft_cancel *args = data;
+	struct weft_queue *queue;
+
+	if (args->flags || args->first > args->last)
+		return -EINVAL;
+	queue = weft_queue_lookup(file->driver_priv, args->queue);
+	if (!queue)
+		return -ENOENT;
+
+	mutex_lock(&wdev->lock);
+	weft_schedule_cancel(queue, args->first, args->last);
+	weft_device_dispatch(wdev);
+	mutex_unlock(&wdev->lock);
+	weft_queue_put(queue);
+	return 0;
 }

@@ -10,6 +10,8 @@
 #include "fence.h"
 #include "object.h"
 
+struct weft_client;
+
 /**
  * struct weft_queue - a queue; from @node on, protected by the device's lock
  * @ref: held by its id and by its jobs
@@ -26,8 +28,8 @@
  * @blocker: the fence that the first held job is waiting for, or NULL
  * @unblock: the callback on @blocker
  * @batch: the status so far of the batch whose jobs are ending
- * @cancel_message: cancels all of its jobs
- * @cancel: sends @cancel_message, at most once
+ * @cancelling: some started job may be WEFT_CANCEL_WANTED
+ * @age: checks of the watchdog since the first started job became that, or became overdue
  */
 struct weft_queue {
 	struct kref ref;
@@ -45,8 +47,8 @@ struct weft_queue {
 	struct dma_fence *blocker;
 	struct dma_fence_cb unblock;
 	struct weft_status batch;
-	struct weft_link_cancel cancel_message;
-	struct weft_request cancel;
+	bool cancelling;
+	u32 age;
 };
 
 struct weft_queue *weft_queue_lookup(struct weft_client *client, u32 id);

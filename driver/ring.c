@@ -9,9 +9,6 @@
 #include "link.h"
 #include "ring.h"
 
-/* Slots that jobs leave free, so that a cancel or a new buffer never waits for a long job. */
-#define WEFT_RING_RESERVED_SLOTS 64
-
 static_assert(!IS_ENABLED(CONFIG_CPU_BIG_ENDIAN), "the link is little-endian");
 static_assert(sizeof(struct weft_link_control) <= WEFT_LINK_HEAP_OFFSET);
 static_assert(WEFT_LINK_MAX_PENDING * sizeof(struct weft_link_reply) == WEFT_LINK_REPLY_RING_SIZE);
@@ -79,7 +76,7 @@ static bool weft_ring_has_room(struct weft_ring *ring, u32 size)
 	return !ring->broken && size <= WEFT_LINK_REQUEST_RING_SIZE - used;
 }
 
-static bool weft_ring_send(struct weft_ring *ring, struct weft_request *request, u32 max_pending)
+static bool weft_ring_write(struct weft_ring *ring, struct weft_request *request, u32 max_pending)
 {
 	u8 *bytes = ring->link->control->request_ring;
 	u32 offset = ring->tail % WEFT_LINK_REQUEST_RING_SIZE;
@@ -92,6 +89,8 @@ static bool weft_ring_send(struct weft_ring *ring, struct weft_request *request,
 
 	slot = find_first_zero_bit(ring->busy, WEFT_LINK_MAX_PENDING);
 	__set_bit(slot, ring->busy);
+	__assign_bit(slot, ring->jobs, request->message->op == WEFT_LINK_JOB);
+	ring->ages[slot] = 0;
 	ring->slots[slot] = request->done ? request : NULL;
 	ring->nr_pending++;
 
@@ -119,17 +118,32 @@ void weft_ring_send_backlog(struct weft_ring *ring)
 	struct weft_request *request, *next;
 
 	list_for_each_entry_safe(request, next, &ring->backlog, node) {
-		if (!weft_ring_send(ring, request, WEFT_LINK_MAX_PENDING))
+		if (!weft_ring_write(ring, request, WEFT_LINK_MAX_PENDING))
 			break;
 		list_del_init(&request->node);
 	}
 }
 
-/* Returns false if there is no room until the next reply. */
-bool weft_ring_send_job(struct weft_ring *ring, struct weft_request *request)
+/*
+ * Sends a request now, if fewer than @max_pending are pending and none is in the backlog. Otherwise
+ * it returns false, and there will be a reply after which to try again.
+ */
+bool weft_ring_send(struct weft_ring *ring, struct weft_request *request, u32 max_pending)
 {
-	return list_empty(&ring->backlog) &&
-	       weft_ring_send(ring, request, WEFT_LINK_MAX_PENDING - WEFT_RING_RESERVED_SLOTS);
+	return list_empty(&ring->backlog) && weft_ring_write(ring, request, max_pending);
+}
+
+/* Makes each pending request that is not a job one older, and returns the highest age. */
+u32 weft_ring_age(struct weft_ring *ring)
+{
+	unsigned int slot;
+	u32 oldest = 0;
+
+	for_each_andnot_bit(slot, ring->busy, ring->jobs, WEFT_LINK_MAX_PENDING) {
+		ring->ages[slot]++;
+		oldest = max(oldest, ring->ages[slot]);
+	}
+	return oldest;
 }
 
 /* Shows the firmware all that has been sent, with at most one doorbell. */

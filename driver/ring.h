@@ -34,6 +34,8 @@ struct weft_request {
  * @backlog: requests that wait for room
  * @nr_pending: requests that have been sent and not answered
  * @busy: the slots that those requests hold. A slot's index is its request's cookie.
+ * @jobs: of those, the ones that hold jobs
+ * @ages: for the others, how often weft_ring_age() has found them pending
  * @slots: who wants each reply, if anyone does
  */
 struct weft_ring {
@@ -46,6 +48,8 @@ struct weft_ring {
 	struct list_head backlog;
 	unsigned int nr_pending;
 	DECLARE_BITMAP(busy, WEFT_LINK_MAX_PENDING);
+	DECLARE_BITMAP(jobs, WEFT_LINK_MAX_PENDING);
+	u32 ages[WEFT_LINK_MAX_PENDING];
 	struct weft_request *slots[WEFT_LINK_MAX_PENDING];
 };
 
@@ -57,8 +61,9 @@ void weft_ring_stop(struct weft_ring *ring);
 void weft_ring_post(struct weft_ring *ring, struct weft_request *request);
 void weft_ring_withdraw(struct weft_request *request);
 void weft_ring_send_backlog(struct weft_ring *ring);
-bool weft_ring_send_job(struct weft_ring *ring, struct weft_request *request);
+bool weft_ring_send(struct weft_ring *ring, struct weft_request *request, u32 max_pending);
 void weft_ring_publish(struct weft_ring *ring);
 void weft_ring_receive(struct weft_ring *ring);
+u32 weft_ring_age(struct weft_ring *ring);
 
 #endif

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The statuses that a queue keeps until they are acknowledged, and waiting for one. */
 
+#include <linux/file.h>
 #include <linux/overflow.h>
-#include <linux/slab.h>
+#include <linux/sync_file.h>
 
 #include <drm/drm_file.h>
 #include <drm/drm_utils.h>
@@ -17,7 +18,7 @@ static_assert(sizeof(unsigned long) == sizeof(u64), "sequence numbers index an x
 /* Makes room, so that weft_status_keep() cannot fail. Needs the queue's submit_lock. */
 int weft_status_reserve(struct weft_queue *queue, u64 first, u32 count)
 {
-	int err = weft_client_charge(queue->object.client, WEFT_STATUSES, count);
+	int err = count ? weft_tenant_charge(queue->object.tenant, WEFT_STATUSES, count) : 0;
 
 	if (err)
 		return err;
@@ -32,7 +33,7 @@ void weft_status_unreserve(struct weft_queue *queue, u64 first, u32 count)
 {
 	for (u32 i = 0; i < count; i++)
 		xa_release(&queue->statuses, first + i);
-	weft_client_uncharge(queue->object.client, WEFT_STATUSES, count);
+	weft_tenant_uncharge(queue->object.tenant, WEFT_STATUSES, count);
 }
 
 void weft_status_keep(struct weft_queue *queue, struct weft_fence *fence)
@@ -69,29 +70,29 @@ void weft_status_forget(struct weft_queue *queue, u64 first, u64 last)
 		if (!xa_erase(&queue->statuses, seq))
 			continue;
 		dma_fence_put(&fence->base);
-		weft_client_uncharge(queue->object.client, WEFT_STATUSES, 1);
+		weft_tenant_uncharge(queue->object.tenant, WEFT_STATUSES, 1);
 	}
 }
 
 int weft_status_ack(struct weft_client *client, const struct drm_weft_array *acks)
 {
-	struct drm_weft_ack_range *ranges;
-
-	ranges = weft_array_copy(acks, sizeof(*ranges), DRM_WEFT_MAX_ACKS);
-	if (IS_ERR(ranges))
-		return PTR_ERR(ranges);
+	if (acks->count > DRM_WEFT_MAX_ACKS)
+		return -EINVAL;
 
 	for (u32 i = 0; i < acks->count; i++) {
-		struct weft_queue *queue = weft_queue_lookup(client, ranges[i].queue);
-		u64 end = size_add(ranges[i].first, ranges[i].count);
+		struct drm_weft_ack_range range;
+		struct weft_queue *queue;
+		int err;
 
+		err = weft_array_read_one(acks, i, &range, sizeof(range));
+		if (err)
+			return err;
+		queue = range.count ? weft_queue_lookup(client, range.queue) : NULL;
 		if (!queue)
 			continue;
-		if (ranges[i].count)
-			weft_status_forget(queue, ranges[i].first, end - 1);
+		weft_status_forget(queue, range.first, size_add(range.first, range.count - 1));
 		weft_queue_put(queue);
 	}
-	kvfree(ranges);
 	return 0;
 }
 
@@ -133,4 +134,31 @@ int weft_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (!ret)
 		return -ETIME;
 	return ret < 0 ? ret : 0;
+}
+
+int weft_job_export_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct drm_weft_job_export *args = data;
+	struct sync_file *sync_file;
+	struct weft_fence *fence;
+	int fd;
+
+	if (args->flags || args->pad)
+		return -EINVAL;
+	fence = weft_status_lookup(file->driver_priv, args->queue, args->seq);
+	if (!fence)
+		return -ENOENT;
+	sync_file = sync_file_create(&fence->base);
+	dma_fence_put(&fence->base);
+	if (!sync_file)
+		return -ENOMEM;
+
+	fd = get_unused_fd_flags(O_CLOEXEC);
+	if (fd < 0) {
+		fput(sync_file->file);
+		return fd;
+	}
+	fd_install(fd, sync_file->file);
+	args->fd = fd;
+	return 0;
 }

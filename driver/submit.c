@@ -56,22 +56,26 @@ struct weft_batch {
 static int weft_batch_prepare_signals(struct weft_batch *batch, struct weft_batch_entry *entry,
 				      const struct drm_weft_array *signals)
 {
-	struct drm_weft_sync *syncs;
-	int err = 0;
-
-	syncs = weft_array_copy(signals, sizeof(*syncs), DRM_WEFT_MAX_SYNCS);
-	if (IS_ERR(syncs))
-		return PTR_ERR(syncs);
+	if (!signals->count)
+		return 0;
+	if (signals->count > DRM_WEFT_MAX_SYNCS)
+		return -EINVAL;
 	entry->signals = kcalloc(signals->count, sizeof(*entry->signals), GFP_KERNEL_ACCOUNT);
-	if (entry->signals)
-		entry->nr_signals = signals->count;
-	else
-		err = -ENOMEM;
+	if (!entry->signals)
+		return -ENOMEM;
+	entry->nr_signals = signals->count;
 
-	for (u32 i = 0; !err && i < entry->nr_signals; i++)
-		err = weft_signal_init(&entry->signals[i], batch->file, &syncs[i]);
-	kvfree(syncs);
-	return err;
+	for (u32 i = 0; i < entry->nr_signals; i++) {
+		struct drm_weft_sync sync;
+		int err;
+
+		err = weft_array_read_one(signals, i, &sync, sizeof(sync));
+		if (!err)
+			err = weft_signal_init(&entry->signals[i], batch->file, &sync);
+		if (err)
+			return err;
+	}
+	return 0;
 }
 
 static int weft_batch_prepare_job(struct weft_batch *batch, u32 index,
@@ -89,26 +93,25 @@ static int weft_batch_prepare_job(struct weft_batch *batch, u32 index,
 	return weft_batch_prepare_signals(batch, entry, &args->signals);
 }
 
-static int weft_batch_prepare(struct weft_batch *batch, const struct drm_weft_array *array)
+static int weft_batch_prepare(struct weft_batch *batch, const struct drm_weft_array *jobs)
 {
-	struct drm_weft_job *jobs;
-	int err = 0;
+	batch->entries = kvcalloc(jobs->count, sizeof(*batch->entries), GFP_KERNEL);
+	if (!batch->entries)
+		return -ENOMEM;
+	batch->count = jobs->count;
 
-	jobs = weft_array_copy(array, sizeof(*jobs), DRM_WEFT_MAX_BATCH);
-	if (IS_ERR(jobs))
-		return PTR_ERR(jobs);
-	batch->entries = kvcalloc(array->count, sizeof(*batch->entries), GFP_KERNEL_ACCOUNT);
-	if (batch->entries)
-		batch->count = array->count;
-	else
-		err = -ENOMEM;
+	for (u32 i = 0; i < batch->count; i++) {
+		struct drm_weft_job args;
+		int err;
 
-	for (u32 i = 0; !err && i < batch->count; i++) {
-		err = weft_batch_prepare_job(batch, i, &jobs[i]);
+		err = weft_array_read_one(jobs, i, &args, sizeof(args));
+		if (!err)
+			err = weft_batch_prepare_job(batch, i, &args);
+		if (err)
+			return err;
 		cond_resched();
 	}
-	kvfree(jobs);
-	return err;
+	return 0;
 }
 
 /* The checks whose answers only hold under the device's lock. */
@@ -143,8 +146,6 @@ static int weft_batch_commit(struct weft_batch *batch)
 		struct weft_batch_entry *entry = &batch->entries[i];
 		struct weft_job *job = entry->job;
 
-		if (weft_job_uses_engine_memory(job))
-			queue->context->engine_epoch = wdev->epoch;
 		job->message->seq = ++queue->last_seq;
 		job->fence = entry->fence;
 		weft_fence_init(job->fence, queue->timeline, job->message->seq);
@@ -235,7 +236,7 @@ int weft_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 		return -ENOENT;
 
 	/* Charging comes first, so that many threads cannot each hold a prepared batch. */
-	err = weft_client_charge_jobs(client, args->jobs.count,
+	err = weft_tenant_charge_jobs(client->tenant, args->jobs.count,
 				      args->flags & DRM_WEFT_SUBMIT_NONBLOCK);
 	if (err)
 		goto out;
@@ -243,7 +244,7 @@ int weft_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (!err)
 		err = weft_batch_enqueue(&batch, &args->seq);
 	if (err)
-		weft_client_uncharge(client, WEFT_JOBS, args->jobs.count);
+		weft_tenant_uncharge(client->tenant, WEFT_JOBS, args->jobs.count);
 out:
 	weft_batch_fini(&batch);
 	return err;

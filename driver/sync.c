@@ -2,6 +2,7 @@
 /* What a struct drm_weft_sync becomes: a fence to wait for, or a syncobj to signal. */
 
 #include <linux/dma-fence-chain.h>
+#include <linux/sync_file.h>
 
 #include <drm/drm_file.h>
 #include <drm/drm_syncobj.h>
@@ -27,6 +28,10 @@ int weft_dependency_init(struct weft_dependency *dependency, struct drm_file *fi
 	if (weft_sync_is_syncobj(sync))
 		return drm_syncobj_find_fence(file, sync->handle, sync->point, 0,
 					      &dependency->fence);
+	if (sync->type == DRM_WEFT_SYNC_FILE && !sync->point) {
+		dependency->fence = sync_file_get_fence(sync->handle);
+		return dependency->fence ? 0 : -EINVAL;
+	}
 	if (sync->type != DRM_WEFT_SYNC_JOB && sync->type != DRM_WEFT_SYNC_BATCH)
 		return -EINVAL;
 

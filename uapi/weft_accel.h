@@ -132,8 +132,8 @@ struct drm_weft_device_info {
 
 /**
  * struct drm_weft_limits - what the files of one tenant may hold together
- * @max_buffers: buffers, including closed ones that something still uses
- * @max_programs: programs, likewise
+ * @max_buffers: buffers, including closed ones that something still uses, and one for each program
+ * @max_programs: programs, including destroyed ones that jobs still use
  * @max_contexts: contexts
  * @max_queues: queues, including destroyed ones that still have jobs
  * @max_jobs: jobs that have not ended; past this, a submit waits. A larger batch gets ENOSPC.

@@ -76,7 +76,7 @@ TEST_F(query, writes_no_more_than_either_side_knows)
 
 TEST_F(query, refuses_bad_arguments)
 {
-	EXPECT_EQ(-EINVAL, CALL(FD, QUERY, query, .type = DRM_WEFT_QUERY_CONTEXT + 1));
+	EXPECT_EQ(-EINVAL, CALL(FD, QUERY, query, .type = DRM_WEFT_QUERY_BUFFER + 1));
 	EXPECT_EQ(-EINVAL, CALL(FD, QUERY, query, .pad = 1));
 	EXPECT_EQ(-EINVAL, CALL(FD, QUERY, query, .type = DRM_WEFT_QUERY_DEVICE, .id = 1));
 	EXPECT_EQ(-ENOENT, CALL(FD, QUERY, query, DRM_WEFT_QUERY_CONTEXT, .id = UNKNOWN_ID));
@@ -85,7 +85,7 @@ TEST_F(query, refuses_bad_arguments)
 
 TEST_F(query, refuses_an_unknown_ioctl)
 {
-	EXPECT_EQ(-EINVAL, call(FD, DRM_IO(DRM_COMMAND_BASE + DRM_WEFT_ACK + 1), NULL));
+	EXPECT_EQ(-EINVAL, call(FD, DRM_IO(DRM_COMMAND_BASE + DRM_WEFT_TENANT_SET + 1), NULL));
 }
 
 /* The other programs rely on this to show that a client needs no privilege. */
