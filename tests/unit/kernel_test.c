@@ -135,6 +135,12 @@ ADD_KERNEL(POOL);
 ADD_KERNEL(SOFTMAX);
 ADD_KERNEL(NORM);
 ADD_KERNEL(ATTENTION);
+ADD_KERNEL(SCATTER);
+ADD_KERNEL(SCAN);
+ADD_KERNEL(SORT);
+ADD_KERNEL(SUPPRESS);
+ADD_KERNEL(QMATMUL);
+ADD_KERNEL(QCONV);
 
 FIXTURE_SETUP(cases)
 {
@@ -157,9 +163,10 @@ static struct weft_engine_desc only_kernel(const struct weft_engine_desc *whole,
 
 TEST_F_TIMEOUT(cases, match_the_reference_however_they_are_cut, TIMEOUT_S)
 {
-	/* These two use no vector code. */
+	/* These have no vector code of their own. */
 	bool same_everywhere =
-		variant->kernel == WEFT_KERNEL_COPY || variant->kernel == WEFT_KERNEL_GATHER;
+		variant->kernel == WEFT_KERNEL_COPY || variant->kernel == WEFT_KERNEL_GATHER ||
+		(variant->kernel >= WEFT_KERNEL_SCATTER && variant->kernel <= WEFT_KERNEL_SUPPRESS);
 
 	for (unsigned int v = 0; v < (same_everywhere ? 1 : self->nr_variants); v++) {
 		struct weft_engine *engines[COUNT_OF(ways)];

@@ -22,15 +22,21 @@ struct sample {
 		struct weft_cmd_softmax softmax;
 		struct weft_cmd_norm norm;
 		struct weft_cmd_attention attention;
+		struct weft_cmd_scatter scatter;
+		struct weft_cmd_scan scan;
+		struct weft_cmd_sort sort;
+		struct weft_cmd_suppress suppress;
 	};
 };
 
 enum {
-	PACKED_MATMUL = WEFT_KERNEL_ATTENTION + 1,
+	PACKED_MATMUL = WEFT_NR_KERNELS,
+	MERGE,
 	NR_SAMPLES
 };
 
 #define VIEW(slot, ...) DENSE(slot, 0, F32, __VA_ARGS__)
+#define TYPED(type, slot, ...) DENSE(slot, 0, WEFT_CMD_##type, __VA_ARGS__)
 #define SAMPLE(kernel, nr_views, params_bytes, ...) \
 	((struct sample){ { kernel, 0, nr_views, .params_size = (params_bytes) }, __VA_ARGS__ })
 
@@ -89,6 +95,32 @@ static struct sample sample_of(int which, uint32_t panel)
 	case WEFT_KERNEL_NORM:
 		return SAMPLE(which, 4, 8,
 			      { VIEW(0, 2, 3), VIEW(1, 2, 3), VIEW(2, 2, 3), VIEW(3, 2, 3) });
+	case WEFT_KERNEL_SCATTER:
+		return SAMPLE(which, 3, 8, { VIEW(0, 2, 3), VIEW(1, 2, 5), TYPED(I32, 2, 2, 5) });
+	case WEFT_KERNEL_SCAN:
+		return SAMPLE(which, 2, 8, { VIEW(0, 2, 3), VIEW(1, 2, 3) });
+	case WEFT_KERNEL_SORT:
+		return SAMPLE(which, 3, 16, { TYPED(I64, 0, 2, 7), VIEW(1, 2, 9) },
+			      .sort = { 4, 3 });
+	case MERGE:
+		return SAMPLE(WEFT_KERNEL_SORT, 3, 16,
+			      { TYPED(I64, 0, 2, 7), VIEW(1, 2, 7), TYPED(I64, 2, 2, 7) },
+			      .sort = { 4, 4 });
+	case WEFT_KERNEL_SUPPRESS:
+		return SAMPLE(
+			which, 4, 8,
+			{ TYPED(BOOL, 0, 2, 3), VIEW(1, 2, 3, 4), VIEW(2, 2), TYPED(I64, 3, 2) });
+	case WEFT_KERNEL_QMATMUL:
+		return SAMPLE(which, 8, sizeof(struct weft_cmd_matmul),
+			      { VIEW(0, 2, 3, 7), TYPED(U8, 1, 2, 3, 5), TYPED(I8, 2, 2, 5, 7),
+				VIEW(3, 7), VIEW(4, 2, 3, 7), TYPED(U8, 1, 2, 3),
+				TYPED(I8, 2, 2, 7), VIEW(3, 7) });
+	case WEFT_KERNEL_QCONV:
+		return SAMPLE(which, 8, sizeof(struct weft_cmd_conv),
+			      { TYPED(I32, 0, 3, 1, 5, 6, 14), TYPED(I8, 1, 3, 1, 8, 9, 4),
+				TYPED(U8, 2, 2, panels, 9, 2 * panel),
+				[5] = { .slot = 3, .type = WEFT_CMD_I8 }, TYPED(U8, 4, 14) },
+			      .conv.window = window);
 	default:
 		return SAMPLE(which, 5, 8,
 			      { VIEW(0, 2, 3, 6), VIEW(1, 2, 3, 4), VIEW(2, 2, 5, 4),
@@ -110,6 +142,8 @@ static struct weft_engine_desc full_engine(void)
 		.cmd_version = WEFT_CMD_VERSION,
 		.panel_width = PANEL,
 		.max_head_size = 64,
+		.nr_lanes = 3,
+		.byte_depth = 2,
 	};
 
 	memset(desc.types, 0xff, sizeof(desc.types));
@@ -236,13 +270,17 @@ TEST(expressions)
 	REFUSED(EXPR, "0 steps", s.expr.nr_steps = 0, s.command.params_size = 8);
 	REFUSED(EXPR, "padding", s.expr.pad = 1);
 	REFUSED(EXPR, "step 1 has non-zero padding", s.expr.steps[1].pad[2] = 1);
-	REFUSED(EXPR, "unknown op", s.expr.steps[1].op = WEFT_EXPR_LE + 1);
+	REFUSED(EXPR, "unknown op", s.expr.steps[1].op = WEFT_EXPR_SHR + 1);
 	REFUSED(EXPR, "cannot give", s.expr.steps[0].type = WEFT_CMD_I32);
 	REFUSED(EXPR, "cannot give", s.expr.steps[2].type = WEFT_CMD_I64);
 	REFUSED(EXPR, "cannot give", s.expr.steps[3].type = 200);
 	REFUSED(EXPR, "cannot give", s.expr.steps[3].op = WEFT_EXPR_NOT);
 	REFUSED(EXPR, "cannot give", s.expr.steps[2].op = WEFT_EXPR_ADD);
 	REFUSED(EXPR, "cannot give", s.expr.steps[1].op = WEFT_EXPR_SQRT);
+	REFUSED(EXPR, "cannot give", s.expr.steps[3].op = WEFT_EXPR_SHL);
+	REFUSED(EXPR, "wrong type", s.expr.steps[3].op = WEFT_EXPR_BITCAST);
+	REFUSED(EXPR, "wrong type", s.expr.steps[3].op = WEFT_EXPR_BITCAST,
+		s.expr.steps[3].args[0] = 1);
 	REFUSED(EXPR, "names an axis", s.expr.steps[0].imm = 2);
 	REFUSED(EXPR, "immediate", s.expr.steps[1].imm = 1);
 	REFUSED(EXPR, "more arguments", s.expr.steps[1].args[2] = 1);
@@ -350,6 +388,89 @@ TEST(rows_and_attention)
 	REFUSED(ATTENTION, "stride 1", s.v[3].strides[2] = 2);
 	REFUSED(ATTENTION, "feed each",
 		s.v[2].shape[1] = s.v[3].shape[1] = s.v[4].shape[2] = WEFT_CMD_MAX_DEPTH / 5);
+}
+
+TEST(scatter_scan_sort_suppress)
+{
+	REFUSED(SCATTER, "unknown", s.scatter.op = WEFT_SCATTER_MAX + 1);
+	REFUSED(SCATTER, "padding", s.scatter.pad = 1);
+	REFUSED(SCATTER, "output's type", s.v[1].type = WEFT_CMD_I32);
+	REFUSED(SCATTER, "not I32 or I64", s.v[2].type = WEFT_CMD_U64);
+	REFUSED(SCATTER, "[..., m]", s.v[0].shape[0]++);
+	REFUSED(SCATTER, "[..., m]", s.v[2].shape[1]++);
+	REFUSED(SCATTER, "65537 updates",
+		s.v[1].shape[1] = s.v[2].shape[1] = WEFT_SCATTER_MAX_UPDATES + 1);
+	REFUSED(SCAN, "unknown", s.scan.op = WEFT_REDUCE_MEAN);
+	REFUSED(SCAN, "unknown", s.scan.flags = 2);
+	REFUSED(SCAN, "booleans", s.v[0].type = s.v[1].type = WEFT_CMD_BOOL);
+	REFUSED(SCAN, "one shape", s.v[1].shape[1]++);
+	REFUSED(SCAN, "one shape", s.v[0] = s.v[1] = (struct weft_cmd_view){ .type = F32 });
+	REFUSED(SCAN, "feed each", s.v[0] = s.v[1] = VIEW(0, TOO_DEEP));
+	REFUSED(SORT, "flag", s.sort.flags = 2);
+	REFUSED(SORT, "padding", s.sort.pad = 1);
+	REFUSED(SORT, "power of two", s.sort.span = 6);
+	REFUSED(SORT, "power of two", s.sort.span = 0);
+	REFUSED(SORT, "power of two", s.sort.keep = 0);
+	REFUSED(SORT, "without runs", s.sort.span = 2 * WEFT_SORT_MAX_SPAN);
+	REFUSED(SORT, "the output is not", s.v[0].shape[1]--);
+	REFUSED(SORT, "the output is not", s.v[0].type = WEFT_CMD_I32);
+	VERDICT(MERGE, s.sort.span = s.sort.keep = 1, 0, -EINVAL, "with runs");
+	VERDICT(MERGE, s.v[2].shape[1]--, 0, -EINVAL, "level below");
+	REFUSED(SUPPRESS, "not BOOL, F32", s.v[3].type = WEFT_CMD_I32);
+	REFUSED(SUPPRESS, "boxes", s.v[1].shape[2] = 3);
+	REFUSED(SUPPRESS, "boxes", s.v[1].shape[1]--);
+	REFUSED(SUPPRESS, "each row", s.v[2].shape[0]--);
+	REFUSED(SUPPRESS, "each row", s.v[3].shape[0]--);
+	REFUSED(SUPPRESS, "past the end", s.suppress.first = 4);
+	REFUSED(SUPPRESS, "feed each", s.v[0].shape[1] = s.v[1].shape[1] = 8193);
+	ACCEPTED(SUPPRESS, s.v[0].shape[1] = s.v[1].shape[1] = 8193, s.suppress.first = 2);
+}
+
+TEST(integer_products)
+{
+	REFUSED(MATMUL, "only floats", s.matmul.epilogue.activation = WEFT_ACTIVATION_GELU,
+		s.v[0].type = s.v[1].type = s.v[2].type = WEFT_CMD_I32, s.v[3] = s.v[4] = NO_VIEW);
+	REFUSED(QMATMUL, "not U8 or I8", s.v[2].type = WEFT_CMD_I16);
+	REFUSED(QMATMUL, "differ in type", s.v[5].type = WEFT_CMD_I8);
+	REFUSED(QMATMUL, "I32 without", s.v[7] = NO_VIEW);
+	REFUSED(QMATMUL, "output's type", s.v[7].type = WEFT_CMD_F16);
+	REFUSED(QMATMUL, "the scale is not", s.v[7].strides[0] = 0);
+	REFUSED(QMATMUL, "the scale is not", s.v[7].shape[0]--);
+	REFUSED(QMATMUL, "b is not", s.v[2].shape[1]++);
+	for (int axis = 0; axis < 4; axis++)
+		REFUSED(QMATMUL, "zero points", s.v[5 + axis / 2].shape[axis % 2]--);
+	ACCEPTED(QMATMUL, s.v[5] = s.v[6] = NO_VIEW);
+	REFUSED(QCONV, "needs a scale", s.v[3] = TYPED(I32, 3, 14));
+	REFUSED(QCONV, "zero points", s.v[5] = TYPED(I8, 3, 1));
+	REFUSED(QCONV, "zero points", s.v[6].shape[0] = 7);
+	REFUSED(QCONV, "[2, 2, 9, 8]", s.v[2].shape[2] = 18);
+	BEYOND(QCONV, "does not pack", t.engine.byte_depth = 0);
+}
+
+TEST(times_are_a_written_region)
+{
+	struct weft_engine_desc engine = full_engine();
+	struct weft_fw_refusal refusal;
+	struct encoder encoder;
+	struct weft_code *code;
+
+	DAMAGED("start has non-zero", t.start->pad = 1);
+	DAMAGED("the times name", t.start->times_slot = NR_SLOTS);
+	DAMAGED("times' offset", t.start->times_offset = 8);
+	DAMAGED("times' offset", t.start->times_slot = 1, t.start->times_offset = 4);
+	DAMAGED("times' offset", t.start->times_slot = 1, t.start->times_offset = -8ull);
+	BEYOND(COPY, "does not record", t.start->times_slot = 1, t.engine.nr_lanes = 0);
+
+	encoder_init(&encoder, 2);
+	encode_copy(&encoder, VIEW(0, 1), VIEW(1, 1));
+	encode_copy(&encoder, VIEW(0, 1), VIEW(1, 1));
+	((struct weft_cmd_program *)encoder.code)->times_slot = 1;
+	((struct weft_cmd_program *)encoder.code)->times_offset = 40;
+	ASSERT_EQ(0, weft_code_create(&engine, encoder.code, encoder.size, &code, &refusal));
+	EXPECT_EQ(40 + sizeof(struct weft_cmd_times[2][3]), code->slots[1].size);
+	EXPECT_TRUE(code->slots[1].written);
+	weft_code_destroy(code);
+	encoder_free(&encoder);
 }
 
 TEST(engine_limits)

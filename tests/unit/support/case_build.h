@@ -13,10 +13,12 @@ struct case_family {
 	uint16_t kernel;
 	uint32_t count;
 	void (*build)(struct kernel_case *kc, uint32_t number);
+	uint8_t type; /* for the case; 0 is F32 */
 };
 
 /* Each list ends with an empty entry. */
-extern const struct case_family typed_families[], product_families[], row_families[];
+extern const struct case_family typed_families[], product_families[], row_families[],
+	ordered_families[];
 
 struct shape {
 	uint8_t rank;
@@ -72,5 +74,16 @@ void *case_alloc(size_t size);
 /* The reference: these fill in the case's @expected, and its @fault. */
 void reference_typed(struct kernel_case *kc);
 void reference_float(struct kernel_case *kc);
+void reference_ordered(struct kernel_case *kc);
+
+/* One step of an expression on two elements of @type. */
+struct expected reference_step(uint32_t op, uint32_t type, union element x, union element y);
+/* What SORT gives for each row of view 1, one row after another. */
+void reference_sort(const struct kernel_case *kc, uint32_t span, uint32_t keep,
+		    uint64_t *positions);
+
+/* Where PACK puts an element, by row-major position in its output @view. */
+uint64_t packed_position(const struct kernel_case *kc, const struct weft_cmd_view *view,
+			 uint64_t group, uint64_t k, uint64_t col);
 
 #endif

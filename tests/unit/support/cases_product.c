@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Cases for PACK and MATMUL, and for the windowed kernels: CONV, DEPTHWISE and POOL. */
+/* Cases for PACK, the products, and POOL. */
 #include <math.h>
 #include <string.h>
 
 #include "case_build.h"
 
-#define F32 WEFT_CMD_F32
 #define HUGE_DIM WEFT_CMD_MAX_DIM
 
 static enum fill draw_fill(struct kernel_case *kc)
@@ -13,25 +12,48 @@ static enum fill draw_fill(struct kernel_case *kc)
 	return case_one_in(kc, 10) ? FILL_SPOILT : FILL_PLAIN;
 }
 
+static bool is_quantised(const struct kernel_case *kc)
+{
+	return kc->kernel == WEFT_KERNEL_QMATMUL || kc->kernel == WEFT_KERNEL_QCONV;
+}
+
+/* The type of an input or of the weights. */
+static uint32_t factor_type(struct kernel_case *kc)
+{
+	if (!is_quantised(kc))
+		return kc->type;
+	return case_one_in(kc, 2) ? WEFT_CMD_U8 : WEFT_CMD_I8;
+}
+
+uint64_t packed_position(const struct kernel_case *kc, const struct weft_cmd_view *view,
+			 uint64_t group, uint64_t k, uint64_t col)
+{
+	uint64_t width = kc->desc->panel_width, together = view->shape[3] / width;
+	uint64_t row = (group * view->shape[1] + col / width) * view->shape[2] + k / together;
+
+	return row * view->shape[3] + col % width * together + k % together;
+}
+
 /* Draws as many random numbers whatever the panel's width, so every engine gets the same case. */
 static void add_panels(struct kernel_case *kc, uint32_t groups, uint32_t depth, uint32_t cols)
 {
 	uint32_t width = kc->desc->panel_width, panels = (cols + width - 1) / width;
-	uint32_t index = kc->nr_views;
+	uint32_t index = kc->nr_views, type = factor_type(kc);
+	uint32_t together = weft_cmd_type_size(type) == 1 ? kc->desc->byte_depth : 1;
 	uint64_t random = kc->random;
 
-	case_add(kc, F32, SHAPE(groups, panels, depth, width), 0, FILL_PLAIN);
+	case_add(kc, type,
+		 SHAPE(groups, panels, (depth + together - 1) / together, width * together), 0,
+		 FILL_PLAIN);
 	kc->random = random;
 	if (!index)
 		return;
 	memset(kc->slots[index].data, 0, kc->slots[index].size);
-	for (uint64_t i = 0; i < (uint64_t)groups * depth * cols; i++) {
-		uint64_t col = i % cols, k = i / cols % depth, group = i / cols / depth;
-
+	for (uint64_t i = 0; i < (uint64_t)groups * depth * cols; i++)
 		case_set_bits(kc, index,
-			      ((group * panels + col / width) * depth + k) * width + col % width,
-			      case_value(kc, F32, FILL_PLAIN));
-	}
+			      packed_position(kc, &kc->views[index], i / cols / depth,
+					      i / cols % depth, i % cols),
+			      case_value(kc, type, FILL_PLAIN));
 }
 
 static void pack_random(struct kernel_case *kc, uint32_t number)
@@ -45,7 +67,7 @@ static void pack_random(struct kernel_case *kc, uint32_t number)
 		depth *= middle.dims[i];
 	}
 	add_panels(kc, in.dims[0], depth, cols);
-	case_add(kc, F32, shape_append(in, cols), case_layout(kc), FILL_EDGES);
+	case_add(kc, kc->type, shape_append(in, cols), case_layout(kc), FILL_EDGES);
 }
 
 static void add_epilogue(struct kernel_case *kc, struct weft_cmd_epilogue *epilogue,
@@ -53,7 +75,13 @@ static void add_epilogue(struct kernel_case *kc, struct weft_cmd_epilogue *epilo
 {
 	static const float bounds[][2] = { { 0, INFINITY }, { -0.5f, 0.75f }, { 1, -1 } };
 
-	epilogue->activation = case_between(kc, WEFT_ACTIVATION_NONE, WEFT_ACTIVATION_GELU);
+	if (is_quantised(kc) && kc->type == WEFT_CMD_I32) {
+		case_add_absent(kc);
+		case_add_absent(kc);
+		return;
+	}
+	if (element_is_float(kc->type))
+		epilogue->activation = case_between(kc, WEFT_ACTIVATION_NONE, WEFT_ACTIVATION_GELU);
 	if (epilogue->activation == WEFT_ACTIVATION_CLAMP) {
 		const float *pair = bounds[case_one_in(kc, 10) ? 2 : case_between(kc, 0, 1)];
 
@@ -63,13 +91,35 @@ static void add_epilogue(struct kernel_case *kc, struct weft_cmd_epilogue *epilo
 	if (case_one_in(kc, 3))
 		case_add_absent(kc);
 	else
-		case_add(kc, F32, SHAPE(out.dims[out.rank - 1]), 0, FILL_PLAIN);
+		case_add(kc, kc->type, SHAPE(out.dims[out.rank - 1]), 0, FILL_PLAIN);
 	if (case_one_in(kc, 3))
 		case_add_absent(kc);
 	else if (case_one_in(kc, 2))
 		case_add_output_again(kc, FILL_PLAIN);
 	else
-		case_add(kc, F32, out, case_layout(kc) | LAYOUT_UNIT, FILL_SPOILT);
+		case_add(kc, kc->type, out, case_layout(kc) | LAYOUT_UNIT, FILL_SPOILT);
+}
+
+static void add_quantisation(struct kernel_case *kc, struct shape a_zero, struct shape b_zero)
+{
+	uint32_t cols = b_zero.dims[b_zero.rank - 1], scale;
+
+	for (uint32_t i = 1; i <= 2; i++) {
+		if (case_one_in(kc, 4))
+			case_add_absent(kc);
+		else
+			case_add(kc, kc->views[i].type, i == 1 ? a_zero : b_zero,
+				 case_one_in(kc, 2) ? LAYOUT_BROADCAST : case_layout(kc),
+				 FILL_EDGES);
+	}
+	if (kc->type == WEFT_CMD_I32) {
+		case_add_absent(kc);
+		return;
+	}
+	scale = kc->nr_views;
+	case_add(kc, WEFT_CMD_F32, SHAPE(cols), 0, FILL_PLAIN);
+	for (uint32_t i = 0; i < cols; i++)
+		case_set_bits(kc, scale, i, f32_bits((float)case_element(kc, scale, i).f / 20000));
 }
 
 static void add_matmul(struct kernel_case *kc, struct shape batch, const uint32_t *mkn, bool packed,
@@ -79,14 +129,16 @@ static void add_matmul(struct kernel_case *kc, struct shape batch, const uint32_
 
 	kc->params.matmul.flags = packed ? WEFT_MATMUL_PACKED : 0;
 	kc->params_size = sizeof(kc->params.matmul);
-	case_add(kc, F32, out, case_layout(kc) | LAYOUT_UNIT, 0);
-	case_add(kc, F32, shape_append(rows, mkn[1]), a, draw_fill(kc));
+	case_add(kc, kc->type, out, case_layout(kc) | LAYOUT_UNIT, 0);
+	case_add(kc, factor_type(kc), shape_append(rows, mkn[1]), a, draw_fill(kc));
 	if (packed)
 		add_panels(kc, 1, mkn[1], mkn[2]);
 	else
-		case_add(kc, F32, shape_append(shape_append(batch, mkn[1]), mkn[2]), b,
+		case_add(kc, factor_type(kc), shape_append(shape_append(batch, mkn[1]), mkn[2]), b,
 			 draw_fill(kc));
 	add_epilogue(kc, &kc->params.matmul.epilogue, out);
+	if (is_quantised(kc))
+		add_quantisation(kc, rows, shape_append(batch, mkn[2]));
 }
 
 static const uint32_t matmul_sizes[][3] = {
@@ -119,6 +171,31 @@ static void matmul_random(struct kernel_case *kc, uint32_t number)
 	enum layout a = case_layout(kc), b = case_layout(kc);
 
 	add_matmul(kc, batch, mkn.dims, number % 2, a, b);
+}
+
+/* Sums that are too long for a whole panel at once. */
+static void matmul_deep(struct kernel_case *kc, uint32_t number)
+{
+	add_matmul(kc, (struct shape){ 0 }, (uint32_t[]){ 1, 65537, 2 }, number, 0, 0);
+}
+
+/* Every pair of types at their limits, where products saturate 16 bits and sums wrap 32. */
+static void qmatmul_limits(struct kernel_case *kc, uint32_t number)
+{
+	const uint32_t mkn[] = { 2, number < 32 ? 70 : 40000, 2 };
+
+	add_matmul(kc, (struct shape){ 0 }, mkn, false, 0, 0);
+	for (uint32_t i = 1; i <= 2; i++, number /= 4) {
+		uint32_t type = number & 1 ? WEFT_CMD_I8 : WEFT_CMD_U8, zero = i + 4;
+		uint8_t limit = (number & 1 ? 0x80 : 0) - !!(number & 2);
+
+		kc->views[i].type = type;
+		memset(kc->slots[i].data, limit, kc->slots[i].size);
+		if (kc->views[zero].type == WEFT_CMD_ABSENT)
+			continue;
+		kc->views[zero].type = type;
+		memset(kc->slots[zero].data, ~limit, kc->slots[zero].size);
+	}
 }
 
 /* One spatial axis. */
@@ -224,8 +301,9 @@ static struct shape add_images(struct kernel_case *kc, const struct geometry *g,
 		{ g->d.dilation, g->h.dilation, g->w.dilation },
 		{ g->d.pad, g->h.pad, g->w.pad },
 	};
-	case_add(kc, F32, out, case_layout(kc) | LAYOUT_UNIT, 0);
-	case_add(kc, F32, SHAPE(g->batch, g->d.in, g->h.in, g->w.in, channels + g->unused), layout,
+	case_add(kc, kc->type, out, case_layout(kc) | LAYOUT_UNIT, 0);
+	case_add(kc, factor_type(kc),
+		 SHAPE(g->batch, g->d.in, g->h.in, g->w.in, channels + g->unused), layout,
 		 kc->kernel == WEFT_KERNEL_POOL ? FILL_SPOILT : draw_fill(kc));
 	kc->views[1].shape[4] = channels;
 	return out;
@@ -240,6 +318,8 @@ static void conv(struct kernel_case *kc, uint32_t number)
 	kc->params_size = sizeof(kc->params.conv);
 	add_panels(kc, g.groups, g.d.size * g.h.size * g.w.size * g.in_channels, g.out_channels);
 	add_epilogue(kc, &kc->params.conv.epilogue, out);
+	if (is_quantised(kc))
+		add_quantisation(kc, (struct shape){ 0 }, SHAPE(out.dims[4]));
 }
 
 static void depthwise(struct kernel_case *kc, uint32_t number)
@@ -251,7 +331,7 @@ static void depthwise(struct kernel_case *kc, uint32_t number)
 	g.out_channels = g.in_channels;
 	out = add_images(kc, &g, &kc->params.conv.window, layout);
 	kc->params_size = sizeof(kc->params.conv);
-	case_add(kc, F32, SHAPE(g.d.size, g.h.size, g.w.size, out.dims[4]), 0, draw_fill(kc));
+	case_add(kc, kc->type, SHAPE(g.d.size, g.h.size, g.w.size, out.dims[4]), 0, draw_fill(kc));
 	add_epilogue(kc, &kc->params.conv.epilogue, out);
 }
 
@@ -269,6 +349,25 @@ static void pool(struct kernel_case *kc, uint32_t number)
 		params->pad_after[i] = case_one_in(kc, 8) ? HUGE_DIM : case_between(kc, 0, 2);
 }
 
+/* The fixed geometries that are awkward rather than large, and then random ones. */
+static uint32_t small_geometry(uint32_t number)
+{
+	const uint32_t awkward = 2 * 8;
+
+	number += awkward;
+	return number < 2 * COUNT_OF(geometries) ? number : number + NR_SKEWED;
+}
+
+static void conv_small(struct kernel_case *kc, uint32_t number)
+{
+	conv(kc, small_geometry(number));
+}
+
+static void pool_small(struct kernel_case *kc, uint32_t number)
+{
+	pool(kc, 3 * small_geometry(number / 2) + number % 3);
+}
+
 const struct case_family product_families[] = {
 	{ "pack", WEFT_KERNEL_PACK, 100, pack_random },
 	{ "matmul-fixed", WEFT_KERNEL_MATMUL, 4 * COUNT_OF(matmul_sizes), matmul_fixed },
@@ -277,5 +376,21 @@ const struct case_family product_families[] = {
 	{ "conv", WEFT_KERNEL_CONV, 160 + NR_SKEWED, conv },
 	{ "depthwise", WEFT_KERNEL_DEPTHWISE, 120 + NR_SKEWED, depthwise },
 	{ "pool", WEFT_KERNEL_POOL, 240 + 3 * NR_SKEWED, pool },
+	{ "pack-u8", WEFT_KERNEL_PACK, 24, pack_random, WEFT_CMD_U8 },
+	{ "pack-i32", WEFT_KERNEL_PACK, 8, pack_random, WEFT_CMD_I32 },
+	{ "pack-f64", WEFT_KERNEL_PACK, 12, pack_random, WEFT_CMD_F64 },
+	{ "matmul-f64", WEFT_KERNEL_MATMUL, 40, matmul_random, WEFT_CMD_F64 },
+	{ "matmul-i32", WEFT_KERNEL_MATMUL, 10, matmul_random, WEFT_CMD_I32 },
+	{ "matmul-u64", WEFT_KERNEL_MATMUL, 10, matmul_random, WEFT_CMD_U64 },
+	{ "matmul-deep", WEFT_KERNEL_MATMUL, 2, matmul_deep, WEFT_CMD_I64 },
+	{ "conv-f64", WEFT_KERNEL_CONV, 24, conv_small, WEFT_CMD_F64 },
+	{ "pool-f64", WEFT_KERNEL_POOL, 45, pool_small, WEFT_CMD_F64 },
+	{ "qmatmul-fixed", WEFT_KERNEL_QMATMUL, 4 * COUNT_OF(matmul_sizes) - 4, matmul_fixed },
+	{ "qmatmul-edges", WEFT_KERNEL_QMATMUL, 8 * 5, matmul_edges },
+	{ "qmatmul", WEFT_KERNEL_QMATMUL, 40, matmul_random },
+	{ "qmatmul-i32", WEFT_KERNEL_QMATMUL, 70, matmul_random, WEFT_CMD_I32 },
+	{ "qmatmul-limits", WEFT_KERNEL_QMATMUL, 36, qmatmul_limits, WEFT_CMD_I32 },
+	{ "qconv", WEFT_KERNEL_QCONV, 50, conv_small },
+	{ "qconv-i32", WEFT_KERNEL_QCONV, 60 + NR_SKEWED, conv, WEFT_CMD_I32 },
 	{ 0 },
 };

@@ -14,7 +14,9 @@ static void stretch(struct kernel_case *kc, uint32_t index, double factor, doubl
 
 		/* A broadcast element comes up many times, and must not overflow. */
 		if (fabs(x) <= 1)
-			case_set_bits(kc, index, i, f32_bits((float)(x * factor + shift)));
+			case_set_bits(kc, index, i,
+				      element_to_bits(kc->type,
+						      (union element){ .f = x * factor + shift }));
 	}
 }
 
@@ -27,11 +29,11 @@ static struct shape add_rows(struct kernel_case *kc, uint32_t number)
 
 	shape = shape_append(shape, number % 32 ? case_length(kc, 400) :
 						  long_rows[number / 32 % COUNT_OF(long_rows)]);
-	case_add(kc, F32, shape, case_layout(kc) | LAYOUT_UNIT, 0);
+	case_add(kc, kc->type, shape, case_layout(kc) | LAYOUT_UNIT, 0);
 	if (case_one_in(kc, 4))
 		case_add_output_again(kc, fill);
 	else
-		case_add(kc, F32, shape, case_layout(kc) | LAYOUT_UNIT, fill);
+		case_add(kc, kc->type, shape, case_layout(kc) | LAYOUT_UNIT, fill);
 	return shape;
 }
 
@@ -66,7 +68,7 @@ static void norm(struct kernel_case *kc, uint32_t number)
 		if (case_one_in(kc, 4))
 			case_add_absent(kc);
 		else
-			case_add(kc, F32, shape, case_layout(kc), FILL_PLAIN);
+			case_add(kc, kc->type, shape, case_layout(kc), FILL_PLAIN);
 	}
 }
 
@@ -120,6 +122,8 @@ static void attention(struct kernel_case *kc, uint32_t number)
 const struct case_family row_families[] = {
 	{ "softmax", WEFT_KERNEL_SOFTMAX, 140, softmax },
 	{ "norm", WEFT_KERNEL_NORM, 140, norm },
+	{ "softmax-f64", WEFT_KERNEL_SOFTMAX, 28, softmax, WEFT_CMD_F64 },
+	{ "norm-f64", WEFT_KERNEL_NORM, 30, norm, WEFT_CMD_F64 },
 	{ "attention", WEFT_KERNEL_ATTENTION, 200, attention },
 	{ 0 },
 };

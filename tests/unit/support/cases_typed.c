@@ -2,8 +2,8 @@
 /* Cases for the kernels that take every type: COPY, EXPR, REDUCE and GATHER. */
 #include "case_build.h"
 
-#define NR_UNARY (WEFT_EXPR_GELU - WEFT_EXPR_CAST + 1)
-#define NR_BINARY (WEFT_EXPR_LE - WEFT_EXPR_ADD + 1)
+#define NR_UNARY (WEFT_EXPR_BITCAST - WEFT_EXPR_CAST + 1)
+#define NR_BINARY (WEFT_EXPR_SHR - WEFT_EXPR_ADD + 1)
 #define NR_OPS (NR_UNARY + NR_BINARY + 1) /* that have arguments */
 #define NR_REDUCTIONS (WEFT_REDUCE_ARGMIN + 1)
 
@@ -55,8 +55,10 @@ static bool op_takes(uint32_t op, uint32_t type)
 {
 	if (op == WEFT_EXPR_NOT || (op >= WEFT_EXPR_AND && op <= WEFT_EXPR_XOR))
 		return !element_is_float(type);
-	if (op >= WEFT_EXPR_FLOOR && op <= WEFT_EXPR_GELU)
+	if (op >= WEFT_EXPR_FLOOR && op <= WEFT_EXPR_LOG1P)
 		return element_is_float(type);
+	if (op == WEFT_EXPR_SHL || op == WEFT_EXPR_SHR)
+		return !element_is_float(type) && type != WEFT_CMD_BOOL;
 	return type != WEFT_CMD_BOOL || op == WEFT_EXPR_CAST || op >= WEFT_EXPR_EQ;
 }
 
@@ -85,12 +87,18 @@ static void one_step(struct kernel_case *kc, uint32_t op, uint32_t type, uint32_
 /* Every op on every type. A pair that the format forbids gives way to the next that it allows. */
 static void expr_op(struct kernel_case *kc, uint32_t number)
 {
-	uint32_t op = op_number(number / NR_ELEMENT_TYPES);
+	uint32_t op = op_number(number / NR_ELEMENT_TYPES), type, result;
 
 	while (!op_takes(op, type_number(number)))
 		number++;
-	one_step(kc, op, is_comparison(op) ? WEFT_CMD_BOOL : type_number(number),
-		 type_number(number));
+	type = type_number(number);
+	result = is_comparison(op) ? WEFT_CMD_BOOL : type;
+	while (op == WEFT_EXPR_BITCAST && (result == type || result == WEFT_CMD_BOOL ||
+					   weft_cmd_type_size(result) != weft_cmd_type_size(type)))
+		result = type_number(case_random(kc));
+	one_step(kc, op, result, type);
+	for (uint64_t i = 0; (op == WEFT_EXPR_SHL || op == WEFT_EXPR_SHR) && i < 300; i++)
+		case_set_bits(kc, 2, i, i % 70);
 }
 
 static void expr_cast(struct kernel_case *kc, uint32_t number)
@@ -130,7 +138,7 @@ static struct weft_expr_step draw_step(struct kernel_case *kc, const uint8_t *ty
 	do {
 		step.op = op_number(case_between(kc, 0, NR_OPS - 1));
 	} while (!op_takes(step.op, type) || step.op == WEFT_EXPR_POW ||
-		 (step.op >= WEFT_EXPR_EXP && step.op <= WEFT_EXPR_GELU) ||
+		 (step.op >= WEFT_EXPR_EXP && step.op <= WEFT_EXPR_LOG1P) ||
 		 (step.op == WEFT_EXPR_SELECT && pick_value(kc, types, count, WEFT_CMD_BOOL) < 0));
 	if (case_one_in(kc, type == WEFT_CMD_BOOL ? 2 : 8))
 		step.op = WEFT_EXPR_CAST;

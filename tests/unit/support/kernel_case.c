@@ -16,7 +16,8 @@
 		  __VA_ARGS__),                                                        \
 	 false)
 
-static const struct case_family *const lists[] = { typed_families, product_families, row_families };
+static const struct case_family *const lists[] = { typed_families, product_families, row_families,
+						   ordered_families };
 
 /* Reduces @index to a number within the family that it returns. */
 static const struct case_family *find_family(size_t *index)
@@ -70,11 +71,16 @@ static void overlap_operands(struct kernel_case *kc)
 
 static bool is_supported(const struct kernel_case *kc)
 {
+	/* The operands whose types the engine lists, where that is not all of them. */
+	static const uint8_t listed[WEFT_NR_KERNELS] = {
+		[WEFT_KERNEL_REDUCE] = 2, [WEFT_KERNEL_GATHER] = 2,   [WEFT_KERNEL_SCATTER] = 2,
+		[WEFT_KERNEL_SORT] = 2,	  [WEFT_KERNEL_SUPPRESS] = 2, [WEFT_KERNEL_QMATMUL] = 6,
+		[WEFT_KERNEL_QCONV] = 6,
+	};
 	uint32_t types = 0;
 
 	for (uint32_t i = 0; i < kc->nr_views; i++) {
-		bool exempt = (kc->kernel == WEFT_KERNEL_GATHER && i == 2) ||
-			      (kc->kernel == WEFT_KERNEL_REDUCE && i == 0);
+		bool exempt = listed[kc->kernel] && !(listed[kc->kernel] & 1u << i);
 
 		if (kc->views[i].type != WEFT_CMD_ABSENT && !exempt)
 			types |= 1u << kc->views[i].type;
@@ -95,7 +101,9 @@ bool kernel_case_build(struct kernel_case *kc, size_t index, const struct weft_e
 	if (!desc->types[family->kernel])
 		return false;
 	/* The seed comes from the name, so that a new case changes no other. */
-	*kc = (struct kernel_case){ .kernel = family->kernel, .desc = desc };
+	*kc = (struct kernel_case){ .kernel = family->kernel,
+				    .desc = desc,
+				    .type = family->type ?: WEFT_CMD_F32 };
 	snprintf(kc->name, sizeof(kc->name), "%s/%zu", family->name, index);
 	for (const char *letter = kc->name; *letter; letter++)
 		kc->random = case_random(kc) + *letter;
@@ -112,6 +120,8 @@ bool kernel_case_build(struct kernel_case *kc, size_t index, const struct weft_e
 	kc->expected = case_alloc(view_elements(&kc->views[0]) * sizeof(*kc->expected));
 	if (kc->kernel <= WEFT_KERNEL_GATHER)
 		reference_typed(kc);
+	else if (kc->kernel >= WEFT_KERNEL_SCATTER && kc->kernel <= WEFT_KERNEL_SUPPRESS)
+		reference_ordered(kc);
 	else
 		reference_float(kc);
 	return true;
@@ -159,7 +169,7 @@ static bool check_element(struct kernel_case *kc, uint64_t position, uint64_t bi
 		return true;
 	/* The reference gives the very bits for the kernels that only move them. */
 	if (!element_is_float(type) || kc->kernel == WEFT_KERNEL_COPY ||
-	    kc->kernel == WEFT_KERNEL_GATHER) {
+	    kc->kernel == WEFT_KERNEL_GATHER || kc->kernel == WEFT_KERNEL_PACK) {
 		uint64_t wanted = expected->value.u & element_mask(type);
 
 		return bits == wanted ||
@@ -175,8 +185,9 @@ static bool check_element(struct kernel_case *kc, uint64_t position, uint64_t bi
 static bool check_fault(struct kernel_case *kc, const struct case_result *result)
 {
 	const struct weft_fault *fault = &result->fault;
+	bool has_indices = kc->kernel == WEFT_KERNEL_GATHER || kc->kernel == WEFT_KERNEL_SCATTER;
 
-	if (kc->unspecified && kc->kernel == WEFT_KERNEL_GATHER && fault->code == WEFT_FAULT_INDEX)
+	if (kc->unspecified && has_indices && fault->code == WEFT_FAULT_INDEX)
 		return true;
 	if (fault->code == kc->fault.code && !fault->command &&
 	    (fault->value == kc->fault.value || !result->fault_has_value))

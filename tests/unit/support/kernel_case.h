@@ -48,6 +48,10 @@ struct kernel_case {
 		struct weft_cmd_softmax softmax;
 		struct weft_cmd_norm norm;
 		struct weft_cmd_attention attention;
+		struct weft_cmd_scatter scatter;
+		struct weft_cmd_scan scan;
+		struct weft_cmd_sort sort;
+		struct weft_cmd_suppress suppress;
 	} params;
 	size_t params_size;
 
@@ -61,6 +65,7 @@ struct kernel_case {
 
 	const struct weft_engine_desc *desc;
 	uint64_t random;
+	uint8_t type; /* of the output, for the families that come in several */
 };
 
 struct case_result {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What weft_cmd.h says of the kernels from PACK on, in double and one element at a time. */
+/* What weft_cmd.h says of PACK to ATTENTION and the quantised products, in double. */
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
@@ -8,6 +8,15 @@
 
 /* The error allowed in F32 arithmetic, relative to the magnitude of the terms that it combines. */
 #define SLACK (8 * FLT_EPSILON)
+/* In F64 the reference is no more exact than the engine. */
+#define SLACK_F64 (256 * DBL_EPSILON)
+
+/* The further operands of QMATMUL and QCONV. */
+enum {
+	A_ZERO = 5,
+	B_ZERO,
+	SCALE
+};
 
 struct operands {
 	const struct kernel_case *kc;
@@ -26,11 +35,18 @@ static void add(struct sum *sum, double term)
 	sum->magnitude += isfinite(term) ? fabs(term) : 0;
 }
 
-/* An engine may flush denormals. */
+/* Until fit() has seen it, the tolerance is that magnitude. */
 static struct expected about(double value, double magnitude)
 {
-	return (struct expected){ { .f = (float)value },
-				  (isfinite(magnitude) ? SLACK * magnitude : 0) + FLT_MIN };
+	return (struct expected){ { .f = value }, isfinite(magnitude) ? magnitude : 0 };
+}
+
+/* An engine may flush denormals. */
+static void fit(struct expected *expected, uint32_t type)
+{
+	expected->value = element_fit(type, expected->value);
+	expected->tolerance = type == WEFT_CMD_F64 ? SLACK_F64 * expected->tolerance + DBL_MIN :
+						     SLACK * expected->tolerance + FLT_MIN;
 }
 
 static double real(uint32_t bits)
@@ -48,24 +64,28 @@ static double max_or_nan(double a, double b)
 	return isunordered(a, b) ? NAN : fmax(a, b);
 }
 
-static struct expected pack(const struct operands *o, uint64_t at)
+static void pack(struct kernel_case *kc)
 {
-	const uint32_t *shape = o->views[0].shape;
-	uint64_t cols = from_end(&o->views[1], 1), k = at / shape[3] % shape[2];
-	uint64_t panel = at / shape[3] / shape[2], group = panel / shape[1];
-	uint64_t col = panel % shape[1] * shape[3] + at % shape[3];
+	const struct weft_cmd_view *in = &kc->views[1];
+	uint64_t count = view_elements(in), cols = from_end(in, 1);
 
-	return (struct expected){
-		{ .f = col < cols ? o->data[1][(group * shape[2] + k) * cols + col] : 0 }
-	};
+	for (uint64_t i = 0; i < count; i++) {
+		uint64_t depth = count / cols / in->shape[0];
+		uint64_t to = packed_position(kc, kc->views, i / cols / depth, i / cols % depth,
+					      i % cols);
+
+		kc->expected[to].value.u = case_bits(kc, 1, i);
+	}
 }
 
 static double packed_weight(const struct operands *o, uint64_t group, uint64_t k, uint64_t col)
 {
-	const uint32_t *shape = o->views[2].shape;
+	return o->data[2][packed_position(o->kc, &o->views[2], group, k, col)];
+}
 
-	return o->data[2][((group * shape[1] + col / shape[3]) * shape[2] + k) * shape[3] +
-			  col % shape[3]];
+static double zero_point(const struct operands *o, uint32_t index, uint64_t position)
+{
+	return o->data[index] ? o->data[index][position] : 0;
 }
 
 static struct expected finish(const struct operands *o, const struct weft_cmd_epilogue *epilogue,
@@ -73,6 +93,12 @@ static struct expected finish(const struct operands *o, const struct weft_cmd_ep
 {
 	double x;
 
+	if (o->views[0].type == WEFT_CMD_I32)
+		return (struct expected){ { .i = (int64_t)sum.value } };
+	if (o->data[SCALE]) {
+		sum.value *= o->data[SCALE][at % from_end(&o->views[0], 1)];
+		sum.magnitude = fabs(sum.value);
+	}
 	if (o->data[3])
 		add(&sum, o->data[3][at % from_end(&o->views[0], 1)]);
 	if (o->data[4])
@@ -92,6 +118,24 @@ static struct sum allow_for_depth(struct sum sum, uint64_t depth)
 	return sum;
 }
 
+/* A double would lose the low bits of these sums. */
+static struct expected integer_matmul(const struct kernel_case *kc, uint64_t at)
+{
+	uint64_t cols = from_end(&kc->views[0], 1), depth = from_end(&kc->views[1], 1), sum = 0;
+	uint64_t row = at / cols, col = at % cols, batch = row / from_end(&kc->views[0], 2);
+
+	for (uint64_t k = 0; k < depth; k++) {
+		uint64_t b = kc->params.matmul.flags & WEFT_MATMUL_PACKED ?
+				     packed_position(kc, &kc->views[2], 0, k, col) :
+				     (batch * depth + k) * cols + col;
+
+		sum += case_bits(kc, 1, row * depth + k) * case_bits(kc, 2, b);
+	}
+	for (uint32_t i = 3; i <= 4; i++)
+		sum += kc->views[i].type ? case_bits(kc, i, i == 3 ? col : at) : 0;
+	return (struct expected){ { .u = sum } };
+}
+
 static struct expected matmul(const struct operands *o, uint64_t at)
 {
 	const struct weft_cmd_matmul *params = &o->kc->params.matmul;
@@ -99,12 +143,15 @@ static struct expected matmul(const struct operands *o, uint64_t at)
 	uint64_t row = at / cols, col = at % cols, batch = row / from_end(&o->views[0], 2);
 	struct sum sum = { 0 };
 
+	if (o->kc->kernel == WEFT_KERNEL_MATMUL && !element_is_float(o->views[0].type))
+		return integer_matmul(o->kc, at);
 	for (uint64_t k = 0; k < depth; k++) {
 		double b = params->flags & WEFT_MATMUL_PACKED ?
 				   packed_weight(o, 0, k, col) :
 				   o->data[2][(batch * depth + k) * cols + col];
 
-		add(&sum, o->data[1][row * depth + k] * b);
+		add(&sum, (o->data[1][row * depth + k] - zero_point(o, A_ZERO, row)) *
+				  (b - zero_point(o, B_ZERO, batch * cols + col)));
 	}
 	return finish(o, &params->epilogue, allow_for_depth(sum, depth), at);
 }
@@ -161,7 +208,8 @@ static struct expected conv(const struct operands *o, uint64_t at)
 				depthwise ? o->data[2][tap * channels + group] :
 					    packed_weight(o, group, tap * inputs + i, at % outputs);
 
-			add(&sum, (in ? in[group * inputs + i] : 0) * weight);
+			add(&sum, (in ? in[group * inputs + i] - zero_point(o, A_ZERO, 0) : 0) *
+					  (weight - zero_point(o, B_ZERO, at % channels)));
 		}
 	}
 	return finish(o, &params->epilogue, allow_for_depth(sum, taps * inputs), at);
@@ -287,7 +335,6 @@ void reference_float(struct kernel_case *kc)
 		struct expected (*element)(const struct operands *o, uint64_t at);
 		void (*row)(const struct operands *o, uint64_t first, uint64_t length);
 	} kernels[WEFT_NR_KERNELS] = {
-		[WEFT_KERNEL_PACK] = { pack },
 		[WEFT_KERNEL_MATMUL] = { matmul },
 		[WEFT_KERNEL_CONV] = { conv },
 		[WEFT_KERNEL_DEPTHWISE] = { conv },
@@ -295,18 +342,27 @@ void reference_float(struct kernel_case *kc)
 		[WEFT_KERNEL_SOFTMAX] = { .row = softmax },
 		[WEFT_KERNEL_NORM] = { .row = norm },
 		[WEFT_KERNEL_ATTENTION] = { .row = attention },
+		[WEFT_KERNEL_QMATMUL] = { matmul },
+		[WEFT_KERNEL_QCONV] = { conv },
 	};
 	uint64_t count = view_elements(&kc->views[0]), length = from_end(&kc->views[0], 1);
 	struct operands o = { .kc = kc, .views = kc->views };
 
+	if (kc->kernel == WEFT_KERNEL_PACK) {
+		pack(kc);
+		return;
+	}
 	for (uint32_t i = 1; i < kc->nr_views; i++) {
 		uint64_t elements = view_elements(&kc->views[i]);
 
 		if (kc->views[i].type == WEFT_CMD_ABSENT)
 			continue;
 		o.data[i] = case_alloc(elements * sizeof(double));
-		for (uint64_t at = 0; at < elements; at++)
-			o.data[i][at] = case_element(kc, i, at).f;
+		for (uint64_t at = 0; at < elements; at++) {
+			union element x = case_element(kc, i, at);
+
+			o.data[i][at] = element_is_float(kc->views[i].type) ? x.f : (double)x.i;
+		}
 	}
 	for (uint64_t at = 0; at < count; at++) {
 		if (kernels[kc->kernel].element)
@@ -314,6 +370,8 @@ void reference_float(struct kernel_case *kc)
 		else if (kernels[kc->kernel].row && at % length == 0)
 			kernels[kc->kernel].row(&o, at, length);
 	}
+	for (uint64_t at = 0; at < count && element_is_float(kc->views[0].type); at++)
+		fit(&kc->expected[at], kc->views[0].type);
 	for (uint32_t i = 1; i < kc->nr_views; i++)
 		free(o.data[i]);
 }

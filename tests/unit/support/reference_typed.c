@@ -46,7 +46,11 @@ static double float_op(uint32_t op, double x, double y)
 		[WEFT_EXPR_ABS] = fabs,	       [WEFT_EXPR_FLOOR] = floor, [WEFT_EXPR_CEIL] = ceil,
 		[WEFT_EXPR_ROUND] = nearbyint, [WEFT_EXPR_SQRT] = sqrt,	  [WEFT_EXPR_EXP] = exp,
 		[WEFT_EXPR_LOG] = log,	       [WEFT_EXPR_SIN] = sin,	  [WEFT_EXPR_COS] = cos,
-		[WEFT_EXPR_TANH] = tanh,       [WEFT_EXPR_ERF] = erf,
+		[WEFT_EXPR_TANH] = tanh,       [WEFT_EXPR_ERF] = erf,	  [WEFT_EXPR_TAN] = tan,
+		[WEFT_EXPR_ASIN] = asin,       [WEFT_EXPR_ACOS] = acos,	  [WEFT_EXPR_ATAN] = atan,
+		[WEFT_EXPR_SINH] = sinh,       [WEFT_EXPR_COSH] = cosh,	  [WEFT_EXPR_ASINH] = asinh,
+		[WEFT_EXPR_ACOSH] = acosh,     [WEFT_EXPR_ATANH] = atanh, [WEFT_EXPR_EXPM1] = expm1,
+		[WEFT_EXPR_LOG1P] = log1p,
 	};
 
 	switch (op) {
@@ -122,6 +126,10 @@ static uint64_t integer_op(uint32_t op, uint32_t type, wide_int x, wide_int y)
 		return x & y;
 	case WEFT_EXPR_OR:
 		return x | y;
+	case WEFT_EXPR_SHL:
+		return y < 0 || y > 63 ? 0 : (uint64_t)x << y;
+	case WEFT_EXPR_SHR:
+		return x >> (y < 0 || y > 64 ? 64 : y);
 	default:
 		return x ^ y;
 	}
@@ -136,7 +144,7 @@ static double step_tolerance(uint32_t op, uint32_t type, double x, double y, dou
 	if ((op == WEFT_EXPR_SIGN && x == 0 && signbit(x)) ||
 	    ((op == WEFT_EXPR_MIN || op == WEFT_EXPR_MAX) && x == y && signbit(x) != signbit(y)))
 		return INFINITY;
-	if (op != WEFT_EXPR_POW && (op < WEFT_EXPR_EXP || op > WEFT_EXPR_GELU))
+	if (op != WEFT_EXPR_POW && (op < WEFT_EXPR_EXP || op > WEFT_EXPR_LOG1P))
 		return 0;
 	/* GELU's formula cancels for negative arguments. */
 	return FUNCTION_ULPS * element_ulp(inner, op == WEFT_EXPR_GELU ? x : result) +
@@ -156,7 +164,11 @@ static struct expected run_step(const struct weft_expr_step *step, const struct 
 		result.value = cast(step->type, type, x);
 	} else if (op == WEFT_EXPR_SELECT) {
 		result.value = x.u ? y : args[2]->value;
-	} else if (op >= WEFT_EXPR_EQ) {
+	} else if (op == WEFT_EXPR_BITCAST) {
+		result.value = element_from_bits(step->type, element_to_bits(type, x));
+		/* The reference does not keep the bits of a NaN. */
+		result.tolerance = element_is_float(type) && isnan(x.f) ? INFINITY : 0;
+	} else if (op >= WEFT_EXPR_EQ && op <= WEFT_EXPR_LE) {
 		int order = compare(type, x, y);
 
 		result.value.u = op == WEFT_EXPR_EQ ? !order : order < (op == WEFT_EXPR_LE);
@@ -172,6 +184,12 @@ static struct expected run_step(const struct weft_expr_step *step, const struct 
 			result.tolerance = INFINITY;
 	}
 	return result;
+}
+
+struct expected reference_step(uint32_t op, uint32_t type, union element x, union element y)
+{
+	return run_step(&(struct weft_expr_step){ op, type, { 0, 1 } },
+			(struct expected[]){ { x }, { y } }, (uint8_t[]){ type, type });
 }
 
 static uint64_t position_along(const struct weft_cmd_view *view, uint64_t position, uint32_t axis)
