@@ -10,10 +10,11 @@ $(O)/obj/firmware/core/engines.o: PART_FLAGS += -DWEFT_RELEASE='"$(VERSION)"'
 all: $(O)/weftd
 
 WEFTD_OBJS := $(call objects,firmware/daemon/*.c) $(FIRMWARE_OBJS)
+WEFTD_LIBS = $(shell pkg-config --libs libseccomp) -lm
 
 $(O)/weftd: $(WEFTD_OBJS)
 	$(call say,LD)
-	$(CC) $(ALL_LDFLAGS) -o $@ $^ -lm
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(WEFTD_LIBS)
 
 # One test fails each allocation in turn, and the other starts weftd.
 $(O)/tests/embedded_test: TEST_LIBS += -Wl,--wrap=malloc,--wrap=calloc

@@ -25,7 +25,7 @@ install: all
 # Linked in place, so that "sudo make install" leaves nothing of root's in the build folder.
 	$(CC) $(ALL_LDFLAGS) -o '$(DESTDIR)$(BINDIR)/weft' $(CLI_OBJS) -L$(O) -lweft $(CLI_LIBS) \
 		$(if $(RPATH),$(RPATH_FLAGS))
-	$(CC) $(ALL_LDFLAGS) -o '$(DESTDIR)$(BINDIR)/weftd' $(WEFTD_OBJS) -lm \
+	$(CC) $(ALL_LDFLAGS) -o '$(DESTDIR)$(BINDIR)/weftd' $(WEFTD_OBJS) $(WEFTD_LIBS) \
 		$(if $(RPATH),$(RPATH_FLAGS))
 	chmod 755 '$(DESTDIR)$(BINDIR)/weft' '$(DESTDIR)$(BINDIR)/weftd'
 # Other programs find a new library through the loader's cache.

@@ -3,6 +3,8 @@
 #ifndef WEFT_FW_CORE_H
 #define WEFT_FW_CORE_H
 
+#include <stdatomic.h>
+
 #include "core/engine.h"
 #include "core/share.h"
 #include "weft_fw.h"
@@ -10,12 +12,18 @@
 struct weft_fw_program {
 	struct weft_code *code;
 	void *prepared;
+	uint64_t footprint;
 };
 
 struct weft_fw_tenant {
 	struct weft_share share;
-	struct weft_contest queues;
+	struct weft_contest members; /* tenants if it is divided, else queues */
+	struct weft_fw_tenant *parent;
 	enum weft_fw_priority cap;
+	uint32_t weight;
+	bool is_divided;
+	_Atomic uint32_t
+		nr_urgent; /* queues of high priority, which come and go without the lock */
 };
 
 struct weft_fw_queue {
@@ -68,6 +76,13 @@ int weft_engine_open(const struct weft_fw_options *options, struct weft_engine *
 /* weft_fw_create() on an engine that is already open, which it takes over if it succeeds. */
 int weft_fw_adopt(struct weft_engine *engine, const struct weft_fw_options *options,
 		  struct weft_fw **fw);
+
+/* Whether @queue has a slice to start. */
+void weft_queue_set_runnable(struct weft_fw *fw, struct weft_fw_queue *queue, bool runnable);
+/* The runnable queue whose turn it is. There must be one. */
+struct weft_fw_queue *weft_queue_pick(struct weft_fw *fw);
+/* Bills @queue and its tenants for engine time, or refunds it. */
+void weft_queue_charge(struct weft_fw_queue *queue, int64_t ns);
 
 static inline struct weft_edge *weft_job_edges(struct weft_fw_job *job)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Makes and destroys the firmware and its programs, memory, tenants and queues. */
+/* Makes and destroys the firmware and its programs and memory. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +7,9 @@
 
 #include "core/core.h"
 #include "core/validate.h"
+
+/* A program's fixed parts, and the allocator's headers and rounding. */
+#define PROGRAM_OVERHEAD 512
 
 static int refuse(struct weft_fw_refusal *refusal, int err)
 {
@@ -70,6 +73,25 @@ const struct weft_engine_desc *weft_fw_engine(const struct weft_fw *fw)
 	return &fw->engine->desc;
 }
 
+static uint64_t footprint(const struct weft_fw *fw, uint64_t size, uint64_t nr_commands,
+			  uint64_t nr_slots)
+{
+	return PROGRAM_OVERHEAD + nr_slots * sizeof(struct weft_slot_use) + size +
+	       nr_commands * (sizeof(struct weft_command) + fw->engine->command_bytes);
+}
+
+uint64_t weft_fw_program_bound(const struct weft_fw *fw, uint64_t size)
+{
+	uint64_t least = sizeof(struct weft_cmd_header) + sizeof(struct weft_cmd_view);
+
+	return footprint(fw, size, size / least, WEFT_CMD_MAX_SLOTS);
+}
+
+uint64_t weft_fw_program_footprint(const struct weft_fw_program *program)
+{
+	return program->footprint;
+}
+
 int weft_fw_program_create(struct weft_fw *fw, const void *bytes, size_t size,
 			   struct weft_fw_program **out, struct weft_fw_refusal *refusal)
 {
@@ -87,6 +109,8 @@ int weft_fw_program_create(struct weft_fw *fw, const void *bytes, size_t size,
 		err = refuse(refusal, err);
 		goto destroy_code;
 	}
+	program->footprint =
+		footprint(fw, size, program->code->nr_commands, program->code->nr_slots);
 	*out = program;
 	return 0;
 
@@ -144,42 +168,4 @@ void weft_fw_memory_release(struct weft_fw *fw, struct weft_fw_memory *memory)
 		fw->engine->ops->free(fw->engine, memory->address);
 	else if (fw->engine->ops->unmap)
 		fw->engine->ops->unmap(fw->engine, memory->mapping);
-}
-
-struct weft_fw_tenant *weft_fw_tenant_create(enum weft_fw_priority cap)
-{
-	struct weft_fw_tenant *tenant = calloc(1, sizeof(*tenant));
-
-	if (!tenant)
-		return NULL;
-	weft_list_init(&tenant->share.link);
-	weft_list_init(&tenant->queues.shares);
-	tenant->cap = cap;
-	return tenant;
-}
-
-void weft_fw_tenant_destroy(struct weft_fw_tenant *tenant)
-{
-	free(tenant);
-}
-
-struct weft_fw_queue *weft_fw_queue_create(struct weft_fw_tenant *tenant,
-					   enum weft_fw_priority priority)
-{
-	struct weft_fw_queue *queue = calloc(1, sizeof(*queue));
-
-	if (!queue)
-		return NULL;
-	weft_list_init(&queue->share.link);
-	weft_list_init(&queue->pending);
-	weft_list_init(&queue->issued);
-	weft_list_init(&queue->stale);
-	queue->tenant = tenant;
-	queue->priority = priority;
-	return queue;
-}
-
-void weft_fw_queue_destroy(struct weft_fw_queue *queue)
-{
-	free(queue);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Decides whose slice is next, and ends jobs in their queue's order.
+ * Runs slices on the engine, and ends jobs in their queue's order.
  *
  * Whatever changes a job marks its queue stale, and settle() then brings every stale queue up to
  * date. A work list, in place of recursion, lets a failure run down a chain of any length.
@@ -10,6 +10,8 @@
 #include "core/core.h"
 
 #define NS_PER_MS 1000000ull
+/* What a slice costs outside the engine, which is most of the cost of a tiny job. */
+#define SLICE_OVERHEAD_NS 150
 
 static uint64_t now_ns(void)
 {
@@ -22,36 +24,6 @@ static uint64_t now_ns(void)
 static struct weft_fw_job *first_job(const struct weft_list *jobs)
 {
 	return weft_list_empty(jobs) ? NULL : weft_list_entry(jobs->next, struct weft_fw_job, link);
-}
-
-/* What a nanosecond costs: the inverse of the weight. */
-static int64_t price(enum weft_fw_priority priority)
-{
-	return 1 << 2 * (WEFT_FW_PRIORITY_HIGH - priority);
-}
-
-static void charge(struct weft_fw_queue *queue, int64_t ns)
-{
-	struct weft_fw_tenant *tenant = queue->tenant;
-
-	queue->share.charged += ns * price(queue->priority);
-	tenant->share.charged +=
-		ns * price(queue->priority < tenant->cap ? queue->priority : tenant->cap);
-}
-
-static void set_runnable(struct weft_fw *fw, struct weft_fw_queue *queue, bool runnable)
-{
-	int64_t credit = (int64_t)fw->options.slice_ns * price(WEFT_FW_PRIORITY_NORMAL);
-	struct weft_fw_tenant *tenant = queue->tenant;
-
-	if (runnable) {
-		weft_share_join(&tenant->queues, &queue->share, credit);
-		weft_share_join(&fw->tenants, &tenant->share, credit);
-		return;
-	}
-	weft_list_remove(&queue->share.link);
-	if (weft_list_empty(&tenant->queues.shares))
-		weft_list_remove(&tenant->share.link);
 }
 
 static void mark_stale(struct weft_fw *fw, struct weft_fw_queue *queue)
@@ -94,7 +66,7 @@ static void settle_queue(struct weft_fw *fw, struct weft_fw_queue *queue)
 		weft_list_remove(&job->link);
 		weft_list_append(&queue->issued, &job->link);
 	}
-	set_runnable(fw, queue, job && !job->nr_waiting);
+	weft_queue_set_runnable(fw, queue, job && !job->nr_waiting);
 
 	while ((job = first_job(&queue->issued)) && !job->nr_out)
 		end_job(fw, job);
@@ -135,14 +107,6 @@ static bool has_runnable(const struct weft_fw *fw)
 	return !weft_list_empty(&fw->tenants.shares);
 }
 
-static struct weft_fw_queue *pick_queue(struct weft_fw *fw)
-{
-	struct weft_share *share = weft_share_pick(&fw->tenants);
-
-	share = weft_share_pick(&weft_list_entry(share, struct weft_fw_tenant, share)->queues);
-	return weft_list_entry(share, struct weft_fw_queue, share);
-}
-
 static struct weft_fw_job *slice_job(const struct weft_slice *slice)
 {
 	return weft_list_entry(slice->task, struct weft_fw_job, task);
@@ -152,15 +116,18 @@ static struct weft_fw_job *slice_job(const struct weft_slice *slice)
 static struct weft_slice *open_slice(struct weft_fw *fw)
 {
 	struct weft_slice *slice = &fw->slices[(fw->first_out + fw->nr_out++) % fw->engine->depth];
-	struct weft_fw_queue *queue = pick_queue(fw);
+	struct weft_fw_queue *queue = weft_queue_pick(fw);
 	struct weft_fw_job *job = first_job(&queue->pending);
 
 	*slice = (struct weft_slice){ .task = &job->task, .budget_ns = fw->options.slice_ns };
+	if (slice->budget_ns > WEFT_FW_URGENT_SLICE_NS &&
+	    atomic_load_explicit(&queue->tenant->nr_urgent, memory_order_relaxed))
+		slice->budget_ns = WEFT_FW_URGENT_SLICE_NS;
 	job->nr_out++;
 	if (!job->result.start_ns)
 		job->result.start_ns = now_ns();
 	/* In advance, so that one tenant cannot fill a deep engine before its first bill comes. */
-	charge(queue, (int64_t)slice->budget_ns);
+	weft_queue_charge(queue, (int64_t)slice->budget_ns + SLICE_OVERHEAD_NS);
 	return slice;
 }
 
@@ -182,7 +149,7 @@ static void slice_finished(struct weft_fw *fw, const struct weft_slice *slice)
 	fw->nr_out--;
 	job->nr_out--;
 	job->result.used_ns += slice->used_ns;
-	charge(job->queue, (int64_t)slice->used_ns - (int64_t)slice->budget_ns);
+	weft_queue_charge(job->queue, (int64_t)slice->used_ns - (int64_t)slice->budget_ns);
 
 	if (slice->fault.code)
 		weft_fw_job_fail(job, &slice->fault);
@@ -198,7 +165,7 @@ static void lose_engine(struct weft_fw *fw, const struct weft_slice *slice)
 	fw->lost =
 		(struct weft_fault){ WEFT_FAULT_ENGINE, WEFT_FAULT_NO_COMMAND, slice->fault.value };
 	while (has_runnable(fw))
-		settle(fw, pick_queue(fw));
+		settle(fw, weft_queue_pick(fw));
 }
 
 void weft_fw_step(struct weft_fw *fw)

@@ -7,29 +7,53 @@
 
 #include "core/list.h"
 
+/* Charges wrap, so one that seems further ahead than this is really far behind. */
+#define WEFT_SHARE_MAX_DEBT (1ll << 52)
+
 /* One contender. */
 struct weft_share {
 	struct weft_list link; /* on its contest's list while it has work */
-	int64_t charged; /* engine time, divided by weight */
+	uint64_t charged; /* engine time, divided by weight */
 };
 
 struct weft_contest {
 	struct weft_list shares;
-	int64_t clock; /* the most that a winner had been charged when it won */
+	uint64_t clock; /* the most that a winner had been charged when it won */
 };
+
+/* How far @share is ahead of its turn; negative if it is behind. */
+static inline int64_t weft_share_debt(const struct weft_contest *contest,
+				      const struct weft_share *share)
+{
+	return (int64_t)(share->charged - contest->clock);
+}
 
 /*
  * Time spent without work earns at most @credit. That is enough for a client that waits for each
- * short job to go straight to the front, and too little to save up and starve the others.
+ * job to make up for its round trips, and too little to save up and starve the others.
  */
+static inline void weft_share_limit_credit(const struct weft_contest *contest,
+					   struct weft_share *share, int64_t credit)
+{
+	int64_t debt = weft_share_debt(contest, share);
+
+	if (debt < -credit || debt > WEFT_SHARE_MAX_DEBT)
+		share->charged = contest->clock - (uint64_t)credit;
+}
+
 static inline void weft_share_join(struct weft_contest *contest, struct weft_share *share,
 				   int64_t credit)
 {
 	if (!weft_list_empty(&share->link))
 		return;
-	if (share->charged < contest->clock - credit)
-		share->charged = contest->clock - credit;
+	weft_share_limit_credit(contest, share, credit);
 	weft_list_append(&contest->shares, &share->link);
+}
+
+static inline void weft_share_win(struct weft_contest *contest, const struct weft_share *share)
+{
+	if (weft_share_debt(contest, share) > 0)
+		contest->clock = share->charged;
 }
 
 /* @contest must have a contender. */
@@ -41,11 +65,10 @@ static inline struct weft_share *weft_share_pick(struct weft_contest *contest)
 	for (node = node->next; node != &contest->shares; node = node->next) {
 		struct weft_share *share = weft_list_entry(node, struct weft_share, link);
 
-		if (share->charged < best->charged)
+		if (weft_share_debt(contest, share) < weft_share_debt(contest, best))
 			best = share;
 	}
-	if (best->charged > contest->clock)
-		contest->clock = best->charged;
+	weft_share_win(contest, best);
 	return best;
 }
 

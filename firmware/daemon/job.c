@@ -19,8 +19,8 @@ struct job {
 };
 
 /* Newest first, so that a chained job is cancelled before its parent's end can fail it. */
-void weftd_queue_cancel(struct weftd_link *link, struct weftd_queue *queue, uint64_t first,
-			uint64_t last)
+static void cancel_range(struct weftd_link *link, struct weftd_queue *queue, uint64_t first,
+			 uint64_t last)
 {
 	for (struct weft_list *node = queue->jobs.prev; node != &queue->jobs; node = node->prev) {
 		struct job *job = weft_list_entry(node, struct job, node);
@@ -30,18 +30,61 @@ void weftd_queue_cancel(struct weftd_link *link, struct weftd_queue *queue, uint
 	}
 }
 
-/* The program of a request that is a well-formed job, or NULL. */
-static struct weftd_program *check_job(struct weftd_link *link, const struct weft_link_job *sent)
+int weftd_job_cancel(struct weftd_link *link, const struct weft_link_request *request)
 {
+	const struct weft_link_cancel *range = (const void *)request;
+	struct weftd_queue *queue = weftd_table_get(&link->queues, request->id);
+
+	if (!queue)
+		return -EINVAL;
+	cancel_range(link, queue, range->first, range->last);
+	return 0;
+}
+
+/* Returns 0, -EINVAL if the job is malformed, or -EAGAIN if a chore has something that it uses. */
+static int check_job(struct weftd_link *link, const struct weft_link_job *sent)
+{
+	const struct weftd_program *program;
+
 	if (sent->request.size < sizeof(*sent) || sent->request.flags & ~WEFT_LINK_JOB_CHAINED ||
 	    sent->nr_regions > WEFT_CMD_MAX_SLOTS ||
 	    sent->request.size != sizeof(*sent) + sent->nr_regions * sizeof(sent->regions[0]))
-		return NULL;
-	for (uint32_t i = 0; i < sent->nr_regions; i++)
-		if (!weftd_table_get(&link->buffers, sent->regions[i].buffer) ||
-		    sent->regions[i].flags & ~WEFT_LINK_REGION_WRITE)
-			return NULL;
-	return weftd_table_get(&link->programs, sent->program);
+		return -EINVAL;
+	for (uint32_t i = 0; i < sent->nr_regions; i++) {
+		const struct weftd_buffer *buffer =
+			weftd_table_get(&link->buffers, sent->regions[i].buffer);
+
+		if (!buffer || sent->regions[i].flags & ~WEFT_LINK_REGION_WRITE)
+			return -EINVAL;
+		if (buffer->busy)
+			return -EAGAIN;
+	}
+	program = weftd_table_get(&link->programs, sent->program);
+	return !program ? -EINVAL : program->busy ? -EAGAIN : 0;
+}
+
+static size_t job_size(uint64_t nr_regions)
+{
+	return sizeof(struct job) + nr_regions * sizeof(struct weftd_buffer *) +
+	       weft_fw_job_size((uint32_t)nr_regions, 1);
+}
+
+/* A job with no regions is free: it may have to carry a refusal, and only so many are pending. */
+static uint64_t job_cost(uint64_t nr_regions)
+{
+	return job_size(nr_regions) - job_size(0);
+}
+
+/* Returns the fault with which a job ends without running, or charges for it. */
+static uint32_t admit_job(struct weftd_link *link, const struct weft_link_job *sent, int verdict)
+{
+	if (verdict)
+		return WEFT_FAULT_MALFORMED;
+	if (link->worker->draining)
+		return WEFT_FAULT_CANCELLED;
+	if (!weftd_budget_take(&link->private_memory, job_cost(sent->nr_regions)))
+		return WEFT_FAULT_NO_MEMORY;
+	return WEFT_FAULT_NONE;
 }
 
 static void fail_job(struct job *job, uint32_t code)
@@ -72,16 +115,27 @@ static void bind_job(struct job *job, const struct weft_link_job *sent)
 }
 
 /* A job that is refused joins its queue all the same, to be answered in its turn. */
-int weftd_job_submit(struct weftd_link *link, struct weftd_queue *queue,
-		     const struct weft_link_job *sent)
+int weftd_job_submit(struct weftd_link *link, const struct weft_link_request *request)
 {
-	struct weftd_program *program = check_job(link, sent);
-	uint32_t nr_regions = program ? sent->nr_regions : 0;
-	struct job *job = malloc(sizeof(*job) + nr_regions * sizeof(struct weftd_buffer *) +
-				 weft_fw_job_size(nr_regions, 1));
+	struct weftd_queue *queue = weftd_table_get(&link->queues, request->id);
+	const struct weft_link_job *sent = (const void *)request;
+	int verdict = check_job(link, sent);
+	struct weftd_program *program;
+	uint32_t refusal, nr_regions;
+	struct job *job;
 
-	if (!job)
+	if (!queue)
+		return -EINVAL;
+	if (verdict == -EAGAIN)
+		return verdict;
+	refusal = admit_job(link, sent, verdict);
+	program = refusal ? NULL : link->programs.entries[sent->program];
+	nr_regions = refusal ? 0 : sent->nr_regions;
+	job = malloc(job_size(nr_regions));
+	if (!job) {
+		weftd_budget_give(&link->private_memory, job_cost(nr_regions));
 		return -ENOMEM;
+	}
 	*job = (struct job){
 		.link = link,
 		.queue = queue,
@@ -95,11 +149,12 @@ int weftd_job_submit(struct weftd_link *link, struct weftd_queue *queue,
 	if (program)
 		bind_job(job, sent);
 	else
-		fail_job(job, WEFT_FAULT_MALFORMED);
+		fail_job(job, refusal);
 	weft_list_append(&queue->jobs, &job->node);
 	link->nr_jobs++;
+	link->worker->nr_jobs_taken++;
 	weft_fw_job_submit(link->worker->fw, queue->fw, job->fw);
-	return 0;
+	return WEFTD_ANSWERS;
 }
 
 void weftd_job_ended(const struct weft_fw_result *result)
@@ -121,6 +176,7 @@ void weftd_job_ended(const struct weft_fw_result *result)
 	for (uint32_t i = 0; i < job->nr_buffers; i++)
 		job->buffers[i]->users--;
 	weft_list_remove(&job->node);
+	weftd_budget_give(&job->link->private_memory, job_cost(job->nr_buffers));
 	free(job);
 }
 
@@ -128,5 +184,5 @@ void weftd_jobs_cancel(struct weftd_link *link)
 {
 	for (uint32_t id = 0; id < link->queues.size; id++)
 		if (link->queues.entries[id])
-			weftd_queue_cancel(link, link->queues.entries[id], 0, UINT64_MAX);
+			cancel_range(link, link->queues.entries[id], 0, UINT64_MAX);
 }

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* A link's generations and rings, of which the guest can change any byte at any time. */
+/* A link's generations and rings, of which a guest can change any byte at any time. */
 #include <err.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -16,45 +16,55 @@
 #define STORE(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)
 #define FULL_BARRIER() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 
+#define JOBS_PER_CLOCK 16
 #define MAX_COMPLAINTS 8 /* per VM, so that a guest cannot fill the host's log */
-#define DISCARD_STEP (64ull << 20) /* bytes between heartbeats: freeing pages is slow */
 
-static void ring_guest(struct weftd_link *link)
+static void ring_driver(struct weftd_link *link)
 {
-	/* It fails only if the count is full, and then an interrupt is pending anyway. */
-	eventfd_write(link->fds[WEFTD_FD_INTERRUPT], 1);
+	/* An eventfd fails only if its count is full, and then an interrupt is pending anyway. */
+	if (weftd_link_is_local(link))
+		ioctl(link->fds[WEFTD_FD_INTERRUPT], WEFT_LOCAL_INTERRUPT, 0);
+	else
+		eventfd_write(link->fds[WEFTD_FD_INTERRUPT], 1);
 }
 
-void weftd_links_beat(struct weftd_worker *worker)
+void weftd_link_beat(struct weftd_link *link)
 {
-	uint64_t now = weftd_now_ns();
-
-	if (now - worker->beat_ns < WEFT_LINK_HEARTBEAT_MS * NS_PER_MS / 10)
-		return;
-	worker->beat_ns = now;
-	for (struct weftd_link *link = worker->links; link; link = link->next)
-		STORE(link->control->firmware.heartbeat, ++link->heartbeat);
+	STORE(link->control->firmware.heartbeat, ++link->heartbeat);
 }
 
-int weftd_link_discard(struct weftd_link *link, uint64_t address, uint64_t size)
+static const char *name_of(const struct weftd_link *link, char name[static 16])
 {
-	for (uint64_t done = 0; done < size; done += DISCARD_STEP) {
-		uint64_t step = size - done < DISCARD_STEP ? size - done : DISCARD_STEP;
-
-		if (TEMP_FAILURE_RETRY(fallocate(link->fds[WEFTD_FD_MEMORY],
-						 FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-						 (off_t)(address + done), (off_t)step)))
-			return -errno;
-		weftd_links_beat(link->worker);
-	}
-	return 0;
+	snprintf(name, 16, "VM %u", link->id);
+	return weftd_link_is_local(link) ? "this host" : name;
 }
 
-/* Only to save memory: each new buffer is cleared by itself. */
-static void discard_heap(struct weftd_link *link)
+static void unmap_heap(struct weftd_link *link)
 {
-	weftd_link_discard(link, WEFT_LINK_HEAP_OFFSET,
-			   link->worker->options->memory - WEFT_LINK_HEAP_OFFSET);
+	if (link->heap)
+		munmap(link->heap, link->port->memory - WEFT_LINK_HEAP_OFFSET);
+	link->heap = NULL;
+}
+
+/* The local link's mapping is good for one generation, and a VM's for ever. */
+static bool map_heap(struct weftd_link *link)
+{
+	void *heap;
+
+	if (link->heap && !weftd_link_is_local(link))
+		return true;
+	unmap_heap(link);
+	heap = mmap(NULL, link->port->memory - WEFT_LINK_HEAP_OFFSET, PROT_READ | PROT_WRITE,
+		    MAP_SHARED, link->fds[WEFTD_FD_MEMORY], WEFT_LINK_HEAP_OFFSET);
+	link->heap = heap == MAP_FAILED ? NULL : heap;
+	return link->heap;
+}
+
+static void destroy_objects(struct weftd_link *link)
+{
+	weftd_programs_destroy(link);
+	weftd_queues_destroy(link);
+	weftd_buffers_destroy(link);
 }
 
 static void end_generation(struct weftd_link *link)
@@ -66,8 +76,10 @@ static void end_generation(struct weftd_link *link)
 
 static void reset(struct weftd_link *link, const char *why)
 {
+	char name[16];
+
 	if (link->nr_complaints < MAX_COMPLAINTS)
-		warnx("VM %u: %s, so its link is reset%s", link->vm, why,
+		warnx("%s: %s, so its link is reset%s", name_of(link, name), why,
 		      ++link->nr_complaints == MAX_COMPLAINTS ? "; no more will be logged" : "");
 	end_generation(link);
 }
@@ -77,13 +89,13 @@ static void announce(struct weftd_link *link)
 	struct weft_link_control *control = link->control;
 	uint32_t start = LOAD(control->driver.start), stop = LOAD(control->driver.stop);
 
-	weftd_objects_destroy(link);
+	destroy_objects(link);
 	do
 		link->generation++;
 	while (!link->generation || link->generation == start || link->generation == stop);
 	link->state = WEFTD_LINK_ANNOUNCED;
 	STORE(control->firmware.generation, link->generation);
-	ring_guest(link);
+	ring_driver(link);
 }
 
 static bool stop_asked(const struct weftd_link *link)
@@ -95,19 +107,27 @@ static void try_start(struct weftd_link *link)
 {
 	struct weft_link_driver *driver = &link->control->driver;
 	uint32_t version;
+	char name[16];
 
 	if (LOAD(driver->start) != link->generation)
 		return;
 	version = LOAD(driver->version);
 	if (version != WEFT_LINK_VERSION) {
 		if (!link->wrong_version)
-			warnx("VM %u: its driver speaks link version %u, and weftd %s speaks %u",
-			      link->vm, version, WEFTD_RELEASE, WEFT_LINK_VERSION);
+			warnx("%s: its driver speaks link version %u, and weftd %s speaks %u",
+			      name_of(link, name), version, WEFTD_RELEASE, WEFT_LINK_VERSION);
 		link->wrong_version = true;
 		return;
 	}
+	if (!map_heap(link)) {
+		reset(link, "its memory cannot be mapped");
+		return;
+	}
+	/* Only to save memory: each new buffer is cleared by itself. But it must come before them.
+	 */
 	if (LOAD(driver->flags) & WEFT_LINK_START_FRESH)
-		discard_heap(link);
+		weftd_heap_discard(link);
+	link->blocked = link->nr_chores;
 	link->request_head = 0;
 	link->reply_tail = 0;
 	link->state = WEFTD_LINK_RUNNING;
@@ -133,10 +153,12 @@ static const char *take_request(struct weftd_link *link, uint32_t available)
 		char bytes[WEFT_LINK_MAX_REQUEST];
 	} request;
 	uint32_t size;
+	int err;
 
 	if (available > WEFT_LINK_REQUEST_RING_SIZE || unread > WEFT_LINK_REPLY_RING_SIZE)
 		return "a ring's indices are too far apart";
-	if (link->nr_jobs + unread / sizeof(struct weft_link_reply) >= WEFT_LINK_MAX_PENDING)
+	if (link->nr_jobs + link->nr_chores + unread / sizeof(struct weft_link_reply) >=
+	    WEFT_LINK_MAX_PENDING)
 		return "too many requests are pending";
 	copy_from_ring(link, &size, sizeof(size));
 	if (size % 8 || size < sizeof(request.header) || size > sizeof(request) || size > available)
@@ -144,9 +166,13 @@ static const char *take_request(struct weftd_link *link, uint32_t available)
 	copy_from_ring(link, &request, size);
 	request.header.size = size;
 
+	err = weftd_request_handle(link, &request.header);
+	link->blocked = err == -EAGAIN;
+	if (link->blocked)
+		return NULL;
 	link->request_head += size;
 	STORE(link->control->requests.head, link->request_head);
-	return weftd_request_handle(link, &request.header) ? "the worker is out of memory" : NULL;
+	return err ? "the worker is out of memory" : NULL;
 }
 
 static uint32_t request_bytes(const struct weftd_link *link)
@@ -154,36 +180,67 @@ static uint32_t request_bytes(const struct weftd_link *link)
 	return LOAD(link->control->requests.tail) - link->request_head;
 }
 
-static void take_requests(struct weftd_link *link)
+bool weftd_link_has_requests(const struct weftd_link *link)
 {
-	uint32_t available = request_bytes(link);
-	uint64_t start;
+	return link->state == WEFTD_LINK_RUNNING && !link->blocked && request_bytes(link);
+}
 
-	if (!available)
-		return;
+/* Cheap requests go in runs, since reading the clock would be much of their cost. */
+static void take_requests(struct weftd_link *link, uint64_t start)
+{
 	STORE(link->control->requests.wake, 0);
-	start = weftd_now_ns();
-	do {
-		const char *flaw = take_request(link, available);
+	for (;;) {
+		uint64_t jobs = link->worker->nr_jobs_taken;
+		uint32_t available = request_bytes(link);
+		const char *flaw;
 
+		if (!available || link->blocked)
+			return;
+		flaw = take_request(link, available);
 		if (flaw) {
 			reset(link, flaw);
 			return;
 		}
-		available = request_bytes(link);
-	} while (available && weftd_now_ns() - start < WEFTD_SLICE_NS);
+		if ((link->worker->nr_jobs_taken == jobs || jobs % JOBS_PER_CLOCK == 0) &&
+		    weftd_now_ns() - start >= WEFTD_SLICE_NS)
+			return;
+	}
 }
 
+static bool needs_service(const struct weftd_link *link)
+{
+	switch (link->state) {
+	case WEFTD_LINK_DRAINING:
+		return weftd_link_is_quiet(link) && !link->detached;
+	case WEFTD_LINK_ANNOUNCED:
+		return stop_asked(link) || LOAD(link->control->driver.start) == link->generation;
+	default:
+		return stop_asked(link) || weftd_link_has_requests(link);
+	}
+}
+
+/*
+ * The engine waits while the loop serves a link, so the link pays as if for a slice. One that has
+ * had far more than its share, through a flood of requests or resets, waits for the others' jobs.
+ */
 void weftd_link_serve(struct weftd_link *link)
 {
+	struct weft_fw *fw = link->worker->fw;
+	uint64_t start;
+
+	if (!needs_service(link) || (weft_fw_busy(fw) && weft_fw_tenant_in_debt(fw, link->share) &&
+				     !link->worker->draining))
+		return;
+	start = weftd_now_ns();
 	if (link->state != WEFTD_LINK_DRAINING && stop_asked(link))
 		end_generation(link);
-	if (link->state == WEFTD_LINK_DRAINING && !link->nr_jobs && !link->detached)
+	if (link->state == WEFTD_LINK_DRAINING && weftd_link_is_quiet(link))
 		announce(link);
 	if (link->state == WEFTD_LINK_ANNOUNCED)
 		try_start(link);
-	if (link->state == WEFTD_LINK_RUNNING)
-		take_requests(link);
+	if (weftd_link_has_requests(link))
+		take_requests(link, start);
+	weft_fw_tenant_charge(fw, link->share, weftd_now_ns() - start);
 }
 
 void weftd_link_reply(struct weftd_link *link, const struct weft_link_reply *reply)
@@ -208,27 +265,52 @@ void weftd_link_publish(struct weftd_link *link)
 	/* Either the driver sees the tail after setting its flag, or we see the flag. */
 	FULL_BARRIER();
 	if (LOAD(link->control->replies.wake))
-		ring_guest(link);
+		ring_driver(link);
 }
 
 bool weftd_link_may_sleep(struct weftd_link *link)
 {
-	if (link->state == WEFTD_LINK_DRAINING || stop_asked(link))
+	/* The end of a chore wakes the loop too. */
+	if (link->state == WEFTD_LINK_DRAINING)
+		return link->nr_chores;
+	if (stop_asked(link))
 		return false;
 	if (link->state == WEFTD_LINK_ANNOUNCED)
-		return true;
+		return link->wrong_version || !needs_service(link);
 	STORE(link->control->requests.wake, 1);
 	/* Either the driver sees the flag after storing its tail, or we see the tail. */
 	FULL_BARRIER();
-	return !request_bytes(link);
+	return !weftd_link_has_requests(link);
 }
 
-static void free_link(struct weftd_link *link)
+/* With no budget given, no link can take another's part, however many there come to be. */
+static uint64_t engine_budget(const struct weftd_link *link)
 {
-	if (link->control != MAP_FAILED)
-		munmap(link->control, link->worker->options->memory);
-	weft_fw_tenant_destroy(link->tenant);
-	free(link);
+	const struct weftd_options *options = link->worker->options;
+	uint64_t all = weft_fw_engine(link->worker->fw)->memory_size;
+	uint64_t budget = link->port->engine_memory, nr_links = 0;
+
+	if (budget)
+		return budget < all ? budget : all;
+	for (uint32_t i = 0; i < options->nr_ports; i++) {
+		const struct weftd_port *port = &options->ports[i];
+		uint64_t promised = port->engine_memory * port->max_links;
+
+		all -= promised < all ? promised : all;
+		nr_links += port->engine_memory ? 0 : port->max_links;
+	}
+	return all / (nr_links ?: 1) / WEFT_LINK_PAGE_SIZE * WEFT_LINK_PAGE_SIZE;
+}
+
+static void describe(struct weftd_link *link)
+{
+	struct weft_link_firmware *firmware = &link->control->firmware;
+	struct weft_engine_desc engine = *weft_fw_engine(link->worker->fw);
+
+	engine.memory_size = link->engine_memory.limit;
+	firmware->engine = engine;
+	firmware->job_timeout_ms = link->worker->options->job_timeout_ms;
+	snprintf(firmware->release, sizeof(firmware->release), "%s", WEFTD_RELEASE);
 }
 
 static void close_all(const int *fds)
@@ -237,37 +319,49 @@ static void close_all(const int *fds)
 		close(fds[i]);
 }
 
-int weftd_link_create(struct weftd_worker *worker, uint32_t vm, const int *fds,
+int weftd_link_create(struct weftd_worker *worker, const struct weftd_order *order, const int *fds,
 		      struct weftd_link **out)
 {
+	const struct weftd_port *port = &worker->options->ports[order->port];
 	struct weftd_link *link = malloc(sizeof(*link));
-	struct weft_link_firmware *firmware;
 
 	if (!link)
 		goto close_fds;
-	*link = (struct weftd_link){ .worker = worker, .vm = vm, .state = WEFTD_LINK_DRAINING };
+	*link = (struct weftd_link){
+		.worker = worker,
+		.port = port,
+		.id = order->link,
+		.state = WEFTD_LINK_DRAINING,
+		/* The host's own driver limits how many objects each of its tenants has. */
+		.private_memory.limit = port->socket ? port->private_memory : UINT64_MAX,
+	};
 	memcpy(link->fds, fds, sizeof(link->fds));
-	/* The host cannot tell who in a guest may have a high priority. */
-	link->tenant = weft_fw_tenant_create(WEFT_FW_PRIORITY_NORMAL);
-	link->control = mmap(NULL, worker->options->memory, PROT_READ | PROT_WRITE, MAP_SHARED,
-			     fds[WEFTD_FD_MEMORY], 0);
-	if (!link->tenant || link->control == MAP_FAILED)
-		goto free_link;
-	/* A tenant's data does not belong in a core file. */
-	madvise(link->control, worker->options->memory, MADV_DONTDUMP);
+	weft_list_init(&link->idle_tenants);
+	weft_list_init(&link->chores);
+	link->engine_memory.limit = engine_budget(link);
 
-	firmware = &link->control->firmware;
-	firmware->job_timeout_ms = worker->options->job_timeout_ms;
-	snprintf(firmware->release, sizeof(firmware->release), "%s", WEFTD_RELEASE);
-	firmware->engine = *weft_fw_engine(worker->fw);
+	/* The host cannot tell who in a guest may have a high priority, so a VM has a cap. */
+	link->share =
+		weft_fw_tenant_create(port->socket ? port->max_priority : WEFT_FW_PRIORITY_HIGH);
+	if (!link->share)
+		goto free_link;
+	weft_fw_tenant_set_weight(link->share, port->weight);
+	link->control = mmap(NULL, WEFT_LINK_HEAP_OFFSET, PROT_READ | PROT_WRITE, MAP_SHARED,
+			     fds[WEFTD_FD_MEMORY], 0);
+	if (link->control == MAP_FAILED)
+		goto destroy_share;
+
+	describe(link);
 	/* These outlive a worker only here. A guest that forges them confuses nobody but itself. */
-	link->generation = LOAD(firmware->generation);
-	link->heartbeat = LOAD(firmware->heartbeat);
+	link->generation = LOAD(link->control->firmware.generation);
+	link->heartbeat = LOAD(link->control->firmware.heartbeat);
 	*out = link;
 	return 0;
 
+destroy_share:
+	weft_fw_tenant_destroy(link->share);
 free_link:
-	free_link(link);
+	free(link);
 close_fds:
 	close_all(fds);
 	return -ENOMEM;
@@ -279,12 +373,12 @@ void weftd_link_detach(struct weftd_link *link)
 	end_generation(link);
 }
 
-void weftd_link_destroy(struct weftd_link *link, bool vm_is_gone)
+void weftd_link_destroy(struct weftd_link *link)
 {
-	weftd_objects_destroy(link);
-	/* The last close would free the pages in one go, with no heartbeat for the other VMs. */
-	if (vm_is_gone)
-		discard_heap(link);
+	destroy_objects(link);
+	unmap_heap(link);
+	munmap(link->control, WEFT_LINK_HEAP_OFFSET);
 	close_all(link->fds);
-	free_link(link);
+	weft_fw_tenant_destroy(link->share);
+	free(link);
 }

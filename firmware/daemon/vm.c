@@ -3,13 +3,11 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/weftd.h"
-#include "weft_link.h"
+#include "daemon/supervisor.h"
 
 #define IVSHMEM_VERSION 0
 #define IVSHMEM_MEMORY (-1)
@@ -39,7 +37,7 @@ static int create_fds(int *fds, uint64_t memory)
 }
 
 /* Five short messages always fit in a new socket, so a client that never reads cannot block us. */
-static int greet(const struct weftd_vm *vm)
+static int greet(const struct weftd_peer *vm)
 {
 	const struct {
 		int64_t number;
@@ -62,30 +60,16 @@ static int greet(const struct weftd_vm *vm)
 	return err;
 }
 
-int weftd_vm_create(int socket, uint64_t memory, struct weftd_vm **out)
+int weftd_vm_open(struct weftd_peer *vm, uint64_t memory)
 {
-	struct weftd_vm *vm = malloc(sizeof(*vm));
-	int err;
-
-	if (!vm) {
-		close(socket);
-		return -ENOMEM;
-	}
-	*vm = (struct weftd_vm){ .socket = socket, .fds = { -1, -1, -1 } };
-	err = create_fds(vm->fds, memory) ?: greet(vm);
-	if (err) {
-		weftd_vm_destroy(vm);
-		return err;
-	}
-	*out = vm;
-	return 0;
+	return create_fds(vm->fds, memory) ?: greet(vm);
 }
 
-void weftd_vm_destroy(struct weftd_vm *vm)
+/* QEMU takes a bare hang-up for a short read, and tries again for ever. A bad version stops it. */
+void weftd_vm_refuse(int socket)
 {
-	for (int i = 0; i < WEFTD_NR_FDS; i++)
-		if (vm->fds[i] >= 0)
-			close(vm->fds[i]);
-	close(vm->socket);
-	free(vm);
+	const uint64_t version = UINT64_MAX;
+
+	weftd_send(socket, &version, sizeof(version), NULL, 0);
+	close(socket);
 }

@@ -17,6 +17,9 @@
 #include "weft_cmd.h"
 
 #define WEFT_FW_JOB_TIMEOUT_MS 10000
+/* The longest slice of a tenant that has a queue of high priority, whose jobs wait for one. */
+#define WEFT_FW_URGENT_SLICE_NS 400000
+#define WEFT_FW_WEIGHT 100 /* of a new tenant */
 
 struct weft_fw;
 struct weft_fw_program;
@@ -48,14 +51,17 @@ void weft_fw_destroy(struct weft_fw *fw);
 const struct weft_engine_desc *weft_fw_engine(const struct weft_fw *fw);
 
 /*
- * Programs and memory. These calls need not hold the lock, so that loading a model does not hold
- * up the scheduler, but must not overlap each other.
+ * Programs and memory. These calls need not hold the lock, and may overlap, so that loading a model
+ * does not hold up the scheduler.
  */
 
 /* Reads @bytes once. -EINVAL if malformed, -ENOTSUP if beyond the engine, -ENOMEM or -EIO. */
 int weft_fw_program_create(struct weft_fw *fw, const void *bytes, size_t size,
 			   struct weft_fw_program **program, struct weft_fw_refusal *refusal);
 void weft_fw_program_destroy(struct weft_fw *fw, struct weft_fw_program *program);
+/* The most heap that a program of @size bytes can take, and the most that one does. */
+uint64_t weft_fw_program_bound(const struct weft_fw *fw, uint64_t size);
+uint64_t weft_fw_program_footprint(const struct weft_fw_program *program);
 
 /* Whether a firmware with @engine would accept a program: its verdict, with no engine needed. */
 int weft_fw_program_check(const struct weft_engine_desc *engine, const void *bytes, size_t size,
@@ -90,9 +96,11 @@ enum weft_fw_priority {
 /*
  * Tenants share the engine by time used, however many queues each has. Against other tenants a
  * queue counts for at most @cap; against its tenant's other queues it keeps its own priority.
- * Both calls return NULL if out of memory.
+ * The calls that create return NULL if out of memory.
  */
 struct weft_fw_tenant *weft_fw_tenant_create(enum weft_fw_priority cap);
+/* A tenant that shares @parent's time with others like it. @parent must never have a queue. */
+struct weft_fw_tenant *weft_fw_tenant_create_in(struct weft_fw_tenant *parent);
 void weft_fw_tenant_destroy(struct weft_fw_tenant *tenant);
 struct weft_fw_queue *weft_fw_queue_create(struct weft_fw_tenant *tenant,
 					   enum weft_fw_priority priority);
@@ -125,6 +133,13 @@ void weft_fw_job_wait(struct weft_fw_job *job, struct weft_fw_job *parent);
 void weft_fw_job_submit(struct weft_fw *fw, struct weft_fw_queue *queue, struct weft_fw_job *job);
 /* Starts no more of @job. Too late once its last slice has started. */
 void weft_fw_job_cancel(struct weft_fw *fw, struct weft_fw_job *job);
+
+/* A tenant's share is in proportion to @weight, which is at least 1. */
+void weft_fw_tenant_set_weight(struct weft_fw_tenant *tenant, uint32_t weight);
+/* Bills a tenant that has no parent for time in which the host kept the engine waiting for it. */
+void weft_fw_tenant_charge(struct weft_fw *fw, struct weft_fw_tenant *tenant, uint64_t ns);
+/* Whether @tenant has had well over its share, and others have yet to catch up. */
+bool weft_fw_tenant_in_debt(const struct weft_fw *fw, const struct weft_fw_tenant *tenant);
 
 /* Whether weft_fw_step() or weft_fw_reap() has something to do. */
 bool weft_fw_busy(const struct weft_fw *fw);

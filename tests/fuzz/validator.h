@@ -23,7 +23,8 @@ static inline struct weft_engine *engine_create(const struct cpu_variant *varian
 {
 	const struct cpu_machine machine = {
 		.variant = variant,
-		.caches = { small_caches ? 16 << 10 : 48 << 10, small_caches ? 128 << 10 : 2 << 20 },
+		.caches = { small_caches ? 16 << 10 : 48 << 10,
+			    small_caches ? 128 << 10 : 2 << 20 },
 	};
 	const struct weft_engine_options options = { .threads = 1 };
 	struct weft_engine *engine;

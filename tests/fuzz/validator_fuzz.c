@@ -258,7 +258,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
 	case 0:
 		view->offset += (uint64_t)view->strides[axis] * (view->shape[axis] - 1) *
 				weft_cmd_type_size(view->type);
-		view->strides[axis] = (int64_t)-(uint64_t)view->strides[axis];
+		view->strides[axis] = (int64_t) - (uint64_t)view->strides[axis];
 		break;
 	case 1:
 		view->strides[axis] = rand_r(&seed) % 4;

@@ -414,17 +414,17 @@ TEST_F(sched, a_cap_holds_only_between_tenants)
 	EXPECT_RATIO(400, time_used(&high), time_used(&normal));
 }
 
-TEST_F(sched, a_newcomer_goes_first_but_has_saved_nothing_up)
+TEST_F(sched, a_newcomer_goes_first_with_eight_slices_saved_up)
 {
 	struct work hog = { .slices = UINT32_MAX }, newcomer = hog;
 
 	submit(self, new_queue(self, 0, NORMAL), &hog, NULL);
 	step(self, 1000);
 	submit(self, new_queue(self, 1, NORMAL), &newcomer, NULL);
-	step(self, 1);
-	EXPECT_EQ(1, newcomer.started);
-	step(self, 99);
-	EXPECT_LE(newcomer.started, 52);
+	step(self, 8);
+	EXPECT_EQ(8, newcomer.started);
+	step(self, 92);
+	EXPECT_LE(newcomer.started, 8 + 92 / 2 + 1);
 }
 
 TEST_F(sched, a_lost_engine_fails_every_job)
