@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 # make test, make zoo and make bench. Each installs what it needs, builds and runs.
 
+include tests/vm/build.mk
+
 TEST_PYTHON = WEFT_BUILD=$(O) $(PYTHON)
 
 .PHONY: test zoo bench

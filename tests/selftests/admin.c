@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* What root can do to the device, in the guest and on its host. */
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,20 +33,17 @@ void find_pci_address(char address[static 32])
 
 uint32_t host(const char *verb, size_t offset, uint32_t value)
 {
-	const char *folder = getenv("WEFT_HOST_FOLDER");
-	char path[PATH_MAX], text[32] = "";
-	FILE *answer;
+	/* Opened both ways, a FIFO neither waits for the other end nor ends with it. */
+	int requests = open("/dev/control/requests", O_RDWR | O_CLOEXEC);
+	int answers = open("/dev/control/answers", O_RDWR | O_CLOEXEC);
+	char text[32] = "";
 
-	if (!folder)
-		errx(EXIT_FAILURE, "this test needs tests/selftests/run on the host");
-	snprintf(path, sizeof(path), "%s/answer", folder);
-	dprintf(STDOUT_FILENO, "# host: %s %zu %u\n", verb, offset, value);
-
-	answer = EVENTUALLY(!access(path, F_OK)) ? fopen(path, "r") : NULL;
-	if (!answer)
-		err(EXIT_FAILURE, "the host did not answer %s", verb);
-	value = fgets(text, sizeof(text), answer) ? strtoul(text, NULL, 10) : 0;
-	fclose(answer);
-	unlink(path);
-	return value;
+	if (requests < 0 || answers < 0)
+		err(EXIT_FAILURE, "this test needs root in a guest of tests/vm/run");
+	if (dprintf(requests, "%s %zu %u\n", verb, offset, value) < 0 ||
+	    TEMP_FAILURE_RETRY(read(answers, text, sizeof(text) - 1)) <= 0)
+		err(EXIT_FAILURE, "ask for %s", verb);
+	close(requests);
+	close(answers);
+	return strtoul(text, NULL, 10);
 }

@@ -11,10 +11,7 @@
 void write_file(const char *path, const char *text);
 void find_pci_address(char address[static 32]);
 
-/*
- * Has the host send the signal STOP, CONT or KILL to weftd's worker, or peek or poke the word at
- * @offset in the link's memory. Returns what was peeked.
- */
+/* Has something done to weftd or the device, and returns the answer. See tests/vm/control. */
 uint32_t host(const char *verb, size_t offset, uint32_t value);
 
 #endif

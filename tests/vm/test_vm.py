@@ -65,8 +65,7 @@ def test_shows_why_weftd_failed():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--link", "local", "--", "true"], b"--link local is not supported"),
-        (["--debug", "--", "true"], b"--debug is not supported"),
+        (["--link", "usb", "--", "true"], b"pci or local"),
         (["--share", __file__, "--", "true"], b"is not a folder"),
         (["--timeout", "soon", "--", "true"], b"positive number"),
         (["--share"], b"needs a value"),
