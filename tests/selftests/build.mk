@@ -2,20 +2,30 @@
 # The driver's kselftests: each NAME_test.c is one program, which tests/selftests/run runs in a guest.
 
 SELFTESTS := $(patsubst tests/selftests/%.c,$(O)/selftests/%,$(wildcard tests/selftests/*_test.c))
-SELFTEST_SUPPORT := $(call objects,$(addprefix tests/selftests/,admin.c client.c gate.c) \
-	tests/unit/support/encode.c)
+SELFTEST_SUPPORT := $(call objects,tests/unit/support/encode.c $(filter-out %_test.c \
+	tests/selftests/soak% tests/selftests/fuzz%,$(wildcard tests/selftests/*.c)))
+KSELFTEST_INSTALL := $(O)/kselftest
 
 $(KSELFTEST)/kselftest_harness.h:
 	tests/vm/kernel harness >/dev/null
-$(call objects,tests/selftests/*_test.c tests/unit/*.c tests/unit/support/*.c): \
+$(call objects,tests/selftests/*.c tests/unit/*.c tests/unit/support/*.c): \
 	| $(KSELFTEST)/kselftest_harness.h
 
 # The harness defines a fixture's functions without declaring them.
 $(O)/obj/tests/selftests/%.o: PART_FLAGS += -Wno-missing-prototypes -Itests/unit -Ilibuser/include \
 	-isystem $(KSELFTEST) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libdrm))
 
-.PHONY: selftests
+.PHONY: selftests selftests-install
 selftests: $(SELFTESTS)
+
+# The tree that the kernel's own `make kselftest-install` would make, with one collection in it.
+selftests-install: selftests
+	$(call say,INSTALL,$(KSELFTEST_INSTALL))
+	$(MAKE) -s -C tests/selftests O=$(O) BUILT=1 install \
+		INSTALL_PATH=$(abspath $(KSELFTEST_INSTALL))/drivers/accel/weft
+	$(MAKE) -s --no-print-directory -C tests/selftests COLLECTION=drivers/accel/weft emit_tests \
+		>$(KSELFTEST_INSTALL)/kselftest-list.txt
+	rsync -a $(KSELFTEST)/kselftest $(KSELFTEST)/run_kselftest.sh $(KSELFTEST_INSTALL)
 
 $(O)/selftests/%_test: $(O)/obj/tests/selftests/%_test.o $(SELFTEST_SUPPORT)
 	$(call say,LD)
@@ -23,4 +33,4 @@ $(O)/selftests/%_test: $(O)/obj/tests/selftests/%_test.o $(SELFTEST_SUPPORT)
 	$(CC) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(TEST_LIBS)
 
 $(O)/selftests/library_test: $(O)/libweft.so
-$(O)/selftests/library_test: private TEST_LIBS := -L$(O) -lweft -Wl,-rpath,'$$ORIGIN/..'
+$(O)/selftests/library_test: private TEST_LIBS := -L$(O) -lweft -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..'
