@@ -562,6 +562,8 @@ struct weft_fault {
 
 /* The engine has memory of its own, and is fast only on that. */
 #define WEFT_ENGINE_OWN_MEMORY (1u << 0)
+/* QMATMUL and QCONV are faster than the same product in F32. */
+#define WEFT_ENGINE_FAST_BYTES (1u << 1)
 
 /**
  * struct weft_engine_desc - all that a compiler may assume about an engine

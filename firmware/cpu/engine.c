@@ -315,6 +315,7 @@ static void describe(struct weft_engine_desc *desc, const struct cpu_variant *va
 	*desc = (struct weft_engine_desc){
 		.name = "cpu",
 		.cmd_version = WEFT_CMD_VERSION,
+		.flags = WEFT_ENGINE_FAST_BYTES,
 		.nr_units = nr_threads,
 		.nr_lanes = nr_threads,
 		.panel_width = variant->panel,

@@ -55,14 +55,16 @@ struct weft_prim *weft_widen_types(struct weft_prim *prim, const struct weft_eng
 }
 
 /* @weights is [G, k..., N]. */
-static struct weft_prim *pack(struct weft_prim *weights, uint32_t width)
+static struct weft_prim *pack(struct weft_prim *weights, const struct weft_engine_desc *engine)
 {
+	uint32_t together = weft_prim_has_type(weights, WEFT_BYTES) ? engine->byte_depth : 1;
 	const struct weft_shape *from = &weights->shape;
 	struct weft_shape shape = { 4, { from->dims[0] } };
 
-	shape.dims[1] = weft_sym_div_up(from->dims[from->rank - 1], width);
-	shape.dims[2] = weft_shape_product(weights->ir, from, 1, from->rank - 1);
-	shape.dims[3] = weft_ir_int(weights->ir, width);
+	shape.dims[1] = weft_sym_div_up(from->dims[from->rank - 1], engine->panel_width);
+	shape.dims[2] =
+		weft_sym_div_up(weft_shape_product(weights->ir, from, 1, from->rank - 1), together);
+	shape.dims[3] = weft_ir_int(weights->ir, (int64_t)engine->panel_width * together);
 	return weft_prim_kernel(WEFT_PRIM_PACK, &shape, &weights, 1, NULL);
 }
 
@@ -95,18 +97,19 @@ static struct weft_prim *depthwise_filters(struct weft_prim *filters)
 struct weft_prim *weft_arrange_weights(struct weft_prim *prim,
 				       const struct weft_engine_desc *engine)
 {
-	struct weft_prim *inputs[WEFT_PRODUCT_INPUTS], *weights;
+	bool is_matmul = prim->kind == WEFT_PRIM_MATMUL || prim->kind == WEFT_PRIM_QMATMUL;
+	struct weft_prim *inputs[WEFT_QUANTISED_INPUTS] = { 0 }, *weights;
 	union weft_params params = prim->p;
 
-	if ((prim->kind != WEFT_PRIM_MATMUL && prim->kind != WEFT_PRIM_CONV) ||
+	if ((!is_matmul && prim->kind != WEFT_PRIM_CONV && prim->kind != WEFT_PRIM_QCONV) ||
 	    prim->p.product.weights != WEFT_WEIGHTS_PLAIN)
 		return NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(inputs); i++)
+	for (uint32_t i = 0; i < prim->nr_inputs; i++)
 		inputs[i] = prim->inputs[i];
-	weights = inputs[WEFT_WEIGHTS];
+	weights = prim->inputs[WEFT_WEIGHTS];
 	params.product.weights = WEFT_WEIGHTS_PACKED;
 
-	if (prim->kind == WEFT_PRIM_MATMUL) {
+	if (is_matmul) {
 		struct weft_shape shape = { 3, { weft_ir_int(prim->ir, 1) } };
 
 		/* Packing at every run gains nothing over the engine's own way. */
@@ -117,13 +120,13 @@ struct weft_prim *weft_arrange_weights(struct weft_prim *prim,
 		weights = weft_prim_reshape(weights, &shape);
 	} else {
 		weights = split_filters(prim);
-		if (weft_sym_is(weights->shape.dims[4], 1) &&
+		if (prim->kind == WEFT_PRIM_CONV && weft_sym_is(weights->shape.dims[4], 1) &&
 		    weft_sym_is(weights->shape.dims[5], 1) &&
 		    weft_prim_has_type(prim, engine->types[WEFT_KERNEL_DEPTHWISE]))
 			params.product.weights = WEFT_WEIGHTS_DEPTHWISE;
 	}
 	inputs[WEFT_WEIGHTS] = params.product.weights == WEFT_WEIGHTS_PACKED ?
-				       pack(weights, engine->panel_width) :
+				       pack(weights, engine) :
 				       depthwise_filters(weights);
 	return weft_prim_vary(prim, inputs, &params);
 }

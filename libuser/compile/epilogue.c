@@ -8,7 +8,7 @@
 /* A product that is about to take in the step after it. */
 struct product {
 	struct weft_prim *prim;
-	struct weft_prim *inputs[WEFT_PRODUCT_INPUTS];
+	struct weft_prim *inputs[WEFT_QUANTISED_INPUTS];
 	union weft_params params;
 	int channel_axis;
 };
@@ -103,13 +103,13 @@ struct weft_prim *weft_fuse_epilogue(struct weft_prim *prim, const struct weft_e
 	for (uint32_t i = 0; i < prim->nr_inputs; i++) {
 		struct weft_prim *x = prim->inputs[i];
 		struct product product = { x, .params = x->p };
+		bool is_conv = x->kind == WEFT_PRIM_CONV || x->kind == WEFT_PRIM_QCONV;
 
-		if ((!weft_match_sole(x, WEFT_PRIM_MATMUL) &&
-		     !weft_match_sole(x, WEFT_PRIM_CONV)) ||
-		    x->constant != prim->constant)
+		if ((!is_conv && x->kind != WEFT_PRIM_MATMUL && x->kind != WEFT_PRIM_QMATMUL) ||
+		    x->nr_users != 1 || x->dtype != prim->dtype || x->constant != prim->constant)
 			continue;
-		memcpy(product.inputs, x->inputs, sizeof(product.inputs));
-		product.channel_axis = x->kind == WEFT_PRIM_CONV ? 1 : x->shape.rank - 1;
+		memcpy(product.inputs, x->inputs, x->nr_inputs * sizeof(void *));
+		product.channel_axis = is_conv ? 1 : x->shape.rank - 1;
 		if (absorb(&product, prim->steps[0].op, prim->inputs[prim->nr_inputs - 1 - i]))
 			return weft_prim_vary(x, product.inputs, &product.params);
 	}

@@ -8,6 +8,7 @@ static const struct {
 } passes[] = {
 	{ weft_widen_types, false },
 	/* These need expressions of one step, and plain weights. */
+	{ weft_find_quantised, true },
 	{ weft_find_gelu, true },
 	{ weft_find_norm, true },
 	{ weft_find_attention, true },

@@ -17,6 +17,7 @@ typedef struct weft_prim *weft_rule_fn(struct weft_prim *prim,
 
 weft_rule_fn weft_widen_types, weft_arrange_weights; /* engine.c */
 weft_rule_fn weft_find_gelu, weft_find_norm, weft_find_attention; /* patterns.c */
+weft_rule_fn weft_find_quantised; /* quantised.c */
 weft_rule_fn weft_fuse_epilogue; /* epilogue.c */
 weft_rule_fn weft_inline_fills, weft_fuse_expressions; /* fuse.c */
 

@@ -21,6 +21,7 @@
 #define WEFT_UNSIGNED                                                                          \
 	(WEFT_TYPE_BIT(WEFT_UINT8) | WEFT_TYPE_BIT(WEFT_UINT16) | WEFT_TYPE_BIT(WEFT_UINT32) | \
 	 WEFT_TYPE_BIT(WEFT_UINT64))
+#define WEFT_BYTES (WEFT_TYPE_BIT(WEFT_INT8) | WEFT_TYPE_BIT(WEFT_UINT8))
 #define WEFT_NUMBERS (WEFT_FLOATS | WEFT_SIGNED | WEFT_UNSIGNED)
 #define WEFT_BOOLS WEFT_TYPE_BIT(WEFT_BOOL)
 #define WEFT_ANY_TYPE (WEFT_NUMBERS | WEFT_BOOLS)
@@ -290,6 +291,9 @@ struct weft_prim *weft_prim_kernel(uint32_t kind, const struct weft_shape *shape
 /* Like @prim, with other operands and parameters. */
 struct weft_prim *weft_prim_vary(const struct weft_prim *prim, struct weft_prim **inputs,
 				 const union weft_params *params);
+
+/* The QMATMUL or QCONV that has the shape and parameters of the MATMUL or CONV @like. */
+struct weft_prim *weft_prim_quantised(const struct weft_prim *like, struct weft_prim **inputs);
 
 struct weft_prim *weft_prim_concat(struct weft_prim **parts, uint32_t nr_parts, int axis);
 struct weft_prim *weft_prim_gather(struct weft_prim *data, struct weft_prim *indices, int axis);

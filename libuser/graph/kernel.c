@@ -20,6 +20,8 @@ struct weft_prim *weft_prim_vary(const struct weft_prim *prim, struct weft_prim 
 	struct weft_prim key = *prim, *result;
 
 	key.dtype = inputs[0]->dtype;
+	if (key.kind == WEFT_PRIM_QMATMUL || key.kind == WEFT_PRIM_QCONV)
+		key.dtype = inputs[WEFT_SCALE] ? WEFT_FLOAT32 : WEFT_INT32;
 	key.inputs = inputs;
 	key.p = *params;
 	/* A matmul that takes in an Add is still known by the MatMul's name. */
@@ -27,6 +29,15 @@ struct weft_prim *weft_prim_vary(const struct weft_prim *prim, struct weft_prim 
 	result = weft_prim_make(prim->ir, &key);
 	weft_ir_blame(prim->ir, origin);
 	return result;
+}
+
+struct weft_prim *weft_prim_quantised(const struct weft_prim *like, struct weft_prim **inputs)
+{
+	struct weft_prim key = *like;
+
+	key.kind = like->kind == WEFT_PRIM_CONV ? WEFT_PRIM_QCONV : WEFT_PRIM_QMATMUL;
+	key.nr_inputs = WEFT_QUANTISED_INPUTS;
+	return weft_prim_vary(&key, inputs, &like->p);
 }
 
 struct weft_prim *weft_prim_concat(struct weft_prim **parts, uint32_t nr_parts, int axis)

@@ -7,8 +7,8 @@
 
 /* One table per file, each ending with an empty entry. */
 extern const struct weft_op weft_activation_ops[], weft_arithmetic_ops[], weft_index_ops[],
-	weft_matmul_ops[], weft_norm_ops[], weft_reduce_ops[], weft_shape_ops[], weft_slice_ops[],
-	weft_window_ops[];
+	weft_matmul_ops[], weft_norm_ops[], weft_quant_ops[], weft_quant_product_ops[],
+	weft_reduce_ops[], weft_shape_ops[], weft_slice_ops[], weft_window_ops[];
 
 #define weft_call_fail(call, ...) weft_ir_fail((call)->ir, -EINVAL, __VA_ARGS__)
 #define weft_call_refuse(call, ...) weft_ir_fail((call)->ir, -ENOTSUP, __VA_ARGS__)

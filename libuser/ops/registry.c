@@ -14,6 +14,8 @@ static const struct weft_op *const tables[] = {
 	weft_index_ops,
 	weft_matmul_ops,
 	weft_norm_ops,
+	weft_quant_ops,
+	weft_quant_product_ops,
 	weft_reduce_ops,
 	weft_shape_ops,
 	weft_slice_ops,
