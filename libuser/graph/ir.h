@@ -244,6 +244,19 @@ struct weft_prim *weft_prim_known(struct weft_ir *ir, uint32_t dtype,
 /* Computes @key here and now if its operands are known, or returns NULL. */
 struct weft_prim *weft_known_fold(struct weft_ir *ir, const struct weft_prim *key);
 
+/* If @prim only moves elements: the operand that its element *@index is from, and where; or NULL.
+ */
+const struct weft_prim *weft_known_source(struct weft_ir *ir, const struct weft_prim *prim,
+					  int64_t *index);
+
+/* real.c */
+
+/* An element of a small tensor as a real sym, or NULL if it cannot be worked out. */
+struct weft_sym *weft_known_real(const struct weft_prim *prim, int64_t index);
+
+/* A real sym as a scalar. */
+struct weft_prim *weft_prim_real(struct weft_ir *ir, struct weft_sym *real, uint32_t dtype);
+
 /* view.c */
 
 struct weft_prim *weft_prim_reshape(struct weft_prim *x, const struct weft_shape *shape);

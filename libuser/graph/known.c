@@ -54,12 +54,7 @@ static int64_t position_of(const struct weft_prim *prim, int axis, int64_t i)
 	return i / stride_of(prim, axis) % length_of(prim, axis);
 }
 
-static struct weft_sym *reshape_element(struct weft_ir *ir, const struct weft_prim *key, int64_t i)
-{
-	return key->inputs[0]->syms[i];
-}
-
-static struct weft_sym *view_element(struct weft_ir *ir, const struct weft_prim *key, int64_t i)
+static int64_t view_source(const struct weft_prim *key, int64_t i)
 {
 	const struct weft_prim *x = key->inputs[0];
 	int64_t from = 0;
@@ -74,38 +69,62 @@ static struct weft_sym *view_element(struct weft_ir *ir, const struct weft_prim 
 			position = 0;
 		from += position * stride_of(x, source);
 	}
-	return x->syms[from];
+	return from;
 }
 
-static struct weft_sym *concat_element(struct weft_ir *ir, const struct weft_prim *key, int64_t i)
+static const struct weft_prim *concat_source(const struct weft_prim *key, int64_t *i)
 {
 	int axis = (int)key->p.axis;
 	int64_t inner = stride_of(key, axis), row = inner * length_of(key, axis);
-	int64_t within = i % row;
+	int64_t within = *i % row;
 
 	for (struct weft_prim **part = key->inputs;; part++) {
 		int64_t size = inner * length_of(*part, axis);
 
-		if (within < size)
-			return (*part)->syms[i / row * size + within];
+		if (within < size) {
+			*i = *i / row * size + within;
+			return *part;
+		}
 		within -= size;
 	}
 }
 
-static struct weft_sym *gather_element(struct weft_ir *ir, const struct weft_prim *key, int64_t i)
+static int64_t gather_source(struct weft_ir *ir, const struct weft_prim *key, int64_t i)
 {
 	const struct weft_prim *data = key->inputs[0], *indices = key->inputs[1];
 	int axis = (int)key->p.gather.axis;
-	int64_t inner = stride_of(data, axis), length = length_of(data, axis), index;
+	int64_t inner = stride_of(data, axis), length = length_of(data, axis);
+	int64_t index = weft_sym_fix(indices->syms[i / inner % indices->nr_syms]);
 
-	if (key->p.gather.by_element)
-		return NULL;
-	index = weft_sym_fix(indices->syms[i / inner % indices->nr_syms]);
 	if (index < -length || index >= length)
 		weft_ir_fail(ir, -EINVAL, "index %lld is out of range for %s", (long long)index,
 			     weft_prim_text(data));
 	index += index < 0 ? length : 0;
-	return data->syms[(i / inner / indices->nr_syms * length + index) * inner + i % inner];
+	return (i / inner / indices->nr_syms * length + index) * inner + i % inner;
+}
+
+const struct weft_prim *weft_known_source(struct weft_ir *ir, const struct weft_prim *prim,
+					  int64_t *index)
+{
+	if (prim->kind == WEFT_PRIM_CONCAT)
+		return concat_source(prim, index);
+	if (!prim->nr_inputs || weft_known_count(WEFT_INT64, &prim->inputs[0]->shape) < 0)
+		return NULL;
+	if (prim->kind == WEFT_PRIM_GATHER && !prim->p.gather.by_element &&
+	    prim->inputs[1]->kind == WEFT_PRIM_KNOWN)
+		*index = gather_source(ir, prim, *index);
+	else if (!weft_prim_is_view(prim))
+		return NULL;
+	else if (prim->kind != WEFT_PRIM_RESHAPE)
+		*index = view_source(prim, *index);
+	return prim->inputs[0];
+}
+
+static struct weft_sym *moved_element(struct weft_ir *ir, const struct weft_prim *key, int64_t i)
+{
+	const struct weft_prim *source = weft_known_source(ir, key, &i);
+
+	return source ? source->syms[i] : NULL;
 }
 
 static struct weft_sym *reduce_element(struct weft_ir *ir, const struct weft_prim *key, int64_t i)
@@ -215,29 +234,52 @@ static struct weft_sym *expr_element(struct weft_ir *ir, const struct weft_prim 
 	return weft_sym_add(weft_sym_mul(a, b), weft_sym_mul(logical_not(a), c));
 }
 
+/* A cast or a comparison of floats. */
+static struct weft_sym *real_element(struct weft_ir *ir, const struct weft_prim *key, int64_t i)
+{
+	struct weft_sym *a, *b;
+	uint8_t op = key->steps->op;
+
+	if (key->nr_steps != 1 ||
+	    (op != WEFT_EXPR_LT && (op != WEFT_EXPR_CAST || key->dtype == WEFT_BOOL)))
+		return NULL;
+	a = weft_known_real(key->inputs[0], i);
+	if (!a || op == WEFT_EXPR_CAST)
+		return a ? weft_sym_real(WEFT_SYM_TO_INT, a, NULL) : NULL;
+	b = weft_known_real(key->inputs[1], i);
+	return b ? weft_sym_real(WEFT_SYM_REAL_LT, a, b) : NULL;
+}
+
 static bool fits_int32(struct weft_sym *sym)
 {
 	return !weft_sym_below(sym, INT32_MIN) && weft_sym_below(sym, INT32_MAX + 1LL);
 }
 
+static element_fn *rule_for(const struct weft_prim *key)
+{
+	if (key->kind == WEFT_PRIM_EXPR && key->nr_inputs &&
+	    weft_prim_has_type(key->inputs[0], WEFT_FLOATS))
+		return real_element;
+	for (uint32_t i = 0; i < key->nr_inputs; i++)
+		if (!key->inputs[i] || key->inputs[i]->kind != WEFT_PRIM_KNOWN)
+			return NULL;
+	if (key->kind == WEFT_PRIM_EXPR)
+		return expr_element;
+	if (key->kind == WEFT_PRIM_REDUCE)
+		return reduce_element;
+	return key->nr_inputs ? moved_element : NULL;
+}
+
 struct weft_prim *weft_known_fold(struct weft_ir *ir, const struct weft_prim *key)
 {
-	static element_fn *const rules[] = {
-		[WEFT_PRIM_RESHAPE] = reshape_element, [WEFT_PRIM_TRANSPOSE] = view_element,
-		[WEFT_PRIM_SLICE] = view_element,      [WEFT_PRIM_EXPAND] = view_element,
-		[WEFT_PRIM_CONCAT] = concat_element,   [WEFT_PRIM_EXPR] = expr_element,
-		[WEFT_PRIM_REDUCE] = reduce_element,   [WEFT_PRIM_GATHER] = gather_element,
-	};
 	int count = weft_known_count(key->dtype, &key->shape);
+	element_fn *rule = count < 0 ? NULL : rule_for(key);
 	struct weft_sym *elements[WEFT_MAX_KNOWN];
 
-	if (count < 0 || key->kind >= ARRAY_SIZE(rules) || !rules[key->kind])
+	if (!rule)
 		return NULL;
-	for (uint32_t i = 0; i < key->nr_inputs; i++)
-		if (key->inputs[i]->kind != WEFT_PRIM_KNOWN)
-			return NULL;
 	for (int i = 0; i < count; i++) {
-		elements[i] = rules[key->kind](ir, key, i);
+		elements[i] = rule(ir, key, i);
 		if (!elements[i] || (key->dtype == WEFT_INT32 && !fits_int32(elements[i])))
 			return NULL;
 	}

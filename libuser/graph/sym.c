@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Building, simplifying and evaluating symbolic integers. */
+#include <math.h>
 #include <string.h>
 
 #include "graph/sym.h"
@@ -7,6 +8,50 @@
 /* A longer sum or product is left as it is, which keeps simplification linear in the graph. */
 #define MAX_TERMS 16
 #define MAX_VISITS (4 * MAX_TERMS)
+
+union real {
+	int64_t bits;
+	double value;
+};
+
+static double calculate(uint8_t op, double a, double b)
+{
+	switch (op) {
+	case WEFT_SYM_TO_FLOAT32:
+		return (float)a;
+	case WEFT_SYM_FLOOR:
+		return floor(a);
+	case WEFT_SYM_CEIL:
+		return ceil(a);
+	case WEFT_SYM_ROUND:
+		return nearbyint(a);
+	case WEFT_SYM_SQRT:
+		return sqrt(a);
+	case WEFT_SYM_REAL_ADD:
+		return a + b;
+	case WEFT_SYM_REAL_SUB:
+		return a - b;
+	case WEFT_SYM_REAL_MUL:
+		return a * b;
+	case WEFT_SYM_REAL_DIV:
+		return a / b;
+	default:
+		return isnan(a) || (op == WEFT_SYM_REAL_MIN ? a < b : a > b) ? a : b;
+	}
+}
+
+static int64_t apply_to_reals(uint8_t op, union real a, union real b)
+{
+	if (op == WEFT_SYM_TO_REAL)
+		return (union real){ .value = (double)a.bits }.bits;
+	if (op == WEFT_SYM_REAL_LT)
+		return a.value < b.value;
+	if (op != WEFT_SYM_TO_INT)
+		return (union real){ .value = calculate(op, a.value, b.value) }.bits;
+	if (fabs(a.value) < 0x1p63)
+		return (int64_t)a.value;
+	return isnan(a.value) ? 0 : a.value < 0 ? INT64_MIN : INT64_MAX;
+}
 
 static int64_t apply(uint8_t op, int64_t a, int64_t b)
 {
@@ -25,8 +70,10 @@ static int64_t apply(uint8_t op, int64_t a, int64_t b)
 		return a > b ? a : b;
 	case WEFT_SYM_EQ:
 		return a == b;
-	default:
+	case WEFT_SYM_LT:
 		return a < b;
+	default:
+		return apply_to_reals(op, (union real){ a }, (union real){ b });
 	}
 }
 
@@ -47,7 +94,9 @@ static void bound(struct weft_sym *sym)
 		sym->high = a->low <= b->high && b->low <= a->high;
 		return;
 	}
-	if (sym->op == WEFT_SYM_DIV && b->low <= 0) {
+	if (sym->op >= WEFT_SYM_TO_REAL) {
+		known = false;
+	} else if (sym->op == WEFT_SYM_DIV && b->low <= 0) {
 		known = a->low >= 0 && b->low == 0;
 		sym->high = a->high;
 	} else {
@@ -333,6 +382,21 @@ struct weft_sym *weft_sym_eq(struct weft_sym *a, struct weft_sym *b)
 struct weft_sym *weft_sym_lt(struct weft_sym *a, struct weft_sym *b)
 {
 	return weft_sym_same(a, b) ? weft_sym_const(a->pool, 0) : combine(WEFT_SYM_LT, a, b);
+}
+
+struct weft_sym *weft_sym_number(struct weft_sym_pool *pool, double value)
+{
+	return weft_sym_const(pool, (union real){ .value = value }.bits);
+}
+
+struct weft_sym *weft_sym_real(uint8_t op, struct weft_sym *a, struct weft_sym *b)
+{
+	return combine(op, a, b ? b : a);
+}
+
+double weft_sym_real_hint(const struct weft_sym *real)
+{
+	return (union real){ real->hint }.value;
 }
 
 static struct weft_sym *root_of(struct weft_sym *sym)

@@ -24,6 +24,22 @@ enum weft_sym_op {
 	WEFT_SYM_MAX,
 	WEFT_SYM_EQ,
 	WEFT_SYM_LT,
+
+	/* These take reals, which are syms that hold the bits of a float64, and mostly give one. */
+	WEFT_SYM_TO_REAL, /* takes an integer */
+	WEFT_SYM_TO_INT, /* gives an integer, as WEFT_EXPR_CAST does */
+	WEFT_SYM_TO_FLOAT32, /* only rounds */
+	WEFT_SYM_FLOOR,
+	WEFT_SYM_CEIL,
+	WEFT_SYM_ROUND,
+	WEFT_SYM_SQRT,
+	WEFT_SYM_REAL_ADD,
+	WEFT_SYM_REAL_SUB,
+	WEFT_SYM_REAL_MUL,
+	WEFT_SYM_REAL_DIV,
+	WEFT_SYM_REAL_MIN,
+	WEFT_SYM_REAL_MAX,
+	WEFT_SYM_REAL_LT, /* gives 0 or 1 */
 };
 
 /* Expressions are unique in their pool, so equal pointers mean equal values. */
@@ -80,6 +96,11 @@ struct weft_sym *weft_sym_affine(struct weft_sym *a, int64_t factor, int64_t add
 
 /* The quotient rounded up, for a >= 0 and a divisor > 0. */
 struct weft_sym *weft_sym_div_up(struct weft_sym *a, int64_t divisor);
+
+/* A constant real, one of the operations on reals (@b is NULL if it takes one), and a hint. */
+struct weft_sym *weft_sym_number(struct weft_sym_pool *pool, double value);
+struct weft_sym *weft_sym_real(uint8_t op, struct weft_sym *a, struct weft_sym *b);
+double weft_sym_real_hint(const struct weft_sym *real);
 
 /* What is proven. These record nothing, and "false" may mean "not known". */
 static inline bool weft_sym_is_const(const struct weft_sym *sym)

@@ -2,7 +2,10 @@
 /* Reading a node's attributes and inputs. */
 #include <string.h>
 
+#include "graph/lower.h"
 #include "ops/ops.h"
+
+#define MAX_UNROLLED 65536
 
 const struct weft_attribute *weft_attr(struct weft_call *call, const char *name, uint32_t kind)
 {
@@ -61,14 +64,34 @@ struct weft_list weft_attr_list(struct weft_call *call, const char *name)
 
 	if (!attribute)
 		return list;
-	if (attribute->count > WEFT_MAX_KNOWN)
-		weft_call_refuse(call, "attribute \"%s\" has more than %d values", name,
-				 WEFT_MAX_KNOWN);
+	if (attribute->count > INT32_MAX)
+		weft_call_refuse(call, "attribute \"%s\" has 2^31 or more values", name);
 	list.items = weft_scope_alloc(&call->ir->scope, attribute->count, sizeof(void *));
 	for (; list.count < (int)attribute->count; list.count++)
 		list.items[list.count] =
 			weft_ir_int(call->ir, ((const int64_t *)attribute->data)[list.count]);
 	return list;
+}
+
+struct weft_sym *weft_attr_length(struct weft_call *call, const char *name, int64_t fallback)
+{
+	int64_t value =
+		fallback ? weft_attr_int(call, name, fallback) : weft_attr_required(call, name);
+
+	if (value < 1 || value > INT32_MAX)
+		weft_call_fail(call, "%s is %lld, which is not between 1 and 2^31 - 1", name,
+			       (long long)value);
+	return weft_ir_int(call->ir, value);
+}
+
+uint32_t weft_attr_type(struct weft_call *call, const char *name, uint32_t fallback)
+{
+	/* Any other than ONNX's 0 for "undefined" was checked when the node was added. */
+	uint32_t dtype = (uint32_t)weft_attr_int(call, name, 0);
+
+	if (!dtype && !fallback)
+		weft_call_fail(call, "attribute \"%s\" is missing", name);
+	return dtype ? dtype : fallback;
 }
 
 int weft_attr_choice(struct weft_call *call, const char *name, const char *const *choices)
@@ -94,15 +117,54 @@ struct weft_list weft_input_list(struct weft_call *call, int index)
 		return (struct weft_list){ 0 };
 	weft_prim_require_type(input, WEFT_INDICES);
 	weft_call_require_rank(call, index, 0, 1);
-	if (input->kind != WEFT_PRIM_KNOWN) {
-		weft_lower_with_values(input);
-		weft_call_refuse(
-			call,
-			"input %d decides a shape, and only integer arithmetic on shapes and "
-			"on tensors of up to %d values is supported for that",
-			index, WEFT_MAX_KNOWN);
-	}
+	input = weft_call_known(call, index);
 	return (struct weft_list){ true, (int)input->nr_syms, input->syms };
+}
+
+struct weft_sym *weft_input_integer(struct weft_call *call, int index)
+{
+	struct weft_prim *input = weft_input_scalar(call, index);
+
+	if (!input)
+		weft_call_fail(call, "input %d is missing", index);
+	if (weft_prim_has_type(input, WEFT_INDICES))
+		return weft_call_known(call, index)->syms[0];
+	return weft_sym_real(WEFT_SYM_TO_INT, weft_input_reals(call, index).items[0], NULL);
+}
+
+struct weft_shape weft_input_shape(struct weft_call *call, int index)
+{
+	struct weft_list list = weft_input_list(call, index);
+	struct weft_shape shape = { 0 };
+
+	for (int i = 0; i < list.count; i++)
+		weft_shape_append(&shape, list.items[i]);
+	return shape;
+}
+
+struct weft_list weft_input_reals(struct weft_call *call, int index)
+{
+	struct weft_prim *input = call->in[index];
+	struct weft_list list = { input };
+	const double *numbers;
+	bool symbolic;
+
+	if (!input)
+		return list;
+	list.count = weft_known_count(WEFT_INT64, &input->shape);
+	symbolic = list.count >= 0;
+	if (symbolic)
+		list.items = weft_scope_alloc(&call->ir->scope, (size_t)list.count, sizeof(void *));
+	for (int i = 0; symbolic && i < list.count; i++)
+		symbolic = (list.items[i] = weft_known_real(input, i));
+	if (symbolic)
+		return list;
+
+	numbers = weft_call_numbers(call, index, &list.count);
+	list.items = weft_scope_alloc(&call->ir->scope, (size_t)list.count, sizeof(void *));
+	for (int i = 0; i < list.count; i++)
+		list.items[i] = weft_sym_number(&call->ir->syms, numbers[i]);
+	return list;
 }
 
 struct weft_list weft_call_list(struct weft_call *call, int index, const char *attribute)
@@ -142,12 +204,54 @@ void weft_call_require_rank(struct weft_call *call, int index, int lowest, int h
 			       rank < lowest ? lowest : highest);
 }
 
+void weft_call_require_shape(struct weft_call *call, int index, const struct weft_shape *shape)
+{
+	struct weft_prim *input = call->in[index], wanted = { .shape = *shape, .ir = call->ir };
+	bool fits;
+
+	if (!input)
+		return;
+	fits = input->shape.rank == shape->rank;
+	for (int i = 0; fits && i < shape->rank; i++)
+		fits = weft_sym_equal(input->shape.dims[i], shape->dims[i]);
+	wanted.dtype = input->dtype;
+	if (!fits)
+		weft_call_fail(call, "input %d is %s, but should be %s", index,
+			       weft_prim_text(input), weft_prim_text(&wanted));
+}
+
 struct weft_prim *weft_input_scalar(struct weft_call *call, int index)
 {
-	if (!call->in[index])
-		return NULL;
-	weft_prim_require_same_type(call->in[0], call->in[index]);
-	return weft_prim_reshape(call->in[index], &(struct weft_shape){ 0 });
+	struct weft_prim *input = call->in[index];
+
+	if (input && !weft_sym_equals(weft_flatten(input)->shape.dims[0], 1))
+		weft_call_fail(call, "input %d is %s, but should be one value", index,
+			       weft_prim_text(input));
+	return input ? weft_prim_reshape(input, &(struct weft_shape){ 0 }) : NULL;
+}
+
+uint32_t weft_call_unroll(struct weft_call *call, struct weft_sym *length)
+{
+	if (weft_sym_fix(length) > MAX_UNROLLED)
+		weft_call_refuse(call, "%lld steps are more than the %d that are supported",
+				 (long long)length->hint, MAX_UNROLLED);
+	return (uint32_t)length->hint;
+}
+
+void weft_call_finish(struct weft_call *call, struct weft_prim *result)
+{
+	call->out[0] = weft_prim_cast(result, call->in[0]->dtype);
+}
+
+void weft_call_offer(struct weft_call *call, int index, struct weft_prim *result)
+{
+	if ((uint32_t)index < call->node->nr_outputs)
+		call->out[index] = result;
+}
+
+struct weft_prim *weft_as_float(struct weft_prim *x)
+{
+	return weft_prim_has_type(x, WEFT_FLOATS) ? weft_widen(x) : weft_prim_cast(x, WEFT_FLOAT64);
 }
 
 struct weft_prim *weft_widen(struct weft_prim *x)

@@ -1,101 +1,163 @@
 // SPDX-License-Identifier: MIT
-/* Operators that choose elements by their indices. */
-#include "ops/ops.h"
+/* Operators that read or write elements by their indices. */
+#include "ops/maths.h"
+
+static int data_axis(struct weft_call *call)
+{
+	return weft_call_axis(call, weft_attr_int(call, "axis", 0), call->in[0]->shape.rank);
+}
 
 static void lower_gather(struct weft_call *call)
 {
-	int axis = weft_call_axis(call, weft_attr_int(call, "axis", 0), call->in[0]->shape.rank);
-
-	call->out[0] = weft_prim_gather(call->in[0], call->in[1], axis);
+	call->out[0] = weft_prim_gather(call->in[0], call->in[1], data_axis(call));
 }
 
 static void lower_gather_elements(struct weft_call *call)
 {
-	const struct weft_shape *data = &call->in[0]->shape, *indices = &call->in[1]->shape;
-	int axis = weft_call_axis(call, weft_attr_int(call, "axis", 0), data->rank);
-	union weft_params params = { 0 };
-
-	weft_prim_require_type(call->in[1], WEFT_INDICES);
-	weft_call_require_rank(call, 1, data->rank, data->rank);
-	for (int i = 0; i < data->rank; i++)
-		if (i != axis && weft_sym_fix(weft_sym_lt(data->dims[i], indices->dims[i])))
-			weft_call_fail(call, "indices %s reach outside %s",
-				       weft_prim_text(call->in[1]), weft_prim_text(call->in[0]));
-	params.gather.axis = (uint32_t)axis;
-	params.gather.by_element = true;
-	call->out[0] = weft_prim_kernel(WEFT_PRIM_GATHER, indices, call->in, 2, &params);
+	call->out[0] = weft_prim_gather_elements(call->in[0], call->in[1], data_axis(call));
 }
 
-/* Looking each index up in 0, 1, 2... checks its range, and counts a negative one from the end. */
-static struct weft_prim *checked_index(struct weft_prim *indices, struct weft_sym *length)
+static uint32_t scatter_op(struct weft_call *call)
 {
-	struct weft_shape shape = { 1, { length } };
+	static const char *const reductions[] = {
+		[WEFT_SCATTER_SET] = "none", [WEFT_SCATTER_ADD] = "add", [WEFT_SCATTER_MUL] = "mul",
+		[WEFT_SCATTER_MIN] = "min",  [WEFT_SCATTER_MAX] = "max", NULL,
+	};
 
-	return weft_prim_gather(weft_prim_index(indices->ir, &shape, 0), indices, 0);
+	return (uint32_t)weft_attr_choice(call, "reduction", reductions);
 }
 
-static void lower_gather_nd(struct weft_call *call)
+static void lower_scatter_elements(struct weft_call *call)
+{
+	call->out[0] = weft_prim_scatter(scatter_op(call), call->in[0], call->in[1], call->in[2],
+					 data_axis(call));
+}
+
+/* Each tuple of indices as one row number, in the data with its first *@nr_axes merged. */
+static struct weft_prim *row_numbers(struct weft_call *call, int64_t batch, int *nr_axes)
 {
 	struct weft_prim *data = call->in[0], *indices = call->in[1], *flat = NULL;
-	int64_t batch = weft_attr_int(call, "batch_dims", 0), depth;
-	struct weft_shape scalar = { 0 }, outer = indices->shape, rows = { 1 };
-	struct weft_ir *ir = call->ir;
+	struct weft_shape outer = indices->shape;
+	int64_t depth;
 
-	weft_prim_require_type(indices, WEFT_TYPE_BIT(WEFT_INT64));
 	weft_call_require_rank(call, 1, 1, WEFT_MAX_RANK);
 	depth = weft_sym_fix(outer.dims[--outer.rank]);
-	if (batch < 0 || batch > outer.rank || depth < 1 || batch + depth > data->shape.rank)
+	if (batch < 0 || batch > outer.rank || batch + depth > data->shape.rank)
 		weft_call_fail(call, "indices %s do not fit %s with %lld batch axes",
 			       weft_prim_text(indices), weft_prim_text(data), (long long)batch);
-
-	/* One row number, in the data with its indexed axes flattened. */
-	for (int i = 0; i < batch + depth; i++) {
+	*nr_axes = (int)(batch + depth);
+	for (int i = 0; i < *nr_axes; i++) {
 		struct weft_sym *length = data->shape.dims[i];
-		struct weft_prim *index, *scale = weft_prim_known(ir, WEFT_INT64, &scalar, &length);
+		struct weft_prim *index = i < batch ? weft_prim_index(call->ir, &outer, i) :
+						      weft_take(indices, outer.rank, i - batch);
 
 		if (i < batch && !weft_sym_equal(length, outer.dims[i]))
 			weft_call_fail(call, "%s and %s differ in batch axis %d",
 				       weft_prim_text(data), weft_prim_text(indices), i);
-		if (i < batch) {
-			index = weft_prim_index(ir, &outer, i);
-		} else {
-			index = weft_prim_fill(ir, WEFT_INT64, &scalar, (uint64_t)(i - batch));
-			index = checked_index(weft_prim_gather(indices, index, outer.rank), length);
-		}
-		if (flat)
-			index = weft_prim_binary(WEFT_EXPR_ADD, index,
-						 weft_prim_binary(WEFT_EXPR_MUL, flat, scale));
-		flat = index;
+		/* The kernel itself checks an index that is alone. */
+		if (i >= batch && *nr_axes > 1)
+			index = weft_checked_index(index, length);
+		flat = weft_ravel(flat, index, length);
 	}
-	rows.dims[0] = weft_shape_product(ir, &data->shape, 0, (int)(batch + depth));
-	for (int i = (int)(batch + depth); i < data->shape.rank; i++)
-		weft_shape_append(&rows, data->shape.dims[i]);
-	call->out[0] = weft_prim_gather(weft_prim_reshape(data, &rows), flat, 0);
+	return flat ? flat : weft_zeros(indices, &outer);
+}
+
+static void lower_gather_nd(struct weft_call *call)
+{
+	int nr_axes;
+	struct weft_prim *rows = row_numbers(call, weft_attr_int(call, "batch_dims", 0), &nr_axes);
+
+	call->out[0] = weft_prim_gather(weft_merge_axes(call->in[0], 0, nr_axes), rows, 0);
+}
+
+static void lower_scatter_nd(struct weft_call *call)
+{
+	int nr_axes;
+	struct weft_prim *rows = row_numbers(call, 0, &nr_axes), *updates, *y;
+	struct weft_prim *data = call->in[0];
+	struct weft_shape shape = rows->shape;
+
+	for (int i = nr_axes; i < data->shape.rank; i++)
+		weft_shape_append(&shape, data->shape.dims[i]);
+	weft_call_require_shape(call, 2, &shape);
+	updates = weft_merge_axes(call->in[2], 0, rows->shape.rank);
+	rows = weft_prim_along(weft_flatten(rows), 0, updates->shape.rank);
+	y = weft_prim_scatter(scatter_op(call), weft_merge_axes(data, 0, nr_axes),
+			      weft_prim_expand(rows, &updates->shape), updates, 0);
+	call->out[0] = weft_prim_reshape(y, &data->shape);
+}
+
+/* Which diagonal of the last two axes of @x each element is on. */
+static struct weft_prim *diagonals(struct weft_prim *x)
+{
+	const struct weft_shape *plane = WEFT_SHAPE(weft_prim_dim(x, -2), weft_prim_dim(x, -1));
+
+	return subtract(weft_prim_index(x->ir, plane, 1), weft_prim_index(x->ir, plane, 0));
 }
 
 static void lower_trilu(struct weft_call *call)
 {
-	struct weft_prim *x = call->in[0], *offset, *diagonal, *keep;
-	struct weft_shape plane = { 2 }, scalar = { 0 };
+	struct weft_prim *x = call->in[0], *offset = weft_input_scalar(call, 1), *diagonal;
 
 	weft_call_require_rank(call, 0, 2, WEFT_MAX_RANK);
-	plane.dims[0] = weft_prim_dim(x, -2);
-	plane.dims[1] = weft_prim_dim(x, -1);
-	diagonal = weft_prim_binary(WEFT_EXPR_SUB, weft_prim_index(call->ir, &plane, 1),
-				    weft_prim_index(call->ir, &plane, 0));
-	offset = call->in[1] ? weft_prim_reshape(call->in[1], &scalar) :
-			       weft_prim_number(diagonal, 0);
-	if (weft_attr_int(call, "upper", 1))
-		keep = weft_prim_binary(WEFT_EXPR_LE, offset, diagonal);
-	else
-		keep = weft_prim_binary(WEFT_EXPR_LE, diagonal, offset);
-	call->out[0] = weft_prim_ternary(WEFT_EXPR_SELECT, keep, x, weft_prim_number(x, 0));
+	diagonal = diagonals(x);
+	offset = offset ? offset : weft_prim_number(diagonal, 0);
+	call->out[0] = keep_if(weft_attr_int(call, "upper", 1) ? at_most(offset, diagonal) :
+								 at_most(diagonal, offset),
+			       x, 0);
+}
+
+static void lower_eye_like(struct weft_call *call)
+{
+	struct weft_sym *offset = weft_ir_int(call->ir, weft_attr_int(call, "k", 0));
+
+	weft_call_require_rank(call, 0, 2, 2);
+	call->out[0] = weft_prim_cast(equal(diagonals(call->in[0]), weft_scalar(call->ir, offset)),
+				      weft_attr_type(call, "dtype", call->in[0]->dtype));
+}
+
+static void lower_one_hot(struct weft_call *call)
+{
+	struct weft_prim *indices = as_int64(call->in[0]), *values = call->in[2], *hot;
+	int rank = indices->shape.rank + 1;
+	int axis = weft_call_axis(call, weft_attr_int(call, "axis", -1), rank);
+	struct weft_sym *depth = weft_input_integer(call, 1);
+
+	weft_call_require_shape(call, 2, WEFT_SHAPE(weft_ir_int(call->ir, 2)));
+	if (call->node->opset >= 11)
+		indices = choose(is_negative(indices), add(indices, length_as(indices, depth)),
+				 indices);
+	indices = weft_insert_axis(indices, axis);
+	hot = equal(indices, weft_ramp(call->ir, depth, axis, rank));
+	call->out[0] = choose(hot, weft_take(values, 0, 1), weft_take(values, 0, 0));
+}
+
+static void lower_reverse_sequence(struct weft_call *call)
+{
+	int64_t batch = weft_attr_int(call, "batch_axis", 1),
+		time = weft_attr_int(call, "time_axis", 0);
+	struct weft_prim *x = call->in[0], *lengths, *step;
+
+	weft_call_require_rank(call, 0, 2, WEFT_MAX_RANK);
+	if ((batch != 0 && batch != 1) || time != !batch)
+		weft_call_fail(call, "batch_axis and time_axis should be 0 and 1, in any order");
+	weft_call_require_shape(call, 1, WEFT_SHAPE(x->shape.dims[batch]));
+	lengths = weft_prim_along(call->in[1], (int)batch, x->shape.rank);
+	step = weft_ramp(call->ir, x->shape.dims[time], (int)time, x->shape.rank);
+	step = choose(less(step, lengths), plus(subtract(lengths, step), -1), step);
+	call->out[0] = weft_prim_gather_elements(x, weft_prim_expand(step, &x->shape), (int)time);
 }
 
 const struct weft_op weft_index_ops[] = {
 	{ "Gather", 1, lower_gather, "any index -> any", "axis" },
 	{ "GatherElements", 11, lower_gather_elements, "any index -> any", "axis" },
 	{ "GatherND", 11, lower_gather_nd, "any i64 -> any", "batch_dims" },
+	{ "Scatter", 9, lower_scatter_elements, "any index any -> any", "axis", .last_opset = 10 },
+	{ "ScatterElements", 11, lower_scatter_elements, "any index any -> any", "axis reduction" },
+	{ "ScatterND", 11, lower_scatter_nd, "any i64 any -> any", "reduction" },
 	{ "Trilu", 14, lower_trilu, "any i64? -> any", "upper" },
+	{ "EyeLike", 9, lower_eye_like, "any -> any'", "dtype:type k" },
+	{ "OneHot", 9, lower_one_hot, "number number' any -> any", "axis" },
+	{ "ReverseSequence", 10, lower_reverse_sequence, "any i64 -> any", "batch_axis time_axis" },
 	{ 0 },
 };

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Matrix products. */
-#include "ops/ops.h"
+/* Matrix products and determinants. */
+#include "ops/maths.h"
 
 static struct weft_prim *with_batch(struct weft_prim *matrix, struct weft_shape batch)
 {
@@ -9,23 +9,21 @@ static struct weft_prim *with_batch(struct weft_prim *matrix, struct weft_shape 
 	return weft_prim_expand(matrix, &batch);
 }
 
-/* Both have at least two axes. */
-static struct weft_prim *multiply(struct weft_call *call, struct weft_prim *a, struct weft_prim *b)
+struct weft_prim *weft_matrix_product(struct weft_prim *a, struct weft_prim *b)
 {
 	struct weft_shape shape = a->shape, b_batch = b->shape;
 	struct weft_prim *inputs[WEFT_PRODUCT_INPUTS] = { 0 };
 	struct weft_shape plane = { 2, { weft_prim_dim(b, -2), weft_prim_dim(b, -1) } };
 
-	weft_prim_require_same_type(a, b);
 	shape.rank -= 2;
 	b_batch.rank -= 2;
 	if (!weft_sym_equal(weft_prim_dim(a, -1), plane.dims[0]) ||
 	    !weft_shape_broadcast(&shape, &b_batch))
-		weft_call_fail(call, "cannot multiply %s by %s", weft_prim_text(a),
-			       weft_prim_text(b));
+		weft_ir_fail(a->ir, -EINVAL, "cannot multiply %s by %s", weft_prim_text(a),
+			     weft_prim_text(b));
 
 	inputs[0] = with_batch(a, shape);
-	if (weft_sym_is(weft_shape_product(call->ir, &b_batch, 0, b_batch.rank), 1))
+	if (weft_sym_is(weft_shape_product(a->ir, &b_batch, 0, b_batch.rank), 1))
 		inputs[WEFT_WEIGHTS] = weft_prim_reshape(b, &plane);
 	else
 		inputs[WEFT_WEIGHTS] = with_batch(b, shape);
@@ -42,8 +40,8 @@ static void lower_matmul(struct weft_call *call)
 
 	weft_call_require_rank(call, 0, 1, WEFT_MAX_RANK);
 	weft_call_require_rank(call, 1, 1, WEFT_MAX_RANK);
-	product = multiply(call, row ? weft_prim_along(a, 1, 2) : a,
-			   column ? weft_prim_along(b, 0, 2) : b);
+	product = weft_matrix_product(row ? weft_prim_along(a, 1, 2) : a,
+				      column ? weft_prim_along(b, 0, 2) : b);
 
 	/* The axis that made a vector a matrix goes again. */
 	shape = product->shape;
@@ -59,26 +57,55 @@ static struct weft_prim *gemm_operand(struct weft_call *call, int index, const c
 	return weft_prim_move_axis(call->in[index], 0, !!weft_attr_int(call, transposed, 0));
 }
 
-static struct weft_prim *scaled(struct weft_prim *x, float factor)
-{
-	return factor == 1 ? x : weft_prim_with(WEFT_EXPR_MUL, x, factor);
-}
-
 static void lower_gemm(struct weft_call *call)
 {
 	struct weft_prim *a = gemm_operand(call, 0, "transA"), *b = gemm_operand(call, 1, "transB");
-	struct weft_prim *y = scaled(multiply(call, a, b), weft_attr_float(call, "alpha", 1));
+	struct weft_prim *y = times(weft_matrix_product(a, b), weft_attr_float(call, "alpha", 1));
 	float beta = weft_attr_float(call, "beta", 1);
 
 	if (call->in[2] && beta != 0)
-		y = weft_prim_binary(WEFT_EXPR_ADD, y,
-				     weft_prim_expand(scaled(call->in[2], beta), &y->shape));
+		y = add(y, weft_prim_expand(times(call->in[2], beta), &y->shape));
 	call->out[0] = y;
+}
+
+/* Gaussian elimination with partial pivoting, a row and a column at a time. */
+static void lower_det(struct weft_call *call)
+{
+	struct weft_prim *x = weft_widen(call->in[0]), *result;
+	struct weft_shape batch = x->shape;
+
+	weft_call_require_rank(call, 0, 2, WEFT_MAX_RANK);
+	if (!weft_sym_equal(weft_prim_dim(x, -1), weft_prim_dim(x, -2)))
+		weft_call_fail(call, "%s is not square", weft_prim_text(x));
+	batch.rank -= 2;
+	x = weft_merge_axes(x, 0, batch.rank);
+	result = weft_prim_expand(weft_prim_number(x, 1), WEFT_SHAPE(x->shape.dims[0]));
+	for (int64_t n = weft_call_unroll(call, x->shape.dims[1]); n > 0; n--) {
+		struct weft_prim *best = weft_prim_reduce(
+			WEFT_REDUCE_ARGMAX, magnitude(weft_narrow(x, 2, 0, 1)), 2, true);
+		struct weft_prim *row = weft_ramp(call->ir, x->shape.dims[1], 1, 3), *pivot, *rest;
+
+		row = choose(is_zero(row), best, keep_if(invert(equal(row, best)), row, 0));
+		x = weft_prim_gather_elements(x, weft_prim_expand(row, &x->shape), 1);
+		row = weft_narrow(x, 1, 0, 1);
+		pivot = weft_narrow(row, 2, 0, 1);
+		result =
+			multiply(result, weft_flatten(choose(is_zero(best), pivot, negate(pivot))));
+
+		rest = weft_narrow(x, 1, 1, n - 1);
+		/* Under a pivot of zero there are only zeros. */
+		pivot = divide(weft_narrow(rest, 2, 0, 1),
+			       keep_if(invert(is_zero(pivot)), pivot, 1));
+		x = subtract(weft_narrow(rest, 2, 1, n - 1),
+			     multiply(pivot, weft_narrow(row, 2, 1, n - 1)));
+	}
+	weft_call_finish(call, weft_prim_reshape(result, &batch));
 }
 
 const struct weft_op weft_matmul_ops[] = {
 	{ "MatMul", 1, lower_matmul, "number number -> number" },
 	{ "Gemm", 6, lower_gemm, "number number number? -> number",
-	  "alpha beta transA transB broadcast" },
+	  "alpha beta transA transB broadcast<7" },
+	{ "Det", 11, lower_det, "float -> float" },
 	{ 0 },
 };

@@ -11,15 +11,25 @@
 static const struct weft_op *const tables[] = {
 	weft_activation_ops,
 	weft_arithmetic_ops,
+	weft_attention_ops,
+	weft_conv_ops,
+	weft_einsum_ops,
 	weft_index_ops,
+	weft_loss_ops,
 	weft_matmul_ops,
 	weft_norm_ops,
+	weft_pool_ops,
 	weft_quant_ops,
 	weft_quant_product_ops,
+	weft_recurrent_ops,
 	weft_reduce_ops,
+	weft_region_ops,
+	weft_resize_ops,
+	weft_sample_ops,
+	weft_select_ops,
 	weft_shape_ops,
+	weft_signal_ops,
 	weft_slice_ops,
-	weft_window_ops,
 };
 /* clang-format on */
 

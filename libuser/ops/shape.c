@@ -1,32 +1,37 @@
 // SPDX-License-Identifier: MIT
 /* Operators that read a shape, change one, or make a tensor from one. */
-#include <math.h>
-
-#include "ops/ops.h"
-
-static struct weft_shape shape_input(struct weft_call *call, int index)
-{
-	struct weft_list list = weft_input_list(call, index);
-	struct weft_shape shape = { 0 };
-
-	for (int i = 0; i < list.count; i++)
-		weft_shape_append(&shape, list.items[i]);
-	return shape;
-}
+#include "ops/maths.h"
 
 static void lower_identity(struct weft_call *call)
 {
 	call->out[0] = call->in[0];
 }
 
+static void lower_has_element(struct weft_call *call)
+{
+	call->out[0] =
+		weft_prim_fill(call->ir, WEFT_BOOL, &(struct weft_shape){ 0 }, !!call->in[0]);
+}
+
+/* Whether input @index, a scalar, is other than zero; or @fallback if it is absent. */
+static bool is_set(struct weft_call *call, int index, bool fallback)
+{
+	if (!weft_input_scalar(call, index))
+		return fallback;
+	return !weft_sym_equals(weft_input_reals(call, index).items[0], 0);
+}
+
 static void lower_dropout(struct weft_call *call)
 {
-	uint64_t training = 0;
+	struct weft_prim *x = call->in[0];
 
-	if ((call->in[2] && (!weft_prim_is_fill(call->in[2], &training) || training)) ||
+	if ((is_set(call, 2, false) && is_set(call, 1, true)) ||
 	    (call->node->opset < 7 && !weft_attr_int(call, "is_test", 0)))
 		weft_call_refuse(call, "training mode is not supported");
-	call->out[0] = call->in[0];
+	call->out[0] = x;
+	weft_call_offer(call, 1,
+			weft_prim_cast(weft_prim_fill(call->ir, WEFT_BOOL, &x->shape, true),
+				       call->node->opset < 10 ? x->dtype : WEFT_BOOL));
 }
 
 static int clamp_axis(int64_t axis, int rank)
@@ -73,7 +78,7 @@ static void infer_length(struct weft_prim *x, struct weft_shape *shape, int axis
 static void lower_reshape(struct weft_call *call)
 {
 	bool zero_copies = !weft_attr_int(call, "allowzero", 0);
-	struct weft_shape shape = shape_input(call, 1);
+	struct weft_shape shape = weft_input_shape(call, 1);
 	struct weft_prim *x = call->in[0];
 	int inferred = -1;
 
@@ -168,7 +173,7 @@ static void lower_expand(struct weft_call *call)
 {
 	struct weft_prim wanted = { .dtype = call->in[0]->dtype, .ir = call->ir };
 
-	wanted.shape = shape_input(call, 1);
+	wanted.shape = weft_input_shape(call, 1);
 	if (!weft_shape_broadcast(&wanted.shape, &call->in[0]->shape))
 		weft_call_fail(call, "cannot expand %s to %s", weft_prim_text(call->in[0]),
 			       weft_prim_text(&wanted));
@@ -179,7 +184,7 @@ static void lower_constant_of_shape(struct weft_call *call)
 {
 	const struct weft_attribute *attribute = weft_attr(call, "value", WEFT_ATTRIBUTE_TENSOR);
 	const struct weft_value *value = attribute ? attribute->data : NULL;
-	struct weft_shape shape = shape_input(call, 0);
+	struct weft_shape shape = weft_input_shape(call, 0);
 
 	for (int i = 0; value && i < value->type.rank; i++)
 		if (value->type.dims[i] != 1)
@@ -204,48 +209,91 @@ static struct weft_sym *integer_range_length(struct weft_call *call)
 	return weft_sym_div_up(span, step < 0 ? -step : step);
 }
 
-static struct weft_sym *float_range_length(struct weft_call *call, struct weft_prim **scalars)
+static struct weft_sym *real_range_length(struct weft_call *call)
 {
-	double numbers[3], length;
+	struct weft_sym *start = weft_input_reals(call, 0).items[0];
+	struct weft_sym *span =
+		weft_sym_real(WEFT_SYM_REAL_SUB, weft_input_reals(call, 1).items[0], start);
+	struct weft_sym *length;
 
-	for (int i = 0; i < 3; i++)
-		if (!weft_prim_is_number(scalars[i], &numbers[i]))
-			weft_call_refuse(call, "a range of %s is supported only between constants",
-					 weft_dtype_name(scalars[0]->dtype));
-	length = numbers[1] - numbers[0];
-	length = ceil((scalars[0]->dtype == WEFT_FLOAT32 ? (float)length : length) / numbers[2]);
-	if (!(length <= INT32_MAX))
-		weft_call_fail(call, "the range has no end, or more than 2^31 - 1 elements");
-	return weft_ir_int(call->ir, length > 0 ? (int64_t)length : 0);
+	if (call->in[0]->dtype == WEFT_FLOAT32)
+		span = weft_sym_real(WEFT_SYM_TO_FLOAT32, span, NULL);
+	length = weft_sym_real(WEFT_SYM_REAL_DIV, span, weft_input_reals(call, 2).items[0]);
+	if (!weft_sym_fix(weft_sym_real(WEFT_SYM_REAL_LT, length,
+					weft_sym_number(length->pool, INT32_MAX))))
+		weft_call_fail(call, "the range has no end, or 2^31 - 1 elements or more");
+	length = weft_sym_real(WEFT_SYM_TO_INT, weft_sym_real(WEFT_SYM_CEIL, length, NULL), NULL);
+	return weft_sym_max(length, weft_ir_int(call->ir, 0));
 }
 
 static void lower_range(struct weft_call *call)
 {
-	struct weft_shape shape = { 1 };
 	struct weft_prim *scalars[3], *index;
+	struct weft_sym *length;
 
 	for (int i = 0; i < 3; i++)
-		scalars[i] = weft_input_scalar(call, i);
-	shape.dims[0] = weft_prim_has_type(scalars[0], WEFT_INDICES) ?
-				integer_range_length(call) :
-				float_range_length(call, scalars);
-	index = weft_prim_cast(weft_prim_index(call->ir, &shape, 0), scalars[0]->dtype);
-	call->out[0] = weft_prim_binary(WEFT_EXPR_ADD, scalars[0],
-					weft_prim_binary(WEFT_EXPR_MUL, index, scalars[2]));
+		scalars[i] = weft_widen(weft_input_scalar(call, i));
+	length = weft_prim_has_type(scalars[0], WEFT_INDICES) ? integer_range_length(call) :
+								real_range_length(call);
+	index = weft_prim_cast(weft_ramp(call->ir, length, 0, 1), scalars[0]->dtype);
+	weft_call_finish(call, add(scalars[0], multiply(index, scalars[2])));
+}
+
+static void lower_depth_to_space(struct weft_call *call)
+{
+	static const char *const modes[] = { "DCR", "CRD", NULL };
+	struct weft_sym *size = weft_attr_length(call, "blocksize", 0),
+			*area = weft_sym_mul(size, size);
+	struct weft_prim *x = call->in[0];
+
+	weft_call_require_rank(call, 0, 4, 4);
+	x = weft_group_axis(x, 1, area);
+	if (weft_attr_choice(call, "mode", modes))
+		x = weft_split_axis(weft_merge_axes(x, 1, 3), 1,
+				    WEFT_SHAPE(x->shape.dims[2], area));
+	else
+		x = weft_prim_move_axis(x, 1, 2);
+	x = weft_prim_transpose(weft_group_axis(x, 2, size),
+				(const uint32_t[]){ 0, 1, 4, 2, 5, 3 });
+	call->out[0] = weft_prim_reshape(x, WEFT_SHAPE(x->shape.dims[0], x->shape.dims[1],
+						       weft_sym_mul(x->shape.dims[2], size),
+						       weft_sym_mul(x->shape.dims[4], size)));
+}
+
+static void lower_space_to_depth(struct weft_call *call)
+{
+	struct weft_sym *size = weft_attr_length(call, "blocksize", 0);
+	struct weft_prim *x = call->in[0];
+
+	weft_call_require_rank(call, 0, 4, 4);
+	for (int axis = 3; axis > 1; axis--) {
+		struct weft_sym *count = weft_group_axis(x, axis, size)->shape.dims[axis + 1];
+
+		x = weft_split_axis(x, axis, WEFT_SHAPE(count, size));
+	}
+	x = weft_prim_transpose(x, (const uint32_t[]){ 0, 3, 5, 1, 2, 4 });
+	call->out[0] = weft_merge_axes(x, 1, 4);
 }
 
 const struct weft_op weft_shape_ops[] = {
 	{ "Identity", 1, lower_identity, "any -> any" },
-	{ "Dropout", 6, lower_dropout, "float float'? bool? -> float", "ratio seed is_test" },
+	{ "Dropout", 6, lower_dropout,
+	  "float float'? bool? -> float bool?; float float'? bool? -> float float?",
+	  "is_test=1 ratio<12 seed" },
 	{ "Shape", 1, lower_shape, "any -> i64", "start end" },
 	{ "Size", 1, lower_size, "any -> i64" },
 	{ "Reshape", 5, lower_reshape, "any index -> any", "allowzero" },
 	{ "Flatten", 1, lower_flatten, "any -> any", "axis" },
-	{ "Squeeze", 1, lower_squeeze, "any index? -> any", "axes" },
-	{ "Unsqueeze", 1, lower_unsqueeze, "any index? -> any", "axes" },
+	{ "Squeeze", 1, lower_squeeze, "any index? -> any", "axes<13" },
+	{ "Unsqueeze", 1, lower_unsqueeze, "any index? -> any", "axes<13" },
 	{ "Transpose", 1, lower_transpose, "any -> any", "perm" },
 	{ "Expand", 8, lower_expand, "any index -> any" },
 	{ "ConstantOfShape", 9, lower_constant_of_shape, "index -> any", "value" },
-	{ "Range", 11, lower_range, "number number number -> number" },
+	{ "Range", 11, lower_range, "number number number -> number", "stash_type:type" },
+	{ "DepthToSpace", 1, lower_depth_to_space, "any -> any", "blocksize mode" },
+	{ "SpaceToDepth", 1, lower_space_to_depth, "any -> any", "blocksize" },
+	/* From opset 18 these also take plain tensors. */
+	{ "OptionalGetElement", 18, lower_identity, "any -> any" },
+	{ "OptionalHasElement", 18, lower_has_element, "any? -> bool" },
 	{ 0 },
 };

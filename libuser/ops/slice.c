@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Operators that cut tensors apart and join them. */
-#include "ops/ops.h"
+#include "ops/maths.h"
 
 /* Counts a negative @position from the end, then clamps it to [low, length + high]. */
 static struct weft_sym *locate(struct weft_sym *position, struct weft_sym *length, int low,
@@ -97,6 +97,20 @@ enum pad_mode {
 	PAD_WRAP
 };
 
+/* A border that goes more than once around the axis. It starts at position @first. */
+static struct weft_prim *long_border(struct weft_prim *x, int axis, struct weft_sym *first,
+				     struct weft_sym *count, enum pad_mode mode)
+{
+	struct weft_prim *index = add(weft_ramp(x->ir, count, 0, 1), weft_scalar(x->ir, first));
+	struct weft_prim *length = length_as(index, x->shape.dims[axis]), *last = plus(length, -1);
+
+	/* A negative remainder counts from the end, as it should. */
+	if (mode == PAD_WRAP)
+		return weft_prim_gather(x, modulo(index, length), axis);
+	index = modulo(magnitude(index), times(last, 2));
+	return weft_prim_gather(x, subtract(last, magnitude(subtract(index, last))), axis);
+}
+
 /* The @count > 0 elements that go before @x along @axis, or after it. */
 static struct weft_prim *border(struct weft_call *call, struct weft_prim *x, int axis,
 				struct weft_sym *count, bool after)
@@ -115,9 +129,12 @@ static struct weft_prim *border(struct weft_call *call, struct weft_prim *x, int
 			&shape);
 
 	needed = mode == PAD_EDGE ? one : weft_sym_affine(count, 1, mode == PAD_REFLECT);
+	if (weft_sym_equals(length, 0))
+		weft_call_fail(call, "axis %d of %s has nothing for %s padding to repeat", axis,
+			       weft_prim_text(x), modes[mode]);
 	if (weft_sym_fix(weft_sym_lt(length, needed)))
-		weft_call_refuse(call, "axis %d of %s is too short for %s padding of %lld", axis,
-				 weft_prim_text(x), modes[mode], (long long)count->hint);
+		return long_border(x, axis, after ? length : weft_sym_sub(zero, count), count,
+				   mode);
 	if (mode == PAD_REFLECT)
 		return weft_prim_slice(x, axis, after ? weft_sym_affine(length, 1, -2) : count,
 				       count, -1);
@@ -167,6 +184,25 @@ static void lower_pad(struct weft_call *call)
 	call->out[0] = x;
 }
 
+static void lower_center_crop_pad(struct weft_call *call)
+{
+	struct weft_list lengths = weft_input_list(call, 1), axes = weft_attr_list(call, "axes");
+	struct weft_prim *x = call->in[0];
+
+	if (lengths.count != (axes.count ? axes.count : x->shape.rank))
+		weft_call_fail(call, "there should be a length per axis, not %d", lengths.count);
+	weft_call_axes(call, axes, x->shape.rank);
+	for (int i = 0; i < lengths.count; i++) {
+		int axis =
+			weft_call_axis(call, axes.count ? axes.items[i]->hint : i, x->shape.rank);
+		struct weft_sym *spare = weft_sym_sub(x->shape.dims[axis], lengths.items[i]);
+
+		x = weft_crop_or_pad(x, axis, weft_sym_div(spare, weft_ir_int(call->ir, 2)),
+				     lengths.items[i], 0);
+	}
+	call->out[0] = x;
+}
+
 static void lower_tile(struct weft_call *call)
 {
 	struct weft_list repeats = weft_input_list(call, 1);
@@ -193,10 +229,11 @@ static void lower_tile(struct weft_call *call)
 
 const struct weft_op weft_slice_ops[] = {
 	{ "Slice", 1, lower_slice, "any index~? index~? index~? index~? -> any",
-	  "starts ends axes" },
-	{ "Split", 2, lower_split, "any index? -> any*", "axis split num_outputs" },
+	  "starts<10 ends<10 axes<10" },
+	{ "Split", 2, lower_split, "any index? -> any*", "axis split<13 num_outputs" },
 	{ "Concat", 4, lower_concat, "any* -> any", "axis" },
-	{ "Pad", 2, lower_pad, "any index? any? index'? -> any", "mode pads value" },
+	{ "Pad", 2, lower_pad, "any index? any? index'? -> any", "mode pads<11 value<11" },
+	{ "CenterCropPad", 18, lower_center_crop_pad, "any index -> any", "axes" },
 	{ "Tile", 6, lower_tile, "any index -> any" },
 	{ 0 },
 };

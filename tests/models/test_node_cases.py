@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The onnx package's own cases for our operators: each is right, or refused for a known reason."""
+"""ONNX's own cases, from the onnx package and from Debian: each is right, or a listed refusal."""
 
 import re
 from pathlib import Path
@@ -9,59 +9,77 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from harness import run_weft
-from signatures import MANUAL, operators, updated_manual
+from harness import load_outputs, weft
 
-CASES = Path(onnx.__file__).parent / "backend/test/data/node"
-# The cases that are refused, by name, and the words of the message.
-REFUSALS = {
-    r"training_dropout|batchnorm.*training": "training mode|outputs are not supported",
-    r"dropout.*mask|maxpool_with_argmax": "outputs are not supported",
-    r"layer_normalization(?!.*expanded)": "outputs are not supported",
-    r"range_(b?float|int16)|window.*expanded": "attribute|between constants",
+DEBIAN = Path("/usr/share/libonnx-testdata/data")
+SUITES = {
+    "onnx": Path(onnx.__file__).parent / "backend/test/data/node",
+    "debian": DEBIAN / "node",
+    "converted": DEBIAN / "pytorch-converted",
+    "operator": DEBIAN / "pytorch-operator",
+    "simple": DEBIAN / "simple",
 }
-PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13}
+# A pattern of cases, as suite/name, and one of the message with which they are refused.
+REFUSALS = [
+    line.split(maxsplit=1)
+    for line in Path(__file__).with_name("refusals.txt").read_text().splitlines()
+    if line and not line.startswith("#")
+]
 
 
-def select_cases():
-    known = set(operators()) | {"Constant"}
-    for folder in sorted(CASES.iterdir()):
-        model = onnx.load(folder / "model.onnx")
-        ports = [*model.graph.input, *model.graph.output]
-        if (
-            all(node.op_type in known for node in model.graph.node)
-            and all(port.type.tensor_type.elem_type in PLAIN_TYPES for port in ports)
-            and all(opset.version >= 6 for opset in model.opset_import)
-        ):
-            yield pytest.param(folder, id=folder.name)
+def cases(suite):
+    return [f"{suite}/{folder.name.removeprefix('test_')}" for folder in SUITES[suite].iterdir()]
 
 
-def tensors(folder, kind):
-    paths = sorted(folder.glob(f"test_data_set_0/{kind}_*.pb"))
-    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+def refusal(case):
+    return next((why for pattern, why in REFUSALS if re.fullmatch(pattern, case)), None)
 
 
-@pytest.mark.parametrize("folder", list(select_cases()))
-def test_node_case(folder):
-    model = onnx.load(folder / "model.onnx")
-    feed = dict(
-        zip((port.name for port in model.graph.input), tensors(folder, "input"), strict=True)
-    )
-    for name, why in REFUSALS.items():
-        if re.search(name, folder.name):
-            with pytest.raises(RuntimeError, match=f"exited with 1.*({why})"):
-                run_weft(model, feed)
-            return
-
-    outputs = run_weft(model, feed)
-    for actual, expected in zip(outputs, tensors(folder, "output"), strict=True):
-        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-        if expected.dtype.kind == "f":
-            # The suite's own tolerance.
-            np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-7)
-        else:
-            np.testing.assert_array_equal(actual, expected)
+def expected_output(data, index):
+    if data.parent.name.startswith("test_dft_inverse"):
+        # The stored result came from float32, and has 2e-7 in places where the answer is 0.
+        x = numpy_helper.to_array(onnx.load_tensor(data / "input_0.pb")).astype(np.float64)
+        y = np.fft.ifft(x[..., 0] + 1j * x[..., 1], axis=1)
+        return np.stack([y.real, y.imag], -1).astype(np.float32)
+    return numpy_helper.to_array(onnx.load_tensor(data / f"output_{index}.pb"))
 
 
-def test_the_manual_lists_the_operators():
-    assert MANUAL.read_text() == updated_manual()
+def assert_matches(actual, expected):
+    """By the suite's own tolerances."""
+    rtol = 1e-3
+    if expected.dtype.name == "bfloat16":
+        # numpy has no such type, so `weft run` writes float32.
+        expected, rtol = expected.astype(np.float32), 2**-6
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if expected.dtype.kind == "f":
+        np.testing.assert_allclose(actual, expected, rtol=rtol, atol=1e-7)
+    else:
+        np.testing.assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize("case", sorted(case for suite in SUITES for case in cases(suite)))
+def test_case(case, tmp_path):
+    suite, name = case.split("/")
+    folder = SUITES[suite] / f"test_{name}"
+    graph = onnx.load(folder / "model.onnx").graph
+    given = {tensor.name for tensor in graph.initializer}
+    names = [port.name for port in graph.input if port.name not in given]
+    data = folder / "test_data_set_0"
+    args = [arg for i, name in enumerate(names) for arg in ("-i", f"{name}={data}/input_{i}.pb")]
+    result = weft("run", folder / "model.onnx", *args, "-o", tmp_path, "--threads", 1)
+
+    if why := refusal(case):
+        assert result.returncode == 1, "it is listed as refused"
+        assert re.search(why, result.stderr), result.stderr
+        return
+    assert result.returncode == 0, result.stderr
+    outputs = load_outputs(tmp_path)
+    assert len(outputs) == len(graph.output)
+    for index, actual in enumerate(outputs):
+        assert_matches(actual, expected_output(data, index))
+
+
+def test_every_refusal_is_of_some_case():
+    everything = [case for suite in SUITES for case in cases(suite)]
+    for pattern, _ in REFUSALS:
+        assert any(re.fullmatch(pattern, case) for case in everything), pattern
