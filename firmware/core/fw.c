@@ -37,7 +37,7 @@ int weft_fw_adopt(struct weft_engine *engine, const struct weft_fw_options *opti
 	fw->options.engine = NULL;
 	if (!fw->options.job_timeout_ms)
 		fw->options.job_timeout_ms = WEFT_FW_JOB_TIMEOUT_MS;
-	weft_list_init(&fw->tenants.shares);
+	weft_contest_init(&fw->tenants);
 	weft_list_init(&fw->stale);
 	weft_list_init(&fw->ended);
 	*out = fw;

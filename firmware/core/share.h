@@ -21,6 +21,13 @@ struct weft_contest {
 	uint64_t clock; /* the most that a winner had been charged when it won */
 };
 
+/* The clock starts far ahead, so that a new contender is like one that has long been idle. */
+static inline void weft_contest_init(struct weft_contest *contest)
+{
+	weft_list_init(&contest->shares);
+	contest->clock = WEFT_SHARE_MAX_DEBT;
+}
+
 /* How far @share is ahead of its turn; negative if it is behind. */
 static inline int64_t weft_share_debt(const struct weft_contest *contest,
 				      const struct weft_share *share)
@@ -54,6 +61,14 @@ static inline void weft_share_win(struct weft_contest *contest, const struct wef
 {
 	if (weft_share_debt(contest, share) > 0)
 		contest->clock = share->charged;
+}
+
+/* A contender that has the contest to itself stays @lead behind the clock. */
+static inline void weft_share_keep_lead(struct weft_contest *contest,
+					const struct weft_share *share, int64_t lead)
+{
+	if (share->link.next == share->link.prev && weft_share_debt(contest, share) > -lead)
+		contest->clock = share->charged + (uint64_t)lead;
 }
 
 /* @contest must have a contender. */

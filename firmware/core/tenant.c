@@ -14,7 +14,7 @@ struct weft_fw_tenant *weft_fw_tenant_create(enum weft_fw_priority cap)
 	if (!tenant)
 		return NULL;
 	weft_list_init(&tenant->share.link);
-	weft_list_init(&tenant->members.shares);
+	weft_contest_init(&tenant->members);
 	tenant->cap = cap;
 	tenant->weight = WEFT_FW_WEIGHT;
 	return tenant;
@@ -103,6 +103,11 @@ void weft_queue_charge(struct weft_fw_queue *queue, int64_t ns)
 		charge_tenant(tenant, queue->priority, ns);
 }
 
+static struct weft_contest *contest_of(struct weft_fw *fw, const struct weft_fw_tenant *tenant)
+{
+	return tenant->parent ? &tenant->parent->members : &fw->tenants;
+}
+
 void weft_queue_set_runnable(struct weft_fw *fw, struct weft_fw_queue *queue, bool runnable)
 {
 	struct weft_fw_tenant *tenant = queue->tenant;
@@ -115,20 +120,35 @@ void weft_queue_set_runnable(struct weft_fw *fw, struct weft_fw_queue *queue, bo
 	}
 	weft_share_join(&tenant->members, &queue->share, credit(fw, queue->priority));
 	for (; tenant; tenant = tenant->parent)
-		weft_share_join(tenant->parent ? &tenant->parent->members : &fw->tenants,
-				&tenant->share, credit(fw, capped(tenant, queue->priority)));
+		weft_share_join(contest_of(fw, tenant), &tenant->share,
+				credit(fw, capped(tenant, queue->priority)));
+}
+
+/* Time that nobody else wanted must not leave an urgent queue behind the next one to arrive. */
+static void keep_lead(struct weft_fw *fw, struct weft_fw_queue *queue)
+{
+	int64_t lead = credit(fw, WEFT_FW_PRIORITY_NORMAL) * (CREDIT_SLICES + 1) / CREDIT_SLICES;
+	struct weft_fw_tenant *tenant = queue->tenant;
+
+	weft_share_keep_lead(&tenant->members, &queue->share, lead);
+	for (; tenant && tenant->cap == WEFT_FW_PRIORITY_HIGH; tenant = tenant->parent)
+		weft_share_keep_lead(contest_of(fw, tenant), &tenant->share, lead);
 }
 
 struct weft_fw_queue *weft_queue_pick(struct weft_fw *fw)
 {
 	struct weft_share *share = weft_share_pick(&fw->tenants);
 	struct weft_fw_tenant *tenant;
+	struct weft_fw_queue *queue;
 
 	do {
 		tenant = weft_list_entry(share, struct weft_fw_tenant, share);
 		share = weft_share_pick(&tenant->members);
 	} while (tenant->is_divided);
-	return weft_list_entry(share, struct weft_fw_queue, share);
+	queue = weft_list_entry(share, struct weft_fw_queue, share);
+	if (queue->priority == WEFT_FW_PRIORITY_HIGH)
+		keep_lead(fw, queue);
+	return queue;
 }
 
 void weft_fw_tenant_charge(struct weft_fw *fw, struct weft_fw_tenant *tenant, uint64_t ns)
@@ -143,11 +163,9 @@ void weft_fw_tenant_charge(struct weft_fw *fw, struct weft_fw_tenant *tenant, ui
 	charge_tenant(tenant, WEFT_FW_PRIORITY_NORMAL, (int64_t)ns);
 }
 
-bool weft_fw_tenant_in_debt(const struct weft_fw *fw, const struct weft_fw_tenant *tenant)
+bool weft_fw_tenant_in_debt(struct weft_fw *fw, const struct weft_fw_tenant *tenant)
 {
-	const struct weft_contest *contest =
-		tenant->parent ? &tenant->parent->members : &fw->tenants;
-	int64_t debt = weft_share_debt(contest, &tenant->share);
+	int64_t debt = weft_share_debt(contest_of(fw, tenant), &tenant->share);
 
 	/* A tenant that only takes its turns is ahead by up to a slice at its dearest. */
 	return debt <= WEFT_SHARE_MAX_DEBT &&

@@ -76,20 +76,11 @@ uint32_t weftd_local_generation(const struct weftd_peer *peer)
 	return generation;
 }
 
-const char *weftd_local_verdict(const struct weftd_peer *peer, uint32_t inherited)
+uint32_t weftd_local_lost(const struct weftd_peer *peer)
 {
 	struct weft_local_event event;
 
-	/* A worker that has gone on to another generation is alive, and may have VMs' jobs. */
-	if (read(peer->fds[WEFTD_FD_MEMORY], &event, sizeof(event)) != sizeof(event) ||
-	    event.generation == inherited || event.generation != weftd_local_generation(peer))
-		return NULL;
-	switch (event.reason) {
-	case WEFT_LOCAL_SILENT:
-		return "has stopped answering the driver";
-	case WEFT_LOCAL_STALLED:
-		return "has left a request of the driver's unanswered";
-	default:
-		return "has broken the link protocol";
-	}
+	if (read(peer->fds[WEFTD_FD_MEMORY], &event, sizeof(event)) != sizeof(event))
+		return 0;
+	return event.generation;
 }

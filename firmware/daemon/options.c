@@ -197,7 +197,8 @@ static void finish_port(struct weftd_port *port)
 		port->memory = WEFT_LOCAL_MAX_HEAP;
 	port->memory = port->memory / page * page + WEFT_LINK_HEAP_OFFSET;
 	port->max_links = 1;
-	/* This share pays only for requests, and to put those off would delay every local tenant. */
+	/* This share pays only for requests, and to put those off would delay every local tenant.
+	 */
 	port->weight = WEFT_LINK_WEIGHT_MAX;
 }
 

@@ -46,11 +46,13 @@ struct supervisor {
 
 	struct weftd_child child;
 	uint32_t inherited; /* the local link's generation when the worker started */
+	uint32_t lost; /* the one that the driver gave up on */
 
 	/* When things are due, or 0. */
 	uint64_t restart_ns;
 	uint64_t accept_ns;
 	uint64_t kill_ns;
+	uint64_t lost_ns;
 
 	bool quitting;
 	int status;
@@ -292,10 +294,20 @@ static void take_signal(struct supervisor *self)
 		quit(self, EXIT_SUCCESS);
 }
 
+/* The driver has waited for its part of the time that a worker may hang. */
+static void generation_lost(struct supervisor *self)
+{
+	uint32_t lost = weftd_local_lost(self->local), hang_ms = self->options->hang_ms;
+
+	if (!lost)
+		return;
+	self->lost = lost;
+	self->lost_ns =
+		in_ms(hang_ms > WEFT_LINK_WATCHDOG_MS ? hang_ms - WEFT_LINK_WATCHDOG_MS : 0);
+}
+
 static void take_event(struct supervisor *self, enum source source, uint32_t which)
 {
-	const char *verdict;
-
 	switch (source) {
 	case SIGNALS:
 		take_signal(self);
@@ -304,9 +316,7 @@ static void take_event(struct supervisor *self, enum source source, uint32_t whi
 		worker_spoke(self);
 		break;
 	case LOCAL:
-		verdict = weftd_local_verdict(self->local, self->inherited);
-		if (verdict)
-			weftd_child_kill(&self->child, verdict);
+		generation_lost(self);
 		break;
 	case LISTENER:
 		accept_vm(self, which);
@@ -337,6 +347,13 @@ static void run_timers(struct supervisor *self)
 		pause_accepting(self, false);
 	if (is_due(stop_deadline(self)))
 		weftd_child_kill(&self->child, "has been stopped for too long");
+	/* A worker that has gone on to another generation is alive, and may have VMs' jobs. */
+	if (is_due(self->lost_ns)) {
+		if (self->lost != self->inherited &&
+		    self->lost == weftd_local_generation(self->local))
+			weftd_child_kill(&self->child, "does not answer the driver");
+		self->lost_ns = 0;
+	}
 	if (is_due(self->kill_ns)) {
 		weftd_child_kill(&self->child, "has not finished draining");
 		self->kill_ns = 0;
@@ -345,7 +362,7 @@ static void run_timers(struct supervisor *self)
 
 static int time_to_sleep_ms(const struct supervisor *self)
 {
-	const uint64_t timers[] = { self->restart_ns, self->accept_ns, self->kill_ns,
+	const uint64_t timers[] = { self->restart_ns, self->accept_ns, self->kill_ns, self->lost_ns,
 				    stop_deadline(self) };
 	uint64_t now = weftd_now_ns(), soonest = UINT64_MAX;
 

@@ -25,11 +25,8 @@ int weftd_local_open(struct weftd_peer *peer, uint64_t memory);
 int weftd_local_register(const struct weftd_peer *peer);
 /* The generation that was last announced on it, or 0 if that cannot be read. */
 uint32_t weftd_local_generation(const struct weftd_peer *peer);
-/*
- * Reads the driver's event, and returns what it has against the worker, or NULL. @inherited is the
- * generation from before that worker started.
- */
-const char *weftd_local_verdict(const struct weftd_peer *peer, uint32_t inherited);
+/* Takes the driver's news that it has given up on a generation. Returns that one, or 0. */
+uint32_t weftd_local_lost(const struct weftd_peer *peer);
 
 struct weftd_child {
 	pid_t pid; /* 0 if there is none */

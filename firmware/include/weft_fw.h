@@ -139,7 +139,7 @@ void weft_fw_tenant_set_weight(struct weft_fw_tenant *tenant, uint32_t weight);
 /* Bills a tenant that has no parent for time in which the host kept the engine waiting for it. */
 void weft_fw_tenant_charge(struct weft_fw *fw, struct weft_fw_tenant *tenant, uint64_t ns);
 /* Whether @tenant has had well over its share, and others have yet to catch up. */
-bool weft_fw_tenant_in_debt(const struct weft_fw *fw, const struct weft_fw_tenant *tenant);
+bool weft_fw_tenant_in_debt(struct weft_fw *fw, const struct weft_fw_tenant *tenant);
 
 /* Whether weft_fw_step() or weft_fw_reap() has something to do. */
 bool weft_fw_busy(const struct weft_fw *fw);

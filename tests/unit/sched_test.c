@@ -31,6 +31,7 @@ struct mock {
 	int nr_out, most_out;
 	int nr_objects;
 	int nr_idles;
+	uint64_t budget_ns; /* of the last slice */
 	int prepare_error;
 };
 
@@ -48,6 +49,7 @@ static void mock_start(struct weft_engine *engine, struct weft_slice *slice)
 	if (mock.nr_out == DEPTH || slice->task->command || engine->lost)
 		abort();
 	mock.out[mock.nr_out++] = slice;
+	mock.budget_ns = slice->budget_ns;
 	if (mock.nr_out > mock.most_out)
 		mock.most_out = mock.nr_out;
 	slice->task->command = ++work->started == work->slices;
@@ -425,6 +427,110 @@ TEST_F(sched, a_newcomer_goes_first_with_eight_slices_saved_up)
 	EXPECT_EQ(8, newcomer.started);
 	step(self, 92);
 	EXPECT_LE(newcomer.started, 8 + 92 / 2 + 1);
+}
+
+TEST_F(sched, tenants_share_by_weight)
+{
+	struct work heavy = { .slices = UINT32_MAX, .slice_ns = MS / 4 },
+		    light = { .slices = UINT32_MAX };
+
+	weft_fw_tenant_set_weight(self->tenants[0], 3 * WEFT_FW_WEIGHT);
+	submit(self, new_queue(self, 0, NORMAL), &heavy, NULL);
+	submit(self, new_queue(self, 1, NORMAL), &light, NULL);
+	step(self, 10000);
+	EXPECT_RATIO(300, time_used(&heavy), time_used(&light));
+}
+
+TEST_F(sched, shares_hold_when_the_charges_wrap)
+{
+	struct work first = { .slices = UINT32_MAX }, second = first;
+
+	self->fw->tenants.clock = self->tenants[0]->share.charged = INT64_MAX - 100 * MS;
+	self->tenants[0]->members.clock = UINT64_MAX - 100 * MS;
+	submit(self, new_queue(self, 0, NORMAL), &first, NULL);
+	step(self, 100);
+	submit(self, new_queue(self, 1, NORMAL), &second, NULL);
+	step(self, 4000);
+	EXPECT_RATIO(100, time_used(&first) - 100 * MS, time_used(&second));
+}
+
+TEST_F(sched, a_client_that_waits_for_each_job_makes_up_for_its_round_trips)
+{
+	struct weft_fw_queue *queue = new_queue(self, 1, NORMAL);
+	struct work hog = { .slices = UINT32_MAX }, job;
+	uint64_t total = 0;
+
+	submit(self, new_queue(self, 0, NORMAL), &hog, NULL);
+	for (int i = 0; i < 400; i++) {
+		job = (struct work){ .slices = 8 };
+		submit(self, queue, &job, NULL);
+		while (!job.rank)
+			step(self, 1);
+		total += time_used(&job);
+		step(self, 4);
+	}
+	EXPECT_RATIO(100, total, time_used(&hog));
+}
+
+TEST_F(sched, a_high_priority_goes_before_others_that_have_waited)
+{
+	struct work hog = { .slices = UINT32_MAX }, waited = hog, urgent = { .slices = 1 };
+	struct weft_fw_queue *queue = new_queue(self, 0, WEFT_FW_PRIORITY_HIGH);
+
+	submit(self, new_queue(self, 1, NORMAL), &hog, NULL);
+	step(self, 100);
+	submit(self, new_queue(self, 0, NORMAL), &waited, NULL);
+	submit(self, queue, &urgent, NULL);
+	step(self, 1);
+	EXPECT_EQ(1, urgent.started);
+}
+
+TEST_F(sched, a_high_priority_that_has_run_alone_still_goes_first)
+{
+	struct work alone = { .slices = 1000 }, hog = { .slices = UINT32_MAX },
+		    urgent = { .slices = 1 };
+	struct weft_fw_queue *queue = new_queue(self, 0, WEFT_FW_PRIORITY_HIGH);
+
+	submit(self, queue, &alone, NULL);
+	drain(self);
+	submit(self, new_queue(self, 1, NORMAL), &hog, NULL);
+	submit(self, queue, &urgent, NULL);
+	step(self, 1);
+	EXPECT_EQ(1, urgent.started);
+}
+
+TEST_F(sched, a_queue_of_high_priority_shortens_its_tenant_s_slices)
+{
+	struct work hog = { .slices = UINT32_MAX };
+	struct weft_fw_queue *urgent =
+		weft_fw_queue_create(self->tenants[0], WEFT_FW_PRIORITY_HIGH);
+
+	submit(self, new_queue(self, 0, NORMAL), &hog, NULL);
+	step(self, 1);
+	EXPECT_EQ(WEFT_FW_URGENT_SLICE_NS, mock.budget_ns);
+	weft_fw_queue_destroy(urgent);
+	step(self, 1);
+	EXPECT_EQ(MS, mock.budget_ns);
+}
+
+TEST_F(sched, the_host_s_time_counts_only_while_others_wait)
+{
+	struct work hog = { .slices = UINT32_MAX }, debtor = hog;
+	struct weft_fw_tenant *tenant = self->tenants[1];
+
+	for (int i = 0; i < 1000; i++)
+		weft_fw_tenant_charge(self->fw, tenant, MS);
+	EXPECT_FALSE(weft_fw_tenant_in_debt(self->fw, tenant));
+
+	submit(self, new_queue(self, 0, NORMAL), &hog, NULL);
+	weft_fw_tenant_charge(self->fw, tenant, 100 * MS);
+	submit(self, new_queue(self, 1, NORMAL), &debtor, NULL);
+	step(self, 90);
+	EXPECT_TRUE(weft_fw_tenant_in_debt(self->fw, tenant));
+	EXPECT_EQ(0, debtor.started);
+	step(self, 30);
+	EXPECT_FALSE(weft_fw_tenant_in_debt(self->fw, tenant));
+	EXPECT_LT(0, debtor.started);
 }
 
 TEST_F(sched, a_lost_engine_fails_every_job)

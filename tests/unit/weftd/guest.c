@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: MIT
+/* Starts a weftd, and speaks ivshmem and the link protocol to it. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include "guest.h"
+
+const char *build_path(const char *name)
+{
+	static char path[2 * PATH_MAX];
+	char self[PATH_MAX] = "";
+
+	MUST(readlink("/proc/self/exe", self, sizeof(self) - 1) > 0);
+	snprintf(path, sizeof(path), "%s/../%s", dirname(self), name);
+	return path;
+}
+
+pid_t weftd_spawn(const char *log, const char *const *args)
+{
+	pid_t pid = fork();
+
+	MUST(pid >= 0);
+	if (pid)
+		return pid;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	MUST(dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO) >= 0);
+	MUST(!log || dup2(open(log, O_WRONLY | O_CREAT | O_APPEND, 0600), STDERR_FILENO) >= 0);
+	execv(build_path("weftd"), (char *const *)args);
+	abort();
+}
+
+int exit_status(pid_t pid)
+{
+	int status;
+
+	MUST(waitpid(pid, &status, 0) == pid);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
+}
+
+long proc_number(pid_t pid, pid_t tid, const char *name, const char *key)
+{
+	char text[8192] = "";
+	int fd;
+
+	snprintf(text, sizeof(text), "/proc/%d/task/%d/%s", pid, tid, name);
+	fd = open(text, O_RDONLY);
+	memset(text, 0, sizeof(text));
+	MUST(fd >= 0 && read(fd, text, sizeof(text) - 1) >= 0 && strstr(text, key));
+	close(fd);
+	return strtol(strstr(text, key) + strlen(key), NULL, strstr(key, "Cap") ? 16 : 10);
+}
+
+pid_t worker_of(pid_t weftd)
+{
+	return (pid_t)proc_number(weftd, weftd, "children", "");
+}
+
+size_t list_threads(pid_t pid, pid_t *tids, size_t max)
+{
+	const struct dirent *entry;
+	size_t count = 0;
+	char path[32];
+	DIR *folder;
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	folder = opendir(path);
+	MUST(folder);
+	while ((entry = readdir(folder))) {
+		MUST(count < max);
+		tids[count] = (pid_t)strtol(entry->d_name, NULL, 10);
+		count += tids[count] != 0;
+	}
+	closedir(folder);
+	return count;
+}
+
+long count_switches(pid_t pid)
+{
+	pid_t tids[MAX_THREADS];
+	long sum = 0;
+
+	for (size_t i = list_threads(pid, tids, MAX_THREADS); i--;)
+		sum += proc_number(pid, tids[i], "status", "\nvoluntary_ctxt_switches:") +
+		       proc_number(pid, tids[i], "status", "\nnonvoluntary_ctxt_switches:");
+	return sum;
+}
+
+/* One ivshmem message. Returns its number, and its descriptor if it must have one. */
+static int64_t receive(int socket, int *fd)
+{
+	_Alignas(struct cmsghdr) char space[CMSG_SPACE(sizeof(int))];
+	int64_t number;
+	struct iovec part = { &number, sizeof(number) };
+	struct msghdr message = {
+		.msg_iov = &part,
+		.msg_iovlen = 1,
+		.msg_control = space,
+		.msg_controllen = sizeof(space),
+	};
+
+	MUST(recvmsg(socket, &message, MSG_CMSG_CLOEXEC) == sizeof(number));
+	MUST(!fd == !CMSG_FIRSTHDR(&message));
+	if (fd)
+		memcpy(fd, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(*fd));
+	return number;
+}
+
+static void wait_for_interrupt(struct guest *guest)
+{
+	eventfd_t count;
+
+	MUST(poll(&(struct pollfd){ guest->interrupt, POLLIN }, 1, -1) == 1);
+	eventfd_read(guest->interrupt, &count);
+}
+
+void guest_wait_for_generation(struct guest *guest)
+{
+	while (LOAD(guest->control->firmware.generation) == guest->generation)
+		wait_for_interrupt(guest);
+	guest->generation = LOAD(guest->control->firmware.generation);
+}
+
+void guest_put(struct guest *guest, const void *bytes, uint32_t size)
+{
+	uint32_t at = guest->tail % WEFT_LINK_REQUEST_RING_SIZE;
+	uint32_t room = WEFT_LINK_REQUEST_RING_SIZE - at, first = size < room ? size : room;
+
+	memcpy(guest->control->request_ring + at, bytes, first);
+	memcpy(guest->control->request_ring, (const char *)bytes + first, size - first);
+	guest->tail += size;
+}
+
+void guest_publish(struct guest *guest)
+{
+	STORE(guest->control->requests.tail, guest->tail);
+	if (LOAD(guest->control->requests.wake))
+		eventfd_write(guest->doorbell, 1);
+}
+
+uint64_t guest_post(struct guest *guest, uint32_t op, void *message, uint32_t size)
+{
+	struct weft_link_request *request = message;
+
+	request->size = size;
+	request->op = op;
+	request->cookie = ++guest->cookie;
+	guest_put(guest, message, size);
+	guest_publish(guest);
+	return request->cookie;
+}
+
+struct weft_link_reply guest_reply(struct guest *guest)
+{
+	struct weft_link_reply reply;
+
+	while (LOAD(guest->control->replies.tail) == guest->head)
+		wait_for_interrupt(guest);
+	memcpy(&reply, guest->control->reply_ring + guest->head % WEFT_LINK_REPLY_RING_SIZE,
+	       sizeof(reply));
+	STORE(guest->control->replies.head, guest->head += sizeof(reply));
+	return reply;
+}
+
+uint32_t guest_answer(struct guest *guest, uint64_t cookie)
+{
+	struct weft_link_reply reply = guest_reply(guest);
+
+	MUST(reply.cookie == cookie);
+	return reply.fault.code;
+}
+
+uint64_t guest_post_job_on(struct guest *guest, uint32_t queue, uint32_t program, uint32_t flags,
+			   struct weft_link_region region)
+{
+	const struct weft_link_job job = {
+		{ .id = queue, .flags = flags }, guest->cookie + 1, program, 1
+	};
+	union {
+		struct weft_link_request header;
+		char bytes[sizeof(job) + sizeof(region)];
+	} message;
+
+	memcpy(mempcpy(&message, &job, sizeof(job)), &region, sizeof(region));
+	return guest_post(guest, WEFT_LINK_JOB, &message, sizeof(message));
+}
+
+uint64_t guest_post_job(struct guest *guest, uint32_t program, uint32_t flags, uint64_t offset)
+{
+	const struct weft_link_region region = { DATA, WEFT_LINK_REGION_WRITE, offset, PAGE };
+
+	return guest_post_job_on(guest, 0, program, flags, region);
+}
+
+void guest_load(struct guest *guest, uint32_t id, struct encoder *encoder)
+{
+	MUST(encoder->size <= PAGE);
+	memcpy((char *)guest->control + WEFT_LINK_HEAP_OFFSET, encoder->code, encoder->size);
+	MUST(!CALL(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = id }, CODE, encoder->size));
+	encoder_free(encoder);
+}
+
+/* Copies word 1 of the data to word 0, @times squared times over. */
+static void load_copy(struct guest *guest, uint32_t id, uint32_t times)
+{
+	struct weft_cmd_view out = DENSE(0, 0, WEFT_CMD_U32, times, times), in;
+	struct encoder encoder;
+
+	out.strides[0] = out.strides[1] = 0;
+	in = out;
+	in.offset = 4;
+	encoder_init(&encoder, 1);
+	encode_copy(&encoder, out, in);
+	guest_load(guest, id, &encoder);
+}
+
+void guest_start_bare(struct guest *guest, uint32_t version, uint32_t flags)
+{
+	struct weft_link_control *control = guest->control;
+
+	guest->tail = guest->head = 0;
+	control->requests = control->replies = (struct weft_link_ring){ .wake = 1 };
+	control->driver.version = version;
+	control->driver.flags = flags;
+	STORE(control->driver.start, guest->generation);
+	eventfd_write(guest->doorbell, 1);
+}
+
+void guest_start(struct guest *guest, uint32_t flags)
+{
+	guest_start_bare(guest, WEFT_LINK_VERSION, flags);
+	MUST(!MAP(guest, CODE, 0, WEFT_LINK_HEAP_OFFSET, PAGE));
+	MUST(!MAP(guest, DATA, 0, DATA_ADDRESS, PAGE));
+	MUST(!CALL(guest, WEFT_LINK_QUEUE_CREATE, queue_create, { .id = 0 }));
+	load_copy(guest, QUICK, 1);
+	load_copy(guest, ENDLESS, 1 << 20);
+}
+
+void guest_stop(struct guest *guest)
+{
+	STORE(guest->control->driver.stop, guest->generation);
+	eventfd_write(guest->doorbell, 1);
+	guest_wait_for_generation(guest);
+}
+
+bool guest_connect(struct guest *guest, const char *path)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+	*guest = (struct guest){ .socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) };
+	MUST(!connect(guest->socket, (const struct sockaddr *)&address, sizeof(address)));
+	if (receive(guest->socket, NULL)) {
+		close(guest->socket);
+		return false;
+	}
+	MUST(receive(guest->socket, NULL) == 1 && receive(guest->socket, &guest->memory) == -1);
+	guest->size = lseek(guest->memory, 0, SEEK_END);
+	guest->control =
+		mmap(NULL, guest->size, PROT_READ | PROT_WRITE, MAP_SHARED, guest->memory, 0);
+	MUST(guest->control != MAP_FAILED && guest->control->firmware.magic == WEFT_LINK_MAGIC);
+	MUST(receive(guest->socket, &guest->doorbell) == guest->control->firmware.peer);
+	MUST(receive(guest->socket, &guest->interrupt) == 1);
+	guest->data = (uint32_t *)((char *)guest->control + DATA_ADDRESS);
+	guest_wait_for_generation(guest);
+	guest_stop(guest);
+	guest_start(guest, WEFT_LINK_START_FRESH);
+	return true;
+}
+
+void guest_disconnect(struct guest *guest)
+{
+	munmap(guest->control, guest->size);
+	close(guest->memory);
+	close(guest->doorbell);
+	close(guest->interrupt);
+	close(guest->socket);
+}
+
+bool guest_computes(struct guest *guest)
+{
+	uint32_t value = guest->data[1] = guest->data[0] + 1;
+
+	return !guest_answer(guest, guest_post_job(guest, QUICK, 0, 0)) && guest->data[0] == value;
+}
