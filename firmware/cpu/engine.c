@@ -319,7 +319,7 @@ static void describe(struct weft_engine_desc *desc, const struct cpu_variant *va
 		.nr_units = nr_threads,
 		.nr_lanes = nr_threads,
 		.panel_width = variant->panel,
-		.byte_depth = CPU_BYTE_DEPTH,
+		.byte_depth = QUAD,
 		.max_head_size = CPU_MAX_HEAD_SIZE,
 		/* A quarter of a second of one core at its best. */
 		.job_mflop = variant->flop_per_ns * 250,

@@ -14,7 +14,6 @@
 
 #define CPU_SCRATCH_SIZE (1u << 20) /* bytes per thread */
 #define CPU_MAX_HEAD_SIZE 512
-#define CPU_BYTE_DEPTH 2 /* the inner loop multiplies pairs of 16-bit numbers */
 
 struct cpu_machine {
 	const struct cpu_variant *variant;

@@ -38,14 +38,34 @@ struct strip {
 	const struct weft_cmd_epilogue *epilogue;
 };
 
-#define INTEGER_DEPTH 512 /* of one block */
-#define INTEGER_ROW (INTEGER_DEPTH + 32) /* from one row to the next, in other cache sets */
+#define QUAD 4 /* bytes that are multiplied and summed in one lane */
+#define BYTE_DEPTH 512 /* of one block */
 
-/* The product of some rows of A and one panel of B, both widened and less their zero points. */
-struct integer_strip {
-	const int16_t (*a)[INTEGER_ROW];
-	const int16_t *b;
-	uint32_t pairs; /* of the depth */
+/* A block of a row of A, made unsigned. Its size keeps neighbours out of each other's cache sets.
+ */
+struct byte_row {
+	uint8_t bytes[BYTE_DEPTH] LINE_ALIGNED;
+	uint32_t zero;
+	uint32_t centred_sum; /* of the bytes, each less the zero point */
+};
+
+/* A block of a panel of B, made signed. */
+struct byte_panel {
+	/* A row for each quad of the depth, and then the second parts of those listed in @extras.
+	 */
+	uint32_t rows[2 * BYTE_DEPTH / QUAD * MAX_PANEL] LINE_ALIGNED;
+	int32_t sums[MAX_PANEL]; /* of each column */
+	int32_t zeros[MAX_PANEL];
+	uint32_t extras[BYTE_DEPTH / QUAD];
+	uint32_t nr_quads;
+	uint32_t nr_extras;
+	bool has_zeros; /* other than 0 */
+};
+
+/* The product of some such rows and one such panel. */
+struct byte_strip {
+	const struct byte_row *a;
+	const struct byte_panel *b;
 	const float *scale; /* at the panel's first column; without it, @rest.out is of I32 */
 	/* All but its A and B. The sums are I32, and their stride is the panel's width. */
 	struct strip rest;
@@ -93,15 +113,17 @@ struct cpu_variant {
 	step_fn *to_f32[WEFT_CMD_BF16 + 1];
 	step_fn *f32_to_byte;
 
-	/* out[i] = in[i] - zero, for bytes that are signed or not. */
-	void (*widen_row)(int16_t *out, const void *in, size_t count, bool is_signed, int16_t zero);
-	/* Likewise for @pairs rows of a packed panel, with a row of @zeros. */
-	void (*widen_panel)(int16_t *out, const void *in, size_t pairs, bool is_signed,
-			    const int16_t *zeros);
-	void (*multiply_integers)(const struct integer_strip *strip);
+	/* Makes the start of a struct byte_row unsigned and sums it. Clears the rest of a vector.
+	 */
+	uint32_t (*ready_row)(uint8_t *row, size_t quads, bool is_signed);
+	/* Fills in all but the zero points, from a piece of a packed panel. */
+	void (*ready_panel)(struct byte_panel *panel, const void *in, size_t quads, bool is_signed);
+	void (*multiply_bytes)(const struct byte_strip *strip);
 
 	double (*sum)(const float *in, size_t count);
 	double (*sum_squares)(const float *in, size_t count, float mean);
+	/* The greatest or the least, and NaN if any is. */
+	float (*extreme)(const float *in, size_t count, bool greatest);
 	/* These two ignore NaN. */
 	float (*max)(const float *in, size_t count);
 	/* row = row * scale + mask, with @mask optional. Returns the greatest. */

@@ -2,7 +2,7 @@
 /*
  * QMATMUL and QCONV: a tile is a block of rows by one panel, as in gemm.c.
  *
- * A block of A is widened into the scratch once for all the panels of a pass, and each piece of a
+ * A block of A is copied into the scratch once for all the panels of a pass, and each piece of a
  * panel once for all its rows. Integer sums are exact, so their order is free.
  */
 #include "cpu/kernels/gemm.h"
@@ -10,7 +10,6 @@
 
 /* A deep product gets fewer rows in a tile, so that it can still be interrupted. */
 #define MAX_TILE_TERMS (32u << 20)
-#define PAIR CPU_BYTE_DEPTH
 
 enum {
 	A_ZERO = GEMM_ADDEND + 1,
@@ -27,20 +26,20 @@ struct quantised_plan {
 	uint32_t cols; /* of one group */
 	uint32_t depth;
 	uint32_t block_rows;
-	uint32_t block_depth; /* even */
+	uint32_t block_depth; /* whole quads */
 	uint64_t row_blocks;
 	uint32_t panels;
 };
 
 struct quantised_scratch {
-	int16_t a[STRIP_MAX_ROWS][INTEGER_ROW] LINE_ALIGNED;
-	int16_t b[INTEGER_DEPTH * MAX_PANEL];
+	struct byte_row a[STRIP_MAX_ROWS];
+	struct byte_panel b;
 	float sums[STRIP_MAX_ROWS * GEMM_MAX_COLS];
-	uint8_t bytes[INTEGER_DEPTH * MAX_PANEL]; /* for an operand that is not laid out to suit */
+	uint8_t bytes[BYTE_DEPTH * MAX_PANEL]; /* a piece of a plain B, packed */
 	float *out[STRIP_MAX_ROWS];
 	const float *addend[STRIP_MAX_ROWS];
 	struct footprint prints[STRIP_MAX_ROWS]; /* for a matmul, only their offsets */
-	int16_t a_zeros[STRIP_MAX_ROWS];
+	uint8_t a_zeros[STRIP_MAX_ROWS];
 };
 
 _Static_assert(sizeof(struct quantised_scratch) <= CPU_SCRATCH_SIZE, "scratch is too small");
@@ -63,7 +62,7 @@ struct quantised_ops {
 	/* Fills the scratch's tables for the pass's rows, from @first on in batch @batch. */
 	void (*find_rows)(struct pass *pass, uint64_t batch, uint64_t first);
 	/* Fills the scratch's @a with @length terms from @start. */
-	void (*widen_a)(const struct pass *pass, uint64_t start, uint32_t length);
+	void (*copy_a)(const struct pass *pass, uint64_t start, uint32_t length);
 };
 
 static void plan_tiles(struct cpu_op *op, uint64_t batches)
@@ -74,7 +73,7 @@ static void plan_tiles(struct cpu_op *op, uint64_t batches)
 
 	plan->cols = view_last_length(&op->views[GEMM_OUT]) / plan->groups;
 	plan->panels = div_up(plan->cols, variant->panel);
-	plan->block_depth = PAIR * even_part(div_up(plan->depth, PAIR), INTEGER_DEPTH / PAIR);
+	plan->block_depth = QUAD * even_part(div_up(plan->depth, QUAD), BYTE_DEPTH / QUAD);
 	plan->block_rows =
 		even_part(plan->nr_rows, clamp_u64(MAX_TILE_TERMS / row_terms, 1, STRIP_MAX_ROWS));
 	plan->row_blocks = div_up(plan->nr_rows, plan->block_rows);
@@ -87,19 +86,17 @@ static bool is_signed(const struct pass *pass, uint32_t view)
 	return pass->call->op->views[view].type == WEFT_CMD_I8;
 }
 
-static int16_t zero_at(const struct pass *pass, uint32_t view, uint64_t offset)
+static uint8_t zero_at(const struct pass *pass, uint32_t view, uint64_t offset)
 {
-	const uint8_t *byte = call_at(pass->call, view, offset, 1);
-
 	if (!view_is_present(&pass->call->op->views[view]))
 		return 0;
-	return (int16_t)(is_signed(pass, view) ? (int8_t)*byte : *byte);
+	return *(const uint8_t *)call_at(pass->call, view, offset, 1);
 }
 
 /* The address of a piece of a packed panel. One past the last is harmless to prefetch. */
 static void *packed_at(const struct pass *pass, uint64_t panel, uint64_t start)
 {
-	uint64_t depth = div_up(pass->plan->depth, PAIR) * PAIR;
+	uint64_t depth = div_up(pass->plan->depth, QUAD) * QUAD;
 
 	panel += pass->group * pass->plan->panels;
 	return call_at(pass->call, GEMM_B, (panel * depth + start) * pass->variant->panel, 1);
@@ -111,38 +108,62 @@ static const void *pack_b(const struct pass *pass, uint64_t col, uint32_t cols, 
 {
 	const struct weft_cmd_view *b = &pass->call->op->views[GEMM_B];
 	int64_t down = b->strides[b->rank - 2], across = view_last_stride(b);
-	size_t row_size = (size_t)PAIR * pass->variant->panel;
-	uint8_t *bytes = memset(pass->scratch->bytes, 0, div_up(length, PAIR) * row_size);
+	size_t row_size = (size_t)QUAD * pass->variant->panel;
+	uint8_t *bytes = memset(pass->scratch->bytes, 0, div_up(length, QUAD) * row_size);
 
-	for (uint32_t i = 0; i < min_u64(PAIR, length); i++) {
-		const struct plane to = { bytes + i, (int64_t)row_size, PAIR };
+	for (uint32_t i = 0; i < min_u64(QUAD, length); i++) {
+		const struct plane to = { bytes + i, (int64_t)row_size, QUAD };
 		const struct plane from = {
 			call_at(pass->call, GEMM_B, pass->b + (start + i) * down + col * across, 1),
-			PAIR * down,
+			QUAD * down,
 			across,
 		};
 
-		weft_cpu_plane_copy(&to, &from, div_up(length - i, PAIR), cols, 1);
+		weft_cpu_plane_copy(&to, &from, div_up(length - i, QUAD), cols, 1);
 	}
 	return bytes;
 }
 
-static void widen_b(const struct pass *pass, uint64_t panel, const struct strip *strip,
+/* Zero points move with the bytes when those change between signed and unsigned. */
+static void ready_b(const struct pass *pass, uint64_t panel, const struct strip *strip,
 		    uint64_t start, uint32_t length)
 {
 	const struct weft_cmd_view *zero = &pass->call->op->views[B_ZERO];
-	int16_t zeros[PAIR * MAX_PANEL] = { 0 };
-	const void *bytes = packed_at(pass, panel, start);
+	uint64_t step = view_is_present(zero) ? view_last_stride(zero) : 0;
+	uint8_t flip = is_signed(pass, GEMM_B) ? 0 : 0x80;
+	struct byte_panel *b = &pass->scratch->b;
+	int32_t any = 0;
 
-	for (size_t i = 0; view_is_present(zero) && i < strip->cols; i++) {
-		zeros[PAIR * i] = zero_at(pass, B_ZERO,
-					  pass->b_zero + (strip->col + i) * view_last_stride(zero));
-		zeros[PAIR * i + 1] = zeros[PAIR * i];
+	for (size_t i = 0; i < strip->cols; i++) {
+		b->zeros[i] =
+			(int8_t)(zero_at(pass, B_ZERO, pass->b_zero + (strip->col + i) * step) ^
+				 flip);
+		any |= b->zeros[i];
 	}
-	if (!pass->plan->packed)
-		bytes = pack_b(pass, strip->col, strip->cols, start, length);
-	pass->variant->widen_panel(pass->scratch->b, bytes, div_up(length, PAIR),
-				   is_signed(pass, GEMM_B), zeros);
+	b->has_zeros = any;
+	pass->variant->ready_panel(b,
+				   pass->plan->packed ?
+					   packed_at(pass, panel, start) :
+					   pack_b(pass, strip->col, strip->cols, start, length),
+				   div_up(length, QUAD), is_signed(pass, GEMM_B));
+}
+
+/* The last quad is filled up with the zero point, which adds nothing whatever B holds there. */
+static void ready_a(const struct pass *pass, uint32_t length)
+{
+	uint32_t quads = div_up(length, QUAD);
+
+	for (uint32_t i = 0; i < pass->rows; i++) {
+		struct byte_row *row = &pass->scratch->a[i];
+		uint8_t zero = pass->scratch->a_zeros[i];
+
+		for (uint32_t k = length; k % QUAD; k++)
+			row->bytes[k] = zero;
+		row->zero = zero ^ (is_signed(pass, GEMM_A) ? 0x80 : 0);
+		row->centred_sum =
+			pass->variant->ready_row(row->bytes, quads, is_signed(pass, GEMM_A)) -
+			quads * QUAD * row->zero;
+	}
 }
 
 static void run_block(const struct pass *pass, uint64_t start, uint32_t length)
@@ -151,10 +172,9 @@ static void run_block(const struct pass *pass, uint64_t start, uint32_t length)
 	struct quantised_scratch *scratch = pass->scratch;
 	bool last = start + length == pass->plan->depth;
 	uint64_t width = pass->variant->panel, end = pass->first_panel + pass->nr_panels;
-	struct integer_strip strip = {
+	struct byte_strip strip = {
 		.a = scratch->a,
-		.b = scratch->b,
-		.pairs = div_up(length, PAIR),
+		.b = &scratch->b,
 		.rest = {
 			.rows = pass->rows,
 			.sums = scratch->sums,
@@ -166,8 +186,7 @@ static void run_block(const struct pass *pass, uint64_t start, uint32_t length)
 	};
 	struct strip *rest = &strip.rest;
 
-	for (uint32_t row = 0; length % PAIR && row < pass->rows; row++)
-		scratch->a[row][length] = 0;
+	ready_a(pass, length);
 	for (uint64_t panel = pass->first_panel; panel < end; panel++) {
 		rest->cols = min_u64(width, pass->plan->cols - panel * width);
 		rest->col = pass->group * pass->plan->cols + panel * width;
@@ -177,15 +196,15 @@ static void run_block(const struct pass *pass, uint64_t start, uint32_t length)
 			strip.scale = call_f32(pass->call, SCALE, rest->col);
 
 		if (!pass->plan->packed)
-			rest->next_b = (uintptr_t)scratch->b;
+			rest->next_b = (uintptr_t)scratch->bytes;
 		else if (panel + 1 < end || last)
 			rest->next_b =
 				(uintptr_t)packed_at(pass, panel + 1, panel + 1 < end ? start : 0);
 		else
 			rest->next_b =
 				(uintptr_t)packed_at(pass, pass->first_panel, start + length);
-		widen_b(pass, panel, rest, start, length);
-		pass->variant->multiply_integers(&strip);
+		ready_b(pass, panel, rest, start, length);
+		pass->variant->multiply_bytes(&strip);
 		if (start || !last)
 			rest->sums += pass->rows * width;
 	}
@@ -214,7 +233,7 @@ static void run_passes(struct cpu_call *call, const struct quantised_ops *ops)
 			uint32_t length = min_u64(plan->block_depth, plan->depth - start);
 
 			if (length)
-				ops->widen_a(&pass, start, length);
+				ops->copy_a(&pass, start, length);
 			run_block(&pass, start, length);
 			start += length;
 		} while (start < plan->depth);
@@ -277,23 +296,23 @@ static void qmatmul_find_rows(struct pass *pass, uint64_t batch, uint64_t first)
 #undef ROW
 }
 
-static void qmatmul_widen_a(const struct pass *pass, uint64_t start, uint32_t length)
+static void qmatmul_copy_a(const struct pass *pass, uint64_t start, uint32_t length)
 {
 	struct plane from = { .col_stride = view_last_stride(&pass->call->op->views[GEMM_A]) };
 	struct quantised_scratch *scratch = pass->scratch;
 
 	for (uint32_t row = 0; row < pass->rows; row++) {
+		const struct plane to = plane_dense(scratch->a[row].bytes, length);
+
 		from.data = call_at(pass->call, GEMM_A,
 				    scratch->prints[row].offset + start * from.col_stride, 1);
-		pass->variant->widen_row(scratch->a[row],
-					 plane_read(&from, 1, length, 1, scratch->bytes), length,
-					 is_signed(pass, GEMM_A), scratch->a_zeros[row]);
+		weft_cpu_plane_copy(&to, &from, 1, length, 1);
 	}
 }
 
 static void qmatmul_run(struct cpu_call *call)
 {
-	run_passes(call, &(const struct quantised_ops){ qmatmul_find_rows, qmatmul_widen_a });
+	run_passes(call, &(const struct quantised_ops){ qmatmul_find_rows, qmatmul_copy_a });
 }
 
 static void qconv_plan(struct cpu_op *op)
@@ -317,6 +336,7 @@ static void qconv_find_rows(struct pass *pass, uint64_t batch, uint64_t first)
 	struct quantised_scratch *scratch = pass->scratch;
 
 	for (uint32_t row = 0; row < pass->rows; row++, pixel_next(&pixel, &views[GEMM_OUT])) {
+		scratch->a_zeros[row] = zero_at(pass, A_ZERO, 0);
 		footprint_find(&scratch->prints[row], &pixel, &params->window, &views[GEMM_A]);
 		scratch->out[row] =
 			call_f32(pass->call, GEMM_OUT, pixel_offset(&pixel, &views[GEMM_OUT]));
@@ -327,7 +347,7 @@ static void qconv_find_rows(struct pass *pass, uint64_t batch, uint64_t first)
 
 /* Tap by tap. Where a window is inside the input and its taps adjoin, a row of them goes at once.
  */
-static void qconv_widen_a(const struct pass *pass, uint64_t start, uint32_t length)
+static void qconv_copy_a(const struct pass *pass, uint64_t start, uint32_t length)
 {
 	const struct weft_cmd_conv *params = pass->call->op->params;
 	const struct weft_cmd_window *window = &params->window;
@@ -335,7 +355,6 @@ static void qconv_widen_a(const struct pass *pass, uint64_t start, uint32_t leng
 	uint64_t channels = in->shape[CHANNEL_AXIS] / pass->plan->groups;
 	bool adjoin = window->dilation[2] == 1 && in->strides[3] == (int64_t)channels;
 	const struct tap first = tap_seek(window, start / channels);
-	int16_t zero = zero_at(pass, A_ZERO, 0);
 
 	for (uint32_t row = 0; row < pass->rows; row++) {
 		const struct footprint *print = &pass->scratch->prints[row];
@@ -344,17 +363,16 @@ static void qconv_widen_a(const struct pass *pass, uint64_t start, uint32_t leng
 
 		for (uint64_t done = 0, count; done < length; done += count, skip = 0) {
 			uint32_t taps = adjoin && print->inside ? window->size[2] - tap.at[2] : 1;
-			int16_t *to = &pass->scratch->a[row][done];
+			uint8_t *to = &pass->scratch->a[row].bytes[done];
 
 			count = min_u64(taps * channels - skip, length - done);
 			if (print->inside || tap_is_inside(&tap, print, window, in, SPATIAL))
-				pass->variant->widen_row(
-					to,
-					call_at(pass->call, GEMM_A,
-						offset + tap_offset(&tap, window, in) + skip, 1),
-					count, is_signed(pass, GEMM_A), zero);
+				memcpy(to,
+				       call_at(pass->call, GEMM_A,
+					       offset + tap_offset(&tap, window, in) + skip, 1),
+				       count);
 			else
-				memset(to, 0, count * sizeof(*to));
+				memset(to, pass->scratch->a_zeros[row], count);
 			tap.at[2] += taps - 1;
 			tap_next(&tap, window);
 		}
@@ -363,7 +381,7 @@ static void qconv_widen_a(const struct pass *pass, uint64_t start, uint32_t leng
 
 static void qconv_run(struct cpu_call *call)
 {
-	run_passes(call, &(const struct quantised_ops){ qconv_find_rows, qconv_widen_a });
+	run_passes(call, &(const struct quantised_ops){ qconv_find_rows, qconv_copy_a });
 }
 
 const struct cpu_kernel weft_cpu_qmatmul = {

@@ -189,32 +189,22 @@ static step_fn *vector_step(const struct cpu_op *op)
 	return steps[wants_greatest(reduce_op(op)) ? WEFT_EXPR_MAX : WEFT_EXPR_MIN];
 }
 
-/* Folds a block in half until it is short, for a maximum or a minimum. */
-static const float *halve(const struct cpu_op *op, const float *in, size_t *count, float *out)
-{
-	while (*count > SHORT_REDUCTION) {
-		size_t half = div_up(*count, 2);
-
-		vector_step(op)(out, in, in + *count - half, half);
-		in = out;
-		*count = half;
-	}
-	return in;
-}
-
 static void fold_block(const struct cpu_call *call, struct total *total, const void *in,
 		       size_t count)
 {
 	uint32_t op = reduce_op(call->op), type = call->op->views[IN].type;
 	struct reduce_scratch *scratch = call->scratch;
 	void *wide = scratch->wide.data;
+	union number extreme;
 
 	if (has_vector_form(call->op)) {
 		if (is_sum(op)) {
 			total->value.f += call->op->machine->variant->sum(in, count);
 			return;
 		}
-		in = halve(call->op, in, &count, (float *)scratch->partial.data);
+		extreme.f = call->op->machine->variant->extreme(in, count, wants_greatest(op));
+		fold_f64(op, total, &extreme, 1);
+		return;
 	}
 	weft_cpu_cast(number_type(type), wide, type, in, count, scratch->spare);
 	if (type_is_float(type))

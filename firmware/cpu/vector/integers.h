@@ -2,88 +2,140 @@
 /*
  * The register-tiled product of bytes, for variant.c.
  *
- * Both sides are widened to 16 bits and lose their zero points first. The instructions that
- * multiply bytes directly saturate, and take only one pair of signs.
+ * A is made unsigned and B signed, and the zero points come off the sums afterwards. Where the
+ * processor adds pairs of products in 16 bits, a row of B that could saturate is taken in two
+ * parts.
  */
 #ifndef WEFT_CPU_INTEGERS_H
 #define WEFT_CPU_INTEGERS_H
 
 #include "cpu/vector/multiply.h"
 
-#define HALVES (2 * LANES) /* in a vector */
+#define EACH_BYTE 0x01010101u
+#define EVEN_BYTES 0x00ff00ffu
+#define BYTE_TILE_ROWS 5
 
-static ALWAYS_INLINE void widen_bytes(int16_t *out, const uint8_t *in, size_t count, bool is_signed,
-				      int16_t zero)
+static ALWAYS_INLINE uvec splat_bits(uint32_t bits)
 {
-	size_t i = 0;
-
-	for (; i + HALVES <= count; i += HALVES)
-		*(hvec *)(out + i) = extend(in + i, is_signed) - zero;
-	for (; i < count; i++)
-		out[i] = (int16_t)((is_signed ? (int8_t)in[i] : in[i]) - zero);
+	return (uvec){ 0 } + bits;
 }
 
-static void widen_row(int16_t *out, const void *in, size_t count, bool is_signed, int16_t zero)
+static uint32_t ready_row(uint8_t *row, size_t quads, bool is_signed)
 {
-	if (is_signed)
-		widen_bytes(out, in, count, true, zero);
-	else
-		widen_bytes(out, in, count, false, zero);
+	uint32_t flip = is_signed ? 0x80 * EACH_BYTE : 0, total = 0;
+	uvec *at = (uvec *)row, sums = { 0 };
+
+	EACH_VEC(i, n, quads, {
+		uvec bytes = (*at ^ flip) & (uvec)first_lanes(n);
+
+		*at++ = bytes;
+		sums += quad_dot(bytes, splat_bits(EACH_BYTE));
+	});
+	EACH_OF(lane, LANES)
+		total += sums[lane];
+	return total;
 }
 
-static ALWAYS_INLINE void widen_pairs(hvec *out, const uint8_t *in, size_t pairs, bool is_signed,
-				      const hvec *zeros)
+static void ready_panel(struct byte_panel *panel, const void *in, size_t quads, bool is_signed)
 {
-	const hvec zero[] = { zeros[0], zeros[1] };
+	uvec *out = (uvec *)panel->rows, *extra = out + 2 * quads, sums[2] = { 0 };
+	uint32_t flip = is_signed ? 0 : 0x80 * EACH_BYTE, nr_extras = 0;
+	const float *from = in;
 
-	for (; pairs; pairs--, in += 2 * HALVES, out += 2) {
-		EACH_OF(v, 2)
-			out[v] = extend(in + v * HALVES, is_signed) - zero[v];
-	}
-}
-
-static void widen_panel(int16_t *out, const void *in, size_t pairs, bool is_signed,
-			const int16_t *zeros)
-{
-	if (is_signed)
-		widen_pairs((hvec *)out, in, pairs, true, (const hvec *)zeros);
-	else
-		widen_pairs((hvec *)out, in, pairs, false, (const hvec *)zeros);
-}
-
-/* Keeps each product next to its sum. Compilers otherwise gather the products, and spill. */
-#if defined(__x86_64__) && !defined(SMALL_CODE)
-#define PIN(sum) __asm__ volatile("" : "+v"(sum))
-#else
-#define PIN(sum) ((void)0)
-#endif
-
-static ALWAYS_INLINE void multiply_pair(uvec sums[][2], const int16_t (*a)[INTEGER_ROW],
-					size_t pair, const hvec *b, int rows)
-{
-	const hvec row[] = { b[0], b[1] };
-
-	EACH_OF(r, rows) {
-		hvec both = (hvec)((uvec){ 0 } + ((const uint32_t *)a[r])[pair]);
+	for (size_t k = 0; k < quads; k++, from += PANEL, out += 2) {
+		uvec row[2];
 
 		EACH_OF(v, 2) {
-			sums[r][v] += pair_dot(both, row[v]);
+			row[v] = (uvec)vec_load(from + v * LANES, LANES) ^ flip;
+			sums[v] += quad_dot(splat_bits(EACH_BYTE), row[v]);
+		}
+		if (could_saturate(row[0], row[1])) {
+			panel->extras[nr_extras++] = k;
+			EACH_OF(v, 2) {
+				*extra++ = row[v] & ~EVEN_BYTES;
+				row[v] &= EVEN_BYTES;
+			}
+		}
+		EACH_OF(v, 2)
+			out[v] = row[v];
+	}
+	EACH_OF(v, 2)
+		((uvec *)panel->sums)[v] = sums[v];
+	panel->nr_quads = quads;
+	panel->nr_extras = nr_extras;
+}
+
+/* Keeps a value in a register, in its place. Compilers otherwise gather the products, and spill. */
+#if defined(__x86_64__) && !defined(SMALL_CODE)
+#define PIN(value) __asm__ volatile("" : "+v"(value))
+#else
+#define PIN(value) ((void)0)
+#endif
+
+static ALWAYS_INLINE void multiply_quad(uvec sums[][2], const struct byte_row *a, size_t k,
+					const uvec *b, int rows)
+{
+	uvec row[] = { b[0], b[1] };
+
+	PIN(row[0]);
+	PIN(row[1]);
+	EACH_OF(r, rows) {
+		uvec four = splat_bits(((const uint32_t *)a[r].bytes)[k]);
+
+		EACH_OF(v, 2) {
+			sums[r][v] += quad_dot(four, row[v]);
 			PIN(sums[r][v]);
 		}
 	}
 }
 
-static ALWAYS_INLINE void integer_tiles(const struct integer_strip *strip, struct tile *state,
-					size_t count, int rows)
+static ALWAYS_INLINE void multiply_quads(uvec sums[][2], const struct byte_strip *strip,
+					 struct tile *tile, int rows)
+{
+	const struct byte_row *a = strip->a + tile->row;
+	const struct byte_panel *panel = strip->b;
+	const uvec *b = (const uvec *)panel->rows;
+
+	for (size_t k = 0; k < panel->nr_quads; k++, b += 2, tile->ahead += tile->ahead_step) {
+		__builtin_prefetch((const void *)tile->ahead, 0, 2);
+		multiply_quad(sums, a, k, b, rows);
+	}
+	for (size_t i = 0; i < panel->nr_extras; i++, b += 2)
+		multiply_quad(sums, a, panel->extras[i], b, rows);
+}
+
+/* The sum of (a - p) * (b - q) is that of a * b, less p * that of b, less q * that of (a - p). */
+static ALWAYS_INLINE void take_off_zeros(uvec sums[][2], const struct byte_strip *strip, size_t row,
+					 int rows)
+{
+	const uvec *totals = (const uvec *)strip->b->sums, *zeros = (const uvec *)strip->b->zeros;
+
+	EACH_SUM(r, v, rows, 2)
+		sums[r][v] -= totals[v] * strip->a[row + r].zero;
+	if (strip->b->has_zeros) {
+		EACH_SUM(r, v, rows, 2)
+			sums[r][v] -= zeros[v] * strip->a[row + r].centred_sum;
+	}
+}
+
+static ALWAYS_INLINE bool bytes_end_in_registers(const struct strip *rest)
+{
+	return rest->cols == PANEL && ends_in_registers(rest);
+}
+
+static ALWAYS_INLINE void byte_tiles(const struct byte_strip *strip, struct tile *state,
+				     size_t count, int rows)
 {
 	const struct strip *rest = &strip->rest;
+	bool scales = rest->out && strip->scale;
 	struct tile tile = *state;
+	vec scale[2] = { 0 };
 
+	if (scales)
+		EACH_VEC(i, n, rest->cols, scale[i / LANES] = vec_load(strip->scale + i, n));
 	for (; count; count--, tile.row += rows) {
-		uvec *kept = (uvec *)rest->sums + 2 * tile.row, sums[TILE_ROWS][2];
-		const int16_t(*a)[INTEGER_ROW] = strip->a + tile.row;
-		const hvec *b = (const hvec *)strip->b;
-		size_t pair = 0, pairs = strip->pairs;
+		vec *kept = (vec *)rest->sums + 2 * tile.row, results[TILE_ROWS][2];
+		uvec sums[TILE_ROWS][2];
 
 		if (rest->out) {
 			prefetch_rows((const float *const *)rest->out + tile.row, rest->col, rows);
@@ -91,70 +143,55 @@ static ALWAYS_INLINE void integer_tiles(const struct integer_strip *strip, struc
 				prefetch_rows(rest->addend + tile.row, rest->col, rows);
 		}
 		EACH_SUM(r, v, rows, 2)
-			sums[r][v] = rest->accumulate ? kept[2 * r + v] : (uvec){ 0 };
-		for (; pair + 2 <= pairs; pair += 2, b += 4, tile.ahead += tile.ahead_step) {
-			__builtin_prefetch((const void *)tile.ahead, 0, 2);
-			multiply_pair(sums, a, pair, b, rows);
-			multiply_pair(sums, a, pair + 1, b + 2, rows);
-		}
-		if (pair < pairs)
-			multiply_pair(sums, a, pair, b, rows);
+			sums[r][v] = rest->accumulate ? (uvec)kept[2 * r + v] : splat_bits(0);
+		multiply_quads(sums, strip, &tile, rows);
+		take_off_zeros(sums, strip, tile.row, rows);
+
+		/* With no scale there is no epilogue either, so the integers pass as floats' bits.
+		 */
 		EACH_SUM(r, v, rows, 2)
-			kept[2 * r + v] = sums[r][v];
+			results[r][v] =
+				scales ? __builtin_convertvector((ivec)sums[r][v], vec) * scale[v] :
+					 (vec)sums[r][v];
+		if (bytes_end_in_registers(rest)) {
+			finish_tile(results, rest, tile.row, rows, 2);
+			continue;
+		}
+		EACH_SUM(r, v, rows, 2)
+			kept[2 * r + v] = results[r][v];
 	}
 	*state = tile;
 }
 
-#define DEFINE_INTEGER_TILES(rows)                                                             \
-	static void integer_tiles_##rows(const struct integer_strip *strip, struct tile *tile, \
-					 size_t count)                                         \
-	{                                                                                      \
-		integer_tiles(strip, tile, count, rows);                                       \
+#define DEFINE_BYTE_TILES(rows)                                                          \
+	static void byte_tiles_##rows(const struct byte_strip *strip, struct tile *tile, \
+				      size_t count)                                      \
+	{                                                                                \
+		byte_tiles(strip, tile, count, rows);                                    \
 	}
 
-DEFINE_INTEGER_TILES(1)
-DEFINE_INTEGER_TILES(2)
-DEFINE_INTEGER_TILES(3)
-DEFINE_INTEGER_TILES(4)
-DEFINE_INTEGER_TILES(5)
-DEFINE_INTEGER_TILES(6)
+DEFINE_BYTE_TILES(1)
+DEFINE_BYTE_TILES(2)
+DEFINE_BYTE_TILES(3)
+DEFINE_BYTE_TILES(4)
+DEFINE_BYTE_TILES(5)
 
-#define INTEGER_TILE_ROWS 6
-
-static void finish_integers(const struct integer_strip *strip)
+static void multiply_bytes(const struct byte_strip *strip)
 {
-	const struct strip *rest = &strip->rest;
-	vec *sums = (vec *)rest->sums, scale[2] = { 0 };
-
-	if (!strip->scale) {
-		for (size_t row = 0; row < rest->rows; row++)
-			memcpy(rest->out[row] + rest->col, sums + 2 * row,
-			       rest->cols * sizeof(int32_t));
-		return;
-	}
-	EACH_VEC(i, n, rest->cols, scale[i / LANES] = vec_load(strip->scale + i, n));
-	for (size_t row = rest->rows; row; row--, sums += 2) {
-		EACH_OF(v, 2)
-			sums[v] = __builtin_convertvector((ivec)sums[v], vec) * scale[v];
-	}
-	finish_strip(rest);
-}
-
-static void multiply_integers(const struct integer_strip *strip)
-{
-	static void (*const sized[])(const struct integer_strip *, struct tile *, size_t) = {
-		integer_tiles_1, integer_tiles_2, integer_tiles_3,
-		integer_tiles_4, integer_tiles_5, integer_tiles_6,
+	static void (*const sized[BYTE_TILE_ROWS])(const struct byte_strip *, struct tile *,
+						   size_t) = {
+		byte_tiles_1, byte_tiles_2, byte_tiles_3, byte_tiles_4, byte_tiles_5,
 	};
-	uint32_t count = div_up(strip->rest.rows, INTEGER_TILE_ROWS);
+	uint32_t count = div_up(strip->rest.rows, BYTE_TILE_ROWS);
 	uint32_t rows = strip->rest.rows / count, taller = strip->rest.rows % count;
-	struct tile tile = { .ahead = strip->rest.next_b, .ahead_step = div_up(4 * PANEL, count) };
+	struct tile tile = { .ahead = strip->rest.next_b,
+			     .ahead_step = div_up(2 * sizeof(uvec), count) };
 
 	if (taller)
 		sized[rows](strip, &tile, taller);
 	sized[rows - 1](strip, &tile, count - taller);
-	if (strip->rest.out)
-		finish_integers(strip);
+	if (strip->rest.out && !bytes_end_in_registers(&strip->rest))
+		finish_strip(&strip->rest);
 }
 
 #endif

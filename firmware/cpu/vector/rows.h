@@ -95,6 +95,35 @@ static double row_sum_exp(float *out, const float *in, size_t count, float max)
 			   count);
 }
 
+/* The least is the greatest with the signs flipped. */
+static float row_extreme(const float *in, size_t count, bool greatest)
+{
+	uint32_t flip = greatest ? 0 : SIGN_BIT;
+	ivec nans = { 0 };
+	vec best[4];
+
+	EACH_OF(v, 4)
+		best[v] = vec_splat(-INFINITY);
+	for (; count >= 4 * LANES; count -= 4 * LANES, in += 4 * LANES) {
+		EACH_OF(v, 4) {
+			vec x = (vec)((uvec)vec_load(in + v * LANES, LANES) ^ flip);
+
+			best[v] = vec_max(x, best[v]);
+			nans |= x != x;
+		}
+	}
+	EACH_VEC(i, n, count, {
+		vec x = vec_pad((vec)((uvec)vec_load(in + i, n) ^ flip), n, -INFINITY);
+
+		best[0] = vec_max(x, best[0]);
+		nans |= x != x;
+	});
+	if (vec_sum_lanes((vec)nans) != 0)
+		return NAN;
+	best[0] = vec_max(vec_max(best[0], best[1]), vec_max(best[2], best[3]));
+	return f32_from_bits(f32_to_bits(vec_max_lanes(best[0])) ^ flip);
+}
+
 static float row_max(const float *in, size_t count)
 {
 	return fold((struct fold){ .op = FOLD_MAX, .in = in }, 0, count);

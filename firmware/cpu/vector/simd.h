@@ -6,8 +6,8 @@
  *   vec_fma(a, b, c)          a * b + c, fused if the processor can
  *   vec_max(a, b), vec_min()  the greater or lesser, and @b if either is NaN
  *   vec_sqrt(a)
- *   pair_dot(a, b)            in each lane, the sum of the products of two 16-bit numbers
- *   extend(in, is_signed)     2 * LANES bytes as 16-bit numbers
+ *   quad_dot(a, b)            in each lane, the sum of four unsigned bytes times four signed ones
+ *   could_saturate(b, c)      whether quad_dot() may be wrong with either of these as its @b
  *   low_bytes(v)              of each lane
  *   load_lanes(in, count)     fewer than LANES floats, and zeros after them
  *   store_lanes(out, v, count)
@@ -44,7 +44,6 @@ typedef float vec __attribute__((vector_size(LANES * 4)));
 typedef float loose_vec __attribute__((vector_size(LANES * 4), aligned(4)));
 typedef int32_t ivec __attribute__((vector_size(LANES * 4)));
 typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));
-typedef int16_t hvec __attribute__((vector_size(LANES * 4), aligned(2)));
 typedef uint8_t bvec __attribute__((vector_size(LANES)));
 
 #define SIGN_BIT 0x80000000u
@@ -81,16 +80,24 @@ static ALWAYS_INLINE vec vec_select(ivec mask, vec yes, vec no)
 #define vec_max _mm512_max_ps
 #define vec_min _mm512_min_ps
 #define vec_sqrt _mm512_sqrt_ps
-#define pair_dot(a, b) ((uvec)_mm512_madd_epi16((__m512i)(a), (__m512i)(b)))
 #define low_bytes(v) __builtin_convertvector(v, bvec)
 #define load_lanes(in, count) _mm512_maskz_loadu_ps((1u << (count)) - 1, in)
 #define store_lanes(out, v, count) _mm512_mask_storeu_ps(out, (1u << (count)) - 1, v)
 
-static ALWAYS_INLINE hvec extend(const void *in, bool is_signed)
+static ALWAYS_INLINE uvec quad_dot(uvec a, uvec b)
 {
-	__m256i bytes = _mm256_loadu_si256(in);
+	return (uvec)_mm512_madd_epi16(_mm512_maddubs_epi16((__m512i)a, (__m512i)b),
+				       _mm512_set1_epi16(1));
+}
 
-	return (hvec)(is_signed ? _mm512_cvtepi8_epi16(bytes) : _mm512_cvtepu8_epi16(bytes));
+/* 255 times two neighbours fits in 16 bits if their sum is within 128 of zero. */
+static ALWAYS_INLINE bool could_saturate(uvec b, uvec c)
+{
+	const __m512i ones = _mm512_set1_epi8(1);
+	__m512i most = _mm512_max_epi16(_mm512_abs_epi16(_mm512_maddubs_epi16(ones, (__m512i)b)),
+					_mm512_abs_epi16(_mm512_maddubs_epi16(ones, (__m512i)c)));
+
+	return _mm512_cmpgt_epi16_mask(most, _mm512_set1_epi16(128));
 }
 
 #elif LANES == 8 && defined(__AVX2__)
@@ -106,13 +113,21 @@ static ALWAYS_INLINE hvec extend(const void *in, bool is_signed)
 #define vec_min _mm256_min_ps
 #define vec_sqrt _mm256_sqrt_ps
 #define load_lanes(in, count) _mm256_maskload_ps(in, (__m256i)first_lanes(count))
-#define pair_dot(a, b) ((uvec)_mm256_madd_epi16((__m256i)(a), (__m256i)(b)))
 
-static ALWAYS_INLINE hvec extend(const void *in, bool is_signed)
+static ALWAYS_INLINE uvec quad_dot(uvec a, uvec b)
 {
-	__m128i bytes = _mm_loadu_si128(in);
+	return (uvec)_mm256_madd_epi16(_mm256_maddubs_epi16((__m256i)a, (__m256i)b),
+				       _mm256_set1_epi16(1));
+}
 
-	return (hvec)(is_signed ? _mm256_cvtepi8_epi16(bytes) : _mm256_cvtepu8_epi16(bytes));
+/* 255 times two neighbours fits in 16 bits if their sum is within 128 of zero. */
+static ALWAYS_INLINE bool could_saturate(uvec b, uvec c)
+{
+	const __m256i ones = _mm256_set1_epi8(1);
+	__m256i most = _mm256_max_epi16(_mm256_abs_epi16(_mm256_maddubs_epi16(ones, (__m256i)b)),
+					_mm256_abs_epi16(_mm256_maddubs_epi16(ones, (__m256i)c)));
+
+	return _mm256_movemask_epi8(_mm256_cmpgt_epi16(most, _mm256_set1_epi16(128)));
 }
 
 static ALWAYS_INLINE bvec low_bytes(ivec v)
@@ -157,29 +172,19 @@ static ALWAYS_INLINE void store_lanes(float *out, vec v, size_t count)
 #define vec_fma(a, b, c) ((a) * (b) + (c))
 #endif
 
-#if defined(__SSE2__) && LANES == 4
-#include <emmintrin.h>
-#define pair_dot(a, b) ((uvec)_mm_madd_epi16((__m128i)(a), (__m128i)(b)))
-#else
-static ALWAYS_INLINE uvec pair_dot(hvec a, hvec b)
+/* The product of two bytes fits in 16 bits. */
+static ALWAYS_INLINE uvec quad_dot(uvec a, uvec b)
 {
-	ivec low = ((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16);
+	typedef int16_t halves __attribute__((vector_size(LANES * 4)));
+	uvec even = (uvec)((halves)(a & 0x00ff00ff) * ((halves)(b << 8) >> 8));
+	uvec odd = (uvec)((halves)(a >> 8 & 0x00ff00ff) * ((halves)b >> 8));
 
-	return (uvec)(low + ((ivec)a >> 16) * ((ivec)b >> 16));
+	return (uvec)(((ivec)(even << 16) >> 16) + ((ivec)even >> 16) + ((ivec)(odd << 16) >> 16) +
+		      ((ivec)odd >> 16));
 }
-#endif
 
+#define could_saturate(b, c) false
 #define low_bytes(v) __builtin_convertvector(v, bvec)
-
-static ALWAYS_INLINE hvec extend(const void *in, bool is_signed)
-{
-	typedef int8_t signed_bytes __attribute__((vector_size(LANES * 2), aligned(1)));
-	typedef uint8_t unsigned_bytes __attribute__((vector_size(LANES * 2), aligned(1)));
-
-	if (is_signed)
-		return __builtin_convertvector(*(const signed_bytes *)in, hvec);
-	return __builtin_convertvector(*(const unsigned_bytes *)in, hvec);
-}
 
 static ALWAYS_INLINE vec vec_max(vec a, vec b)
 {

@@ -198,6 +198,23 @@ static void qmatmul_limits(struct kernel_case *kc, uint32_t number)
 	}
 }
 
+/* Small weights and a few large ones, whose neighbours bring them to the very edge of 16 bits. */
+static void qmatmul_outliers(struct kernel_case *kc, uint32_t number)
+{
+	const uint32_t mkn[] = { 6, 600, 20 };
+
+	add_matmul(kc, (struct shape){ 0 }, mkn, false, 0, 0);
+	memset(kc->slots[1].data, kc->views[1].type == WEFT_CMD_U8 ? 0xff : 0x7f,
+	       kc->slots[1].size);
+	for (uint64_t i = 0; i < view_elements(&kc->views[2]); i++) {
+		uint32_t size = case_one_in(kc, 200) ? 65 : case_between(kc, 63, 64);
+
+		case_set_bits(kc, 2, i,
+			      (number % 2 ? size : -size) +
+				      (kc->views[2].type == WEFT_CMD_U8 ? 0x80 : 0));
+	}
+}
+
 /* One spatial axis. */
 struct sweep {
 	uint32_t in, out, size, stride, dilation, pad;
@@ -390,6 +407,7 @@ const struct case_family product_families[] = {
 	{ "qmatmul", WEFT_KERNEL_QMATMUL, 40, matmul_random },
 	{ "qmatmul-i32", WEFT_KERNEL_QMATMUL, 70, matmul_random, WEFT_CMD_I32 },
 	{ "qmatmul-limits", WEFT_KERNEL_QMATMUL, 36, qmatmul_limits, WEFT_CMD_I32 },
+	{ "qmatmul-outliers", WEFT_KERNEL_QMATMUL, 8, qmatmul_outliers, WEFT_CMD_I32 },
 	{ "qconv", WEFT_KERNEL_QCONV, 50, conv_small },
 	{ "qconv-i32", WEFT_KERNEL_QCONV, 60 + NR_SKEWED, conv, WEFT_CMD_I32 },
 	{ 0 },
