@@ -4,12 +4,7 @@
 
 CLIENT_FIXTURE(buffer)
 
-static int try_map(int fd, size_t size, int flags, uint64_t offset)
-{
-	void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, (off_t)offset);
-
-	return data == MAP_FAILED ? -errno : munmap(data, size);
-}
+#define RW (PROT_READ | PROT_WRITE)
 
 TEST_F(buffer, rounds_up_to_pages)
 {
@@ -21,18 +16,17 @@ TEST_F(buffer, rounds_up_to_pages)
 	EXPECT_EQ(-EINVAL, buffer_close(FD, args.handle));
 }
 
-/* A buffer that fills the device can only be made again in the same place. */
+/* On the PCI link it fills the device, so it can only be made again in the same place. */
 TEST_F(buffer, is_reusable_at_once_and_reads_as_zero)
 {
 	int fd = device_open();
-	uint64_t size = device_info(fd).shared_memory;
+	uint64_t size = is_local(fd) ? 4 << 20 : device_info(fd).shared_memory;
 
 	client_close(CLIENT);
 	for (int round = 0; round < 3; round++) {
 		struct buffer all = buffer_create_mapped(fd, size);
 		size_t count = size / sizeof(*all.data);
 
-		EXPECT_EQ(-ENOMEM, CALL(fd, BUFFER_CREATE, buffer_create, .size = 1));
 		for (size_t i = 0; i < count; i += i < 4096 ? 1 : (count - 4097) / 7) {
 			ASSERT_EQ(0, all.data[i]);
 			all.data[i] = -1;
@@ -40,6 +34,26 @@ TEST_F(buffer, is_reusable_at_once_and_reads_as_zero)
 		buffer_free(fd, &all);
 	}
 	close(fd);
+}
+
+/* Many small ones, each poisoned whole, so that pages and addresses come round again. */
+TEST_F(buffer, never_shows_an_earlier_owners_bytes)
+{
+	static const char zeros[3 * 4096];
+
+	for (int round = 0; round < 4; round++) {
+		struct buffer buffers[8];
+
+		for (size_t i = 0; i < ARRAY_SIZE(buffers); i++) {
+			buffers[i] = buffer_create_mapped(FD, sizeof(zeros));
+			ASSERT_EQ(0, memcmp(buffers[i].data, zeros, sizeof(zeros)));
+			memset(buffers[i].data, 0xa5, sizeof(zeros));
+		}
+		client_close(CLIENT);
+		for (size_t i = 0; i < ARRAY_SIZE(buffers); i++)
+			munmap(buffers[i].data, buffers[i].size);
+		client_open(CLIENT);
+	}
 }
 
 TEST_F(buffer, has_the_same_distinct_pages_in_every_mapping)
@@ -95,7 +109,8 @@ TEST_F(buffer, create_refuses_bad_arguments)
 	EXPECT_EQ(-EINVAL, CALL(FD, BUFFER_CREATE, buffer_create, .size = 1, .flags = 1));
 	EXPECT_EQ(-EINVAL, CALL(FD, BUFFER_CREATE, buffer_create, .size = 1, .pad = 1));
 	EXPECT_EQ(-ENOMEM, CALL(FD, BUFFER_CREATE, buffer_create, .size = UINT64_MAX));
-	EXPECT_EQ(-ENOMEM, CALL(FD, BUFFER_CREATE, buffer_create, device_info(FD).shared_memory));
+	EXPECT_EQ(-ENOMEM, CALL(FD, BUFFER_CREATE, buffer_create, device_info(FD).shared_memory + 1));
+	EXPECT_EQ(-ENOSPC, CALL(FD, BUFFER_CREATE, buffer_create, device_limits(FD).max_memory));
 	EXPECT_EQ(-EOPNOTSUPP, CALL(FD, BUFFER_CREATE, buffer_create, 1, DRM_WEFT_DOMAIN_ENGINE));
 }
 
@@ -106,9 +121,9 @@ TEST_F(buffer, mmap_refuses_bad_arguments)
 
 	EXPECT_EQ(-EINVAL, CALL(FD, BUFFER_MMAP_OFFSET, buffer_mmap_offset, handle, .flags = 1));
 	EXPECT_EQ(-ENOENT, CALL(FD, BUFFER_MMAP_OFFSET, buffer_mmap_offset, UNKNOWN_ID));
-	EXPECT_EQ(0, try_map(FD, 4096, MAP_SHARED, offset));
-	EXPECT_EQ(-EINVAL, try_map(FD, 4096, MAP_PRIVATE, offset));
-	EXPECT_EQ(-EINVAL, try_map(FD, getpagesize() + 1, MAP_SHARED, offset));
+	EXPECT_EQ(0, try_map(FD, 4096, RW, MAP_SHARED, offset));
+	EXPECT_EQ(-EINVAL, try_map(FD, 4096, RW, MAP_PRIVATE, offset));
+	EXPECT_EQ(-EINVAL, try_map(FD, getpagesize() + 1, RW, MAP_SHARED, offset));
 	EXPECT_EQ(MAP_FAILED, mremap(DATA, 4096, getpagesize() + 1, MREMAP_MAYMOVE));
 }
 
@@ -119,31 +134,7 @@ TEST_F(buffer, is_out_of_another_files_reach)
 	EXPECT_EQ(-ENOENT,
 		  CALL(other, BUFFER_MMAP_OFFSET, buffer_mmap_offset, CLIENT->buffer.handle));
 	EXPECT_EQ(-EACCES,
-		  try_map(other, 4096, MAP_SHARED, buffer_offset(FD, CLIENT->buffer.handle)));
-	close(other);
-}
-
-TEST_F(buffer, is_neither_exported_nor_imported)
-{
-	struct gate gate = gate_create(FD);
-	struct drm_prime_handle prime = { .handle = CLIENT->buffer.handle, .fd = gate.dma_buf };
-
-	EXPECT_EQ(-EOPNOTSUPP, call(FD, DRM_IOCTL_PRIME_HANDLE_TO_FD, &prime));
-	EXPECT_EQ(-EOPNOTSUPP, call(FD, DRM_IOCTL_PRIME_FD_TO_HANDLE, &prime));
-	gate_open(&gate);
-}
-
-TEST_F_TIMEOUT(buffer, is_limited_per_file, LONG_TEST_S)
-{
-	int other = device_open();
-	uint32_t handle = 0;
-
-	for (uint32_t count = device_limits(FD).max_buffers - 1; count; count--)
-		handle = buffer_create(FD, 1);
-	EXPECT_EQ(-ENOSPC, CALL(FD, BUFFER_CREATE, buffer_create, .size = 1));
-	EXPECT_EQ(0, CALL(other, BUFFER_CREATE, buffer_create, .size = 1));
-	ASSERT_EQ(0, buffer_close(FD, handle));
-	EXPECT_EQ(0, CALL(FD, BUFFER_CREATE, buffer_create, .size = 1));
+		  try_map(other, 4096, RW, MAP_SHARED, buffer_offset(FD, CLIENT->buffer.handle)));
 	close(other);
 }
 

@@ -54,6 +54,20 @@ struct drm_weft_limits device_limits(int fd)
 	return limits;
 }
 
+struct drm_weft_tenant_info tenant_info(int fd)
+{
+	struct drm_weft_tenant_info info = {};
+
+	must(CALL(fd, QUERY, query, DRM_WEFT_QUERY_TENANT, 0, (uintptr_t)&info, sizeof(info)),
+	     "query the tenant");
+	return info;
+}
+
+bool is_local(int fd)
+{
+	return device_info(fd).link == DRM_WEFT_LINK_LOCAL;
+}
+
 uint32_t buffer_create(int fd, uint64_t size)
 {
 	struct drm_weft_buffer_create args = { .size = size };
@@ -79,6 +93,51 @@ struct buffer buffer_create_mapped(int fd, uint64_t size)
 	if (buffer.data == MAP_FAILED)
 		err(EXIT_FAILURE, "map a buffer");
 	return buffer;
+}
+
+uint32_t buffer_pin(int fd, const void *data, uint64_t size, uint32_t flags)
+{
+	struct drm_weft_buffer_userptr args = { (uintptr_t)data, size, flags };
+
+	must(call(fd, DRM_IOCTL_WEFT_BUFFER_USERPTR, &args), "pin pages");
+	return args.handle;
+}
+
+struct drm_weft_buffer_info buffer_info(int fd, uint32_t handle)
+{
+	struct drm_weft_buffer_info info = {};
+
+	must(CALL(fd, QUERY, query, DRM_WEFT_QUERY_BUFFER, handle, (uintptr_t)&info, sizeof(info)),
+	     "query a buffer");
+	return info;
+}
+
+int buffer_export(int fd, uint32_t handle, uint32_t flags)
+{
+	struct drm_prime_handle args = { handle, flags | DRM_CLOEXEC };
+
+	must(call(fd, DRM_IOCTL_PRIME_HANDLE_TO_FD, &args), "export a buffer");
+	return args.fd;
+}
+
+uint32_t buffer_import(int fd, int dma_buf)
+{
+	struct drm_prime_handle args = { .fd = dma_buf };
+
+	must(call(fd, DRM_IOCTL_PRIME_FD_TO_HANDLE, &args), "import a dma-buf");
+	return args.handle;
+}
+
+int try_import(int fd, int dma_buf)
+{
+	return call(fd, DRM_IOCTL_PRIME_FD_TO_HANDLE, &(struct drm_prime_handle){ .fd = dma_buf });
+}
+
+int try_map(int fd, uint64_t size, int protection, int flags, uint64_t offset)
+{
+	void *data = mmap(NULL, size, protection, flags, fd, (off_t)offset);
+
+	return data == MAP_FAILED ? -errno : munmap(data, size);
 }
 
 int buffer_close(int fd, uint32_t handle)
@@ -157,10 +216,14 @@ static uint32_t load_bad_index(int fd)
 
 void client_open(struct client *client)
 {
+	client_adopt(client, device_open());
+}
+
+void client_adopt(struct client *client, int fd)
+{
 	const struct weft_cmd_view one_place = { .type = WEFT_CMD_I32,
 						 .rank = 2,
 						 .shape = { 1 << 20, 1 << 20 } };
-	int fd = device_open();
 
 	client->fd = fd;
 	client->context = context_create(fd);
@@ -219,6 +282,19 @@ struct drm_weft_wait wait_status(int fd, uint32_t queue, uint64_t seq, uint32_t 
 uint32_t wait_fault(int fd, uint32_t queue, uint64_t seq)
 {
 	return wait_status(fd, queue, seq, 0).fault.code;
+}
+
+uint32_t run_one(struct client *client, uint32_t program)
+{
+	return wait_fault(client->fd, client->queue, submit_one(client, client->queue, program));
+}
+
+int job_export(int fd, uint32_t queue, uint64_t seq)
+{
+	struct drm_weft_job_export args = { queue, .seq = seq };
+
+	must(call(fd, DRM_IOCTL_WEFT_JOB_EXPORT, &args), "export a job");
+	return args.fd;
 }
 
 int poll_job(int fd, uint32_t queue, uint64_t seq)

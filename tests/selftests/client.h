@@ -63,13 +63,24 @@ int call(int fd, unsigned long request, void *args);
 int device_open(void);
 struct drm_weft_device_info device_info(int fd);
 struct drm_weft_limits device_limits(int fd);
+struct drm_weft_tenant_info tenant_info(int fd);
+bool is_local(int fd);
 
 void client_open(struct client *client);
+/* The same on a file that is already open, which it takes over. */
+void client_adopt(struct client *client, int fd);
 void client_close(struct client *client);
 
 uint32_t buffer_create(int fd, uint64_t size);
 uint64_t buffer_offset(int fd, uint32_t handle);
 struct buffer buffer_create_mapped(int fd, uint64_t size);
+uint32_t buffer_pin(int fd, const void *data, uint64_t size, uint32_t flags);
+struct drm_weft_buffer_info buffer_info(int fd, uint32_t handle);
+int buffer_export(int fd, uint32_t handle, uint32_t flags);
+uint32_t buffer_import(int fd, int dma_buf);
+int try_import(int fd, int dma_buf);
+/* Maps and unmaps. */
+int try_map(int fd, uint64_t size, int protection, int flags, uint64_t offset);
 int buffer_close(int fd, uint32_t handle);
 void buffer_free(int fd, struct buffer *buffer);
 
@@ -86,7 +97,11 @@ int try_submit(struct client *client, const struct drm_weft_job *job);
 struct drm_weft_wait wait_status(int fd, uint32_t queue, uint64_t seq, uint32_t flags);
 /* Returns an enum weft_fault_code. */
 uint32_t wait_fault(int fd, uint32_t queue, uint64_t seq);
+/* Runs @program on the client's queue, and returns the same. */
+uint32_t run_one(struct client *client, uint32_t program);
 int poll_job(int fd, uint32_t queue, uint64_t seq);
+/* Returns a sync_file. */
+int job_export(int fd, uint32_t queue, uint64_t seq);
 
 uint32_t syncobj_create(int fd);
 int syncobj_export(int fd, uint32_t syncobj);

@@ -24,7 +24,7 @@ struct gate gate_create(int fd)
 {
 	struct drm_mode_create_dumb buffer = { .width = 1, .height = 1, .bpp = 32 };
 	struct dma_buf_export_sync_file sync_file = { .flags = DMA_BUF_SYNC_RW };
-	int vgem = open("/dev/dri/card0", O_RDWR | O_CLOEXEC);
+	int vgem = open(VGEM_NODE, O_RDWR | O_CLOEXEC);
 	struct drm_prime_handle prime = {};
 	struct vgem_attach attach = {};
 	uint32_t syncobj;

@@ -5,6 +5,8 @@
 
 #include "client.h"
 
+#define VGEM_NODE "/dev/dri/card0"
+
 /**
  * struct gate - a closed gate
  * @vgem: the vgem device

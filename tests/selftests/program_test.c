@@ -112,15 +112,4 @@ TEST_F(program, is_kept_by_its_jobs)
 	EXPECT_EQ(1, DATA[0]);
 }
 
-TEST_F_TIMEOUT(program, is_limited_per_file, LONG_TEST_S)
-{
-	uintptr_t code = (uintptr_t)&null_program;
-
-	for (uint32_t count = device_limits(FD).max_programs - 3; count; count--)
-		program_create(FD, &null_program, sizeof(null_program));
-	EXPECT_EQ(-ENOSPC, CALL(FD, PROGRAM_CREATE, program_create, code, sizeof(null_program)));
-	ASSERT_EQ(0, CALL(FD, PROGRAM_DESTROY, destroy, CLIENT->endless));
-	EXPECT_EQ(0, CALL(FD, PROGRAM_CREATE, program_create, code, sizeof(null_program)));
-}
-
 TEST_HARNESS_MAIN

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The query ioctl, and how the device introduces itself. */
 #include "fixture.h"
+#include "system.h"
 #include "weft_link.h"
 
 CLIENT_FIXTURE(query)
@@ -20,11 +21,13 @@ TEST_F(query, describes_the_device)
 {
 	struct drm_weft_device_info info = device_info(FD);
 
-	EXPECT_EQ(DRM_WEFT_LINK_PCI, info.link);
+	EXPECT_STREQ(getenv("WEFT_LINK"), info.link == DRM_WEFT_LINK_PCI ? "pci" : "local");
+	EXPECT_EQ(is_local(FD) ? DRM_WEFT_FEATURE_USERPTR | DRM_WEFT_FEATURE_IMPORT : 0,
+		  info.features);
 	EXPECT_EQ(DRM_WEFT_STATE_READY, info.state);
 	EXPECT_EQ(WEFT_LINK_VERSION, info.link_version);
 	EXPECT_NE(0, info.generation);
-	EXPECT_EQ((4ull << 30) - WEFT_LINK_HEAP_OFFSET, info.shared_memory);
+	EXPECT_GE(info.shared_memory, device_limits(FD).max_memory);
 	EXPECT_EQ(4 * getpagesize(), info.shared_memory_used); /* a buffer and three programs */
 	EXPECT_EQ(10000, info.job_timeout_ms);
 	EXPECT_STRNE("", info.firmware_release);
@@ -57,6 +60,50 @@ TEST_F(query, adds_up_a_contexts_engine_time)
 	EXPECT_EQ(busy_ns, info.busy_ns);
 }
 
+TEST_F(query, describes_a_buffer)
+{
+	struct drm_weft_buffer_info info = buffer_info(FD, buffer_create(FD, getpagesize() + 1));
+
+	EXPECT_EQ(2 * getpagesize(), info.size);
+	EXPECT_EQ(DRM_WEFT_DOMAIN_SHARED, info.domain);
+	EXPECT_EQ(0, info.flags);
+}
+
+TEST_F(query, fdinfo_counts_the_files_own_time_and_jobs)
+{
+	uint64_t good = submit_one(CLIENT, QUEUE, CLIENT->increment);
+	uint64_t bad = submit_one(CLIENT, QUEUE, CLIENT->bad_index);
+	uint64_t busy_ns = wait_status(FD, QUEUE, good, 0).busy_ns;
+	int other = device_open();
+
+	busy_ns += wait_status(FD, QUEUE, bad, 0).busy_ns;
+	submit_one(CLIENT, QUEUE, CLIENT->endless);
+	EXPECT_NE(NULL, strstr(read_text("/proc/self/fdinfo/%d", FD), "drm-driver:\tweft\n"));
+	EXPECT_NE(fdinfo_value(other, "drm-client-id:"), fdinfo_value(FD, "drm-client-id:"));
+	EXPECT_EQ(busy_ns, fdinfo_value(FD, "drm-engine-compute:"));
+	EXPECT_EQ(0, fdinfo_value(other, "drm-engine-compute:"));
+	EXPECT_EQ(1, fdinfo_value(FD, "weft-jobs-queued:"));
+	EXPECT_EQ(2, fdinfo_value(FD, "weft-jobs-done:"));
+	EXPECT_EQ(1, fdinfo_value(FD, "weft-jobs-failed:"));
+	close(other);
+}
+
+TEST_F(query, fdinfo_counts_memory)
+{
+	const int64_t page = getpagesize();
+
+	close(buffer_export(FD, buffer_create(FD, 1 << 20), 0));
+	EXPECT_EQ(page + (1 << 20), fdinfo_value(FD, "drm-total-memory:"));
+	EXPECT_EQ(page + (1 << 20), fdinfo_value(FD, "drm-resident-memory:"));
+	EXPECT_EQ(1 << 20, fdinfo_value(FD, "drm-shared-memory:"));
+	EXPECT_EQ(-1, fdinfo_value(FD, "drm-total-vram:"));
+
+	EXPECT_EQ(WEFT_FAULT_NONE, run_one(CLIENT, CLIENT->increment));
+	EXPECT_EQ(0, fdinfo_value(FD, "drm-active-memory:"));
+	submit_one(CLIENT, QUEUE, CLIENT->endless);
+	EXPECT_EQ(page, fdinfo_value(FD, "drm-active-memory:"));
+}
+
 TEST_F(query, writes_no_more_than_either_side_knows)
 {
 	const uint32_t sizes[] = { 0, 4, sizeof(struct drm_weft_limits), 64 };
@@ -80,6 +127,8 @@ TEST_F(query, refuses_bad_arguments)
 	EXPECT_EQ(-EINVAL, CALL(FD, QUERY, query, .pad = 1));
 	EXPECT_EQ(-EINVAL, CALL(FD, QUERY, query, .type = DRM_WEFT_QUERY_DEVICE, .id = 1));
 	EXPECT_EQ(-ENOENT, CALL(FD, QUERY, query, DRM_WEFT_QUERY_CONTEXT, .id = UNKNOWN_ID));
+	EXPECT_EQ(-ENOENT, CALL(FD, QUERY, query, DRM_WEFT_QUERY_BUFFER, .id = UNKNOWN_ID));
+	EXPECT_EQ(-EINVAL, CALL(FD, QUERY, query, DRM_WEFT_QUERY_TENANT, .id = 1));
 	EXPECT_EQ(-EFAULT, CALL(FD, QUERY, query, .pointer = 0, .size = 8));
 }
 

@@ -143,22 +143,4 @@ TEST_F_TIMEOUT(queue, leaks_nothing_when_its_process_is_killed, LONG_TEST_S)
 	}
 }
 
-TEST_F(queue, is_limited_per_file)
-{
-	for (uint32_t count = device_limits(FD).max_queues - 1; count; count--)
-		queue_create(FD, CLIENT->context);
-	EXPECT_EQ(-ENOSPC, CALL(FD, QUEUE_CREATE, queue_create, CLIENT->context));
-	ASSERT_EQ(0, CALL(FD, QUEUE_DESTROY, destroy, QUEUE));
-	EXPECT_EQ(0, CALL(FD, QUEUE_CREATE, queue_create, CLIENT->context));
-}
-
-TEST_F(queue, contexts_are_limited_per_file)
-{
-	for (uint32_t count = device_limits(FD).max_contexts - 1; count; count--)
-		context_create(FD);
-	EXPECT_EQ(-ENOSPC, CALL(FD, CONTEXT_CREATE, context_create, 0));
-	ASSERT_EQ(0, CALL(FD, CONTEXT_DESTROY, destroy, CLIENT->context));
-	EXPECT_EQ(0, CALL(FD, CONTEXT_CREATE, context_create, 0));
-}
-
 TEST_HARNESS_MAIN

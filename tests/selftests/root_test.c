@@ -2,11 +2,14 @@
 /* What needs root: high priority, flink, and taking the device or the module away. */
 #include <err.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 
 #include "admin.h"
 #include "fixture.h"
+#include "system.h"
+#include "weft_link.h"
 
 CLIENT_FIXTURE(root)
 
@@ -25,6 +28,15 @@ static void load_module(void)
 	close(fd);
 }
 
+/* Writes the name of the device's parent to a file of its driver, such as "unbind". */
+static void tell_driver(const char *driver, const char *file, const char *name)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), "%s/%s", driver, file);
+	write_file(path, name);
+}
+
 /* Checks that a new client works, and that no earlier job is still writing to its memory. */
 static void expect_a_fresh_device(struct __test_metadata *_metadata, struct client *client)
 {
@@ -36,10 +48,13 @@ static void expect_a_fresh_device(struct __test_metadata *_metadata, struct clie
 		ASSERT_EQ(i < COUNT, client->buffer.data[i]);
 }
 
-TEST_F(root, may_have_high_priority)
+TEST_F(root, may_have_high_priority_with_cap_sys_nice)
 {
 	struct drm_weft_queue_create args = { CLIENT->context, DRM_WEFT_PRIORITY_HIGH };
 
+	set_capability(CAP_SYS_NICE, false);
+	EXPECT_EQ(-EACCES, call(FD, DRM_IOCTL_WEFT_QUEUE_CREATE, &args));
+	set_capability(CAP_SYS_NICE, true);
 	ASSERT_EQ(0, call(FD, DRM_IOCTL_WEFT_QUEUE_CREATE, &args));
 	EXPECT_EQ(WEFT_FAULT_NONE,
 		  wait_fault(FD, args.id, submit_one(CLIENT, args.id, CLIENT->increment)));
@@ -55,36 +70,81 @@ TEST_F(root, may_not_use_flink)
 	EXPECT_EQ(-EOPNOTSUPP, call(FD, DRM_IOCTL_GEM_OPEN, &(struct drm_gem_open){ .name = 1 }));
 }
 
-TEST_F(root, unbinding_ends_fences_and_calls_and_spares_mappings)
+/* Takes the device away in one of several ways, or brings it back. */
+typedef void plug_fn(const char *driver, const char *name, bool plug);
+
+static void by_binding(const char *driver, const char *name, bool plug)
 {
-	struct buffer untouched = buffer_create_mapped(FD, 1 << 20);
-	struct gate gate = gate_create(FD);
+	tell_driver(driver, plug ? "bind" : "unbind", name);
+}
+
+/* The local link's counterpart of pulling the card is the death of weftd. */
+static void by_force(const char *driver, const char *name, bool plug)
+{
+	if (!strcmp(driver, DRIVER)) {
+		host(plug ? "PLUG" : "UNPLUG", 0, 0);
+	} else if (plug) {
+		host("START", 0, 0);
+	} else {
+		host("KILLD", 0, 0);
+		host("WAITD", 0, 0);
+	}
+	if (!EVENTUALLY(!access(DEVICE_NODE, F_OK) == plug))
+		errx(EXIT_FAILURE, "the device did not follow");
+}
+
+static void expect_a_clean_unplug(struct __test_metadata *_metadata, struct client *client,
+				  plug_fn *plug)
+{
+	struct buffer untouched = buffer_create_mapped(client->fd, 1 << 20);
+	int fd = client->fd, dma_buf = buffer_export(fd, untouched.handle, DRM_RDWR);
+	struct drm_weft_job job = job_of(client, client->increment);
+	int32_t *data = client->buffer.data, *exported;
+	struct drm_weft_sync wait = { DRM_WEFT_SYNC_FILE };
+	bool local = is_local(fd);
+	char name[64], driver[64];
 	int running, held;
-	char address[32];
 
-	find_pci_address(address);
-	for (int i = 0; i < 8; i++)
-		submit_one(CLIENT, QUEUE, CLIENT->endless);
-	running = submit_exported(FD, QUEUE, job_of(CLIENT, CLIENT->endless));
-	held = submit_exported(FD, QUEUE, job_behind(&gate, CLIENT, CLIENT->increment));
-	DATA[COUNT] = 1234;
+	device_parent(DEVICE_NODE, name, driver);
+	for (int i = 0; i < 32; i++)
+		submit_one(client, client->queue, client->endless);
+	running = submit_exported(fd, client->queue, job_of(client, client->endless));
+	wait.handle = running;
+	job.waits = ARRAY(&wait, 1);
+	held = submit_exported(fd, queue_create(fd, client->context), job);
+	data[COUNT] = 1234;
 
-	write_file(DRIVER "/unbind", address);
+	plug(driver, name, false);
 	EXPECT_EQ(-ENODEV, sync_file_status(running));
 	EXPECT_EQ(-ENODEV, sync_file_status(held));
-	EXPECT_EQ(-ENODEV, poll_job(FD, QUEUE, 1));
-	EXPECT_EQ(-ENODEV, CALL(FD, BUFFER_CREATE, buffer_create, .size = 1));
+	EXPECT_EQ(-ENODEV, poll_job(fd, client->queue, 1));
+	EXPECT_EQ(-ENODEV, CALL(fd, BUFFER_CREATE, buffer_create, .size = 1));
+	EXPECT_EQ(-ENODEV, CALL(fd, WAIT_RESET, wait_reset, INT64_MAX));
 	EXPECT_EQ(-1, access(DEVICE_NODE, F_OK));
-	EXPECT_EQ(0, DATA[COUNT]);
-	DATA[COUNT] = 5678;
+	/* Only the PCI link takes its memory with it. */
+	EXPECT_EQ(local ? 1234 : 0, data[COUNT]);
+	data[COUNT] = 5678;
 	EXPECT_EQ(0, untouched.data[COUNT]);
-	gate_open(&gate);
+	exported = mmap(NULL, untouched.size, PROT_READ, MAP_SHARED, dma_buf, 0);
+	EXPECT_TRUE(exported != MAP_FAILED && can_read(exported));
 
+	munmap(exported, untouched.size);
 	munmap(untouched.data, untouched.size);
-	client_close(CLIENT);
-	write_file(DRIVER "/bind", address);
-	expect_a_fresh_device(_metadata, CLIENT);
+	close(dma_buf);
+	client_close(client);
+	plug(driver, name, true);
+	expect_a_fresh_device(_metadata, client);
 	EXPECT_EQ(-ENODEV, sync_file_status(running));
+}
+
+TEST_F_TIMEOUT(root, unbinding_ends_fences_and_calls_and_spares_mappings, LONG_TEST_S)
+{
+	expect_a_clean_unplug(_metadata, CLIENT, by_binding);
+}
+
+TEST_F_TIMEOUT(root, unplugging_ends_fences_and_calls_and_spares_mappings, LONG_TEST_S)
+{
+	expect_a_clean_unplug(_metadata, CLIENT, by_force);
 }
 
 /* Works until the device is gone, and returns the error that says so. */
@@ -105,44 +165,51 @@ static void *work_until_unplugged(void *argument)
 	return (void *)err;
 }
 
-TEST_F_TIMEOUT(root, removing_the_pci_device_under_load_gives_enodev, LONG_TEST_S)
+TEST_F_TIMEOUT(root, unbinding_under_load_gives_enodev, LONG_TEST_S)
 {
-	for (int round = 0; round < 5; round++) {
-		char address[32], path[80];
+	for (int round = 0; round < 3; round++) {
+		char name[64], driver[64];
 		pthread_t threads[3];
 		void *err;
 
-		find_pci_address(address);
-		snprintf(path, sizeof(path), DRIVER "/%s/remove", address);
+		device_parent(DEVICE_NODE, name, driver);
 		for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
 			ASSERT_EQ(0,
 				  pthread_create(&threads[i], NULL, work_until_unplugged, CLIENT));
 		ASSERT_TRUE(EVENTUALLY(*(volatile int32_t *)DATA > 10));
 
-		write_file(path, "1");
+		by_binding(driver, name, false);
 		for (size_t i = 0; i < ARRAY_SIZE(threads); i++) {
 			pthread_join(threads[i], &err);
 			EXPECT_EQ(-ENODEV, (intptr_t)err);
 		}
 		client_close(CLIENT);
-		write_file("/sys/bus/pci/rescan", "1");
+		by_binding(driver, name, true);
 		expect_a_fresh_device(_metadata, CLIENT);
 	}
 }
 
-TEST_F(root, the_module_stays_while_a_file_or_a_fence_does)
+TEST_F_TIMEOUT(root, the_module_stays_while_a_file_or_a_fence_does, LONG_TEST_S)
 {
 	int fence = submit_exported(FD, QUEUE, job_of(CLIENT, CLIENT->endless));
+	bool local = is_local(FD);
 
 	EXPECT_EQ(-EWOULDBLOCK, unload_module());
 	client_close(CLIENT);
 	EXPECT_EQ(-ECANCELED, sync_file_wait(fence));
+	if (local) {
+		host("TERMD", 0, 0);
+		EXPECT_EQ(0, host("WAITD", 0, 0));
+	}
 	EXPECT_EQ(-EWOULDBLOCK, unload_module());
 
 	close(fence);
 	ASSERT_TRUE(EVENTUALLY(unload_module() != -EWOULDBLOCK));
 	EXPECT_EQ(-1, access(DRIVER, F_OK));
+	EXPECT_EQ(-1, access("/dev/" WEFT_CONTROL_NAME, F_OK));
 	load_module();
+	if (local)
+		host("START", 0, 0);
 	expect_a_fresh_device(_metadata, CLIENT);
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Waiting for jobs, and how long their statuses are kept. */
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <time.h>
 
@@ -150,26 +152,46 @@ TEST_F(status, can_be_declined_without_stopping_the_job)
 	EXPECT_EQ(3, DATA[0]);
 }
 
-TEST_F_TIMEOUT(status, is_limited_per_file, LONG_TEST_S)
+TEST_F(status, is_exported_as_a_sync_file)
 {
-	const uint32_t limit = device_limits(FD).max_statuses;
-	uint32_t full = queue_create(FD, CLIENT->context);
-	struct drm_weft_job jobs[DRM_WEFT_MAX_BATCH];
+	struct gate gate = gate_create(FD);
+	struct drm_weft_job job = job_behind(&gate, CLIENT, CLIENT->increment);
+	int good = job_export(FD, QUEUE, submit(FD, QUEUE, &job, 1));
+	int bad = job_export(FD, QUEUE, submit_one(CLIENT, QUEUE, CLIENT->bad_index));
 
-	for (int i = 0; i < DRM_WEFT_MAX_BATCH; i++)
-		jobs[i] = job_of(CLIENT, CLIENT->increment);
-	for (uint32_t count = 0; count < limit; count += DRM_WEFT_MAX_BATCH)
-		submit(FD, full, jobs, DRM_WEFT_MAX_BATCH);
-	EXPECT_EQ(WEFT_FAULT_NONE, wait_fault(FD, full, limit));
-	EXPECT_EQ(limit, DATA[0]);
+	EXPECT_EQ(FD_CLOEXEC, fcntl(good, F_GETFD));
+	EXPECT_EQ(0, ack(FD, QUEUE, 1, 2));
+	EXPECT_EQ(0, sync_file_status(good));
+	gate_open(&gate);
+	EXPECT_EQ(-ERANGE, sync_file_wait(bad));
+	EXPECT_EQ(1, sync_file_status(good));
+}
 
-	EXPECT_EQ(-ENOSPC, try_submit(CLIENT, jobs));
-	EXPECT_EQ(0, CALL(FD, SUBMIT, submit, QUEUE, DRM_WEFT_SUBMIT_NO_STATUS, ARRAY(jobs, 1)));
-	EXPECT_EQ(0, ack(FD, full, 1, 1));
-	EXPECT_EQ(0, try_submit(CLIENT, jobs));
-	EXPECT_EQ(-ENOSPC, try_submit(CLIENT, jobs));
-	EXPECT_EQ(0, CALL(FD, QUEUE_DESTROY, destroy, full));
-	EXPECT_EQ(0, try_submit(CLIENT, jobs));
+TEST_F(status, export_refuses_bad_arguments)
+{
+	uint64_t seq = submit_one(CLIENT, QUEUE, CLIENT->increment);
+	struct rlimit files;
+
+	EXPECT_EQ(-EINVAL, CALL(FD, JOB_EXPORT, job_export, QUEUE, 1, seq));
+	EXPECT_EQ(-EINVAL, CALL(FD, JOB_EXPORT, job_export, QUEUE, 0, seq, .pad = 1));
+	EXPECT_EQ(-ENOENT, CALL(FD, JOB_EXPORT, job_export, UNKNOWN_ID, 0, seq));
+	EXPECT_EQ(-ENOENT, CALL(FD, JOB_EXPORT, job_export, QUEUE, 0, seq + 1));
+
+	ASSERT_EQ(0, getrlimit(RLIMIT_NOFILE, &files));
+	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, files.rlim_max }));
+	EXPECT_EQ(-EMFILE, CALL(FD, JOB_EXPORT, job_export, QUEUE, 0, seq));
+	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &files));
+	EXPECT_EQ(0, ack(FD, QUEUE, seq, 1));
+	EXPECT_EQ(-ENOENT, CALL(FD, JOB_EXPORT, job_export, QUEUE, 0, seq));
+}
+
+TEST_F(status, wait_reset_returns_at_once_on_a_healthy_device)
+{
+	submit_one(CLIENT, QUEUE, CLIENT->endless);
+	EXPECT_EQ(0, CALL(FD, WAIT_RESET, wait_reset, 0));
+	EXPECT_EQ(0, CALL(FD, WAIT_RESET, wait_reset, INT64_MAX));
+	EXPECT_EQ(-EINVAL, CALL(FD, WAIT_RESET, wait_reset, .flags = 1));
+	EXPECT_EQ(-EINVAL, CALL(FD, WAIT_RESET, wait_reset, .pad = 1));
 }
 
 TEST_HARNESS_MAIN

@@ -1,6 +1,28 @@
 // SPDX-License-Identifier: MIT
 /* Dependencies, how failure travels along them, and fences shared through syncobjs. */
+#include <fcntl.h>
+#include <sys/eventfd.h>
+
 #include "fixture.h"
+
+/* sw_sync has no header, and libdrm's may be older than syncobj eventfds. */
+#define SW_SYNC "/sys/kernel/debug/sync/sw_sync"
+#define SW_SYNC_CREATE _IOWR('W', 0, struct sw_sync_create)
+#define SW_SYNC_ADVANCE _IOW('W', 1, uint32_t)
+#define SYNCOBJ_EVENTFD DRM_IOWR(0xcf, struct syncobj_eventfd)
+
+struct sw_sync_create {
+	uint32_t value;
+	char name[32];
+	int32_t fence;
+};
+
+struct syncobj_eventfd {
+	uint32_t handle, flags;
+	uint64_t point;
+	int32_t fd;
+	uint32_t pad;
+};
 
 CLIENT_FIXTURE(sync)
 
@@ -233,12 +255,57 @@ TEST_F(sync, a_sync_file_carries_the_outcome_to_another_file)
 	EXPECT_EQ(WEFT_FAULT_NONE, wait_fault(other.fd, queue, 1));
 	queue = follow(&other, after(DRM_WEFT_SYNC_BINARY, syncobj_import(other.fd, bad), 0));
 	EXPECT_EQ(WEFT_FAULT_DEPENDENCY, wait_fault(other.fd, queue, 1));
+	EXPECT_EQ(WEFT_FAULT_NONE,
+		  wait_fault(other.fd, follow(&other, after(DRM_WEFT_SYNC_FILE, good, 0)), 1));
+	EXPECT_EQ(WEFT_FAULT_DEPENDENCY,
+		  wait_fault(other.fd, follow(&other, after(DRM_WEFT_SYNC_FILE, bad, 0)), 1));
 	client_close(&other);
+}
+
+TEST_F(sync, a_timeline_point_signals_an_eventfd)
+{
+	struct drm_weft_sync signal = after(DRM_WEFT_SYNC_TIMELINE, syncobj_create(FD), 2);
+	struct syncobj_eventfd args = { signal.handle, 0, signal.point, eventfd(0, EFD_NONBLOCK) };
+	struct gate gate = gate_create(FD);
+	struct drm_weft_job job = job_behind(&gate, CLIENT, CLIENT->increment);
+	eventfd_t count = 0;
+
+	ASSERT_EQ(0, call(FD, SYNCOBJ_EVENTFD, &args));
+	job.signals = ARRAY(&signal, 1);
+	submit(FD, QUEUE, &job, 1);
+	EXPECT_EQ(-1, eventfd_read(args.fd, &count));
+	gate_open(&gate);
+	ASSERT_EQ(0, fcntl(args.fd, F_SETFL, 0));
+	ASSERT_EQ(0, eventfd_read(args.fd, &count));
+	EXPECT_EQ(1, DATA[0]);
+}
+
+/* Closing a timeline of sw_sync fails the fences that it has not reached. */
+TEST_F(sync, a_foreign_fence_passes_its_outcome_on)
+{
+	int timeline = open(SW_SYNC, O_RDWR | O_CLOEXEC);
+	struct sw_sync_create fences[] = { { 1 }, { 2 } };
+	uint32_t queues[2];
+
+	if (timeline < 0 && !getenv("WEFT_DEBUG"))
+		SKIP(return, "only the debug kernel has sw_sync");
+	for (int i = 0; i < 2; i++) {
+		ASSERT_EQ(0, call(timeline, SW_SYNC_CREATE, &fences[i]));
+		queues[i] = follow(CLIENT, after(DRM_WEFT_SYNC_FILE, fences[i].fence, 0));
+		EXPECT_EQ(-ETIME, poll_job(FD, queues[i], 1));
+	}
+	ASSERT_EQ(0, call(timeline, SW_SYNC_ADVANCE, &(uint32_t){ 1 }));
+	EXPECT_EQ(WEFT_FAULT_NONE, wait_fault(FD, queues[0], 1));
+	EXPECT_EQ(-ETIME, poll_job(FD, queues[1], 1));
+	close(timeline);
+	EXPECT_EQ(WEFT_FAULT_DEPENDENCY, wait_fault(FD, queues[1], 1));
+	EXPECT_EQ(1, DATA[0]);
 }
 
 TEST_F(sync, refuses_bad_waits_and_signals)
 {
 	const uint32_t empty = syncobj_create(FD), timeline = syncobj_create(FD);
+	const int file = job_export(FD, QUEUE, submit_one(CLIENT, QUEUE, CLIENT->increment));
 	const struct {
 		struct drm_weft_sync sync;
 		int as_wait, as_signal;
@@ -252,7 +319,11 @@ TEST_F(sync, refuses_bad_waits_and_signals)
 		{ after(DRM_WEFT_SYNC_BINARY, UNKNOWN_ID, 0), -ENOENT, -ENOENT },
 		{ { DRM_WEFT_SYNC_BINARY, .handle = empty, .flags = 1 }, -EINVAL, -EINVAL },
 		{ { DRM_WEFT_SYNC_BINARY, .handle = empty, .pad = 1 }, -EINVAL, -EINVAL },
-		{ after(DRM_WEFT_SYNC_TIMELINE + 1, empty, 0), -EINVAL, -EINVAL },
+		{ after(DRM_WEFT_SYNC_FILE + 1, empty, 0), -EINVAL, -EINVAL },
+		{ after(DRM_WEFT_SYNC_FILE, file, 0), 0, -EINVAL },
+		{ after(DRM_WEFT_SYNC_FILE, file, 1), -EINVAL, -EINVAL },
+		{ after(DRM_WEFT_SYNC_FILE, FD, 0), -EINVAL, -EINVAL },
+		{ after(DRM_WEFT_SYNC_FILE, -1, 0), -EINVAL, -EINVAL },
 		{ after(DRM_WEFT_SYNC_JOB, QUEUE, 1), 0, -EINVAL },
 		{ after(DRM_WEFT_SYNC_BATCH, QUEUE, 1), 0, -EINVAL },
 		{ after(DRM_WEFT_SYNC_JOB, QUEUE, 100), -ENOENT, -EINVAL },
