@@ -57,6 +57,8 @@ static int weft_queue_destroy(struct weft_client *client, u32 id)
 
 	if (!ref)
 		return -ENOENT;
+	/* Nobody can ask for them now, though its jobs may keep the queue for long. */
+	weft_status_forget(container_of(ref, struct weft_queue, ref), 0, U64_MAX);
 	kref_put(ref, weft_queue_last_put);
 	return 0;
 }

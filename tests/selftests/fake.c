@@ -128,7 +128,8 @@ static void *serve(void *argument)
 		if (!fake->frozen)
 			step(fake);
 		pthread_mutex_unlock(&fake->lock);
-		if (poll(&(struct pollfd){ .fd = fake->doorbell, .events = POLLIN }, 1, BEAT_MS) > 0)
+		if (poll(&(struct pollfd){ .fd = fake->doorbell, .events = POLLIN }, 1, BEAT_MS) >
+		    0)
 			eventfd_read(fake->doorbell, &count);
 	}
 	return NULL;

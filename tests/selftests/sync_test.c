@@ -283,11 +283,12 @@ TEST_F(sync, a_timeline_point_signals_an_eventfd)
 /* Closing a timeline of sw_sync fails the fences that it has not reached. */
 TEST_F(sync, a_foreign_fence_passes_its_outcome_on)
 {
+	const char *debug = getenv("WEFT_DEBUG");
 	int timeline = open(SW_SYNC, O_RDWR | O_CLOEXEC);
 	struct sw_sync_create fences[] = { { 1 }, { 2 } };
 	uint32_t queues[2];
 
-	if (timeline < 0 && !getenv("WEFT_DEBUG"))
+	if (timeline < 0 && !(debug && *debug))
 		SKIP(return, "only the debug kernel has sw_sync");
 	for (int i = 0; i < 2; i++) {
 		ASSERT_EQ(0, call(timeline, SW_SYNC_CREATE, &fences[i]));
