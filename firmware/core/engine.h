@@ -16,6 +16,17 @@
 
 #include "weft_cmd.h"
 
+/* Sets of types, for an engine's description. */
+#define WEFT_TYPES(type) (1u << WEFT_CMD_##type)
+#define WEFT_TYPES_BYTE (WEFT_TYPES(U8) | WEFT_TYPES(I8))
+#define WEFT_TYPES_REAL (WEFT_TYPES(F32) | WEFT_TYPES(F64))
+#define WEFT_TYPES_LONG \
+	(WEFT_TYPES_REAL | WEFT_TYPES(I32) | WEFT_TYPES(U32) | WEFT_TYPES(I64) | WEFT_TYPES(U64))
+#define WEFT_TYPES_NUMBER                                                                          \
+	(WEFT_TYPES_LONG | WEFT_TYPES_BYTE | WEFT_TYPES(U16) | WEFT_TYPES(I16) | WEFT_TYPES(F16) | \
+	 WEFT_TYPES(BF16))
+#define WEFT_TYPES_ANY (WEFT_TYPES_NUMBER | WEFT_TYPES(BOOL))
+
 /* A validated command. Its pointers are into the firmware's private copy of the program. */
 struct weft_command {
 	uint16_t kernel;

@@ -17,36 +17,30 @@
 #define COMMAND_NS 30
 #define PLAN_ALIGN _Alignof(max_align_t)
 
-#define T(type) (1u << WEFT_CMD_##type)
-#define REALS (T(F32) | T(F64))
-#define SUMMED (REALS | T(I32) | T(U32) | T(I64) | T(U64))
-#define BYTES (T(U8) | T(I8))
-#define NUMBERS (SUMMED | BYTES | T(U16) | T(I16) | T(F16) | T(BF16))
-#define ANY (NUMBERS | T(BOOL))
-
 static const struct {
 	uint32_t types;
 	const struct cpu_kernel *kernel;
 	const struct cpu_kernel *not_f32; /* if set, it takes the outputs of other types */
 } kernels[WEFT_NR_KERNELS] = {
-	[WEFT_KERNEL_COPY] = { ANY, &weft_cpu_copy },
-	[WEFT_KERNEL_EXPR] = { ANY, &weft_cpu_expr },
-	[WEFT_KERNEL_REDUCE] = { ANY, &weft_cpu_reduce },
-	[WEFT_KERNEL_GATHER] = { ANY, &weft_cpu_gather },
-	[WEFT_KERNEL_PACK] = { SUMMED | BYTES, &weft_cpu_pack, &weft_cpu_pack_any },
-	[WEFT_KERNEL_MATMUL] = { SUMMED, &weft_cpu_matmul, &weft_cpu_scalar_matmul },
-	[WEFT_KERNEL_CONV] = { REALS, &weft_cpu_conv, &weft_cpu_scalar_conv },
-	[WEFT_KERNEL_DEPTHWISE] = { T(F32), &weft_cpu_depthwise },
-	[WEFT_KERNEL_POOL] = { REALS, &weft_cpu_pooling, &weft_cpu_scalar_pooling },
-	[WEFT_KERNEL_SOFTMAX] = { REALS, &weft_cpu_softmax, &weft_cpu_scalar_softmax },
-	[WEFT_KERNEL_NORM] = { REALS, &weft_cpu_norm, &weft_cpu_scalar_norm },
-	[WEFT_KERNEL_ATTENTION] = { T(F32), &weft_cpu_attention },
-	[WEFT_KERNEL_SCATTER] = { ANY, &weft_cpu_scatter },
-	[WEFT_KERNEL_SCAN] = { NUMBERS, &weft_cpu_scan },
-	[WEFT_KERNEL_SORT] = { ANY, &weft_cpu_sort },
-	[WEFT_KERNEL_SUPPRESS] = { T(F32), &weft_cpu_suppress },
-	[WEFT_KERNEL_QMATMUL] = { BYTES, &weft_cpu_qmatmul },
-	[WEFT_KERNEL_QCONV] = { BYTES, &weft_cpu_qconv },
+	[WEFT_KERNEL_COPY] = { WEFT_TYPES_ANY, &weft_cpu_copy },
+	[WEFT_KERNEL_EXPR] = { WEFT_TYPES_ANY, &weft_cpu_expr },
+	[WEFT_KERNEL_REDUCE] = { WEFT_TYPES_ANY, &weft_cpu_reduce },
+	[WEFT_KERNEL_GATHER] = { WEFT_TYPES_ANY, &weft_cpu_gather },
+	[WEFT_KERNEL_PACK] = { WEFT_TYPES_LONG | WEFT_TYPES_BYTE, &weft_cpu_pack,
+			       &weft_cpu_pack_any },
+	[WEFT_KERNEL_MATMUL] = { WEFT_TYPES_LONG, &weft_cpu_matmul, &weft_cpu_scalar_matmul },
+	[WEFT_KERNEL_CONV] = { WEFT_TYPES_REAL, &weft_cpu_conv, &weft_cpu_scalar_conv },
+	[WEFT_KERNEL_DEPTHWISE] = { WEFT_TYPES(F32), &weft_cpu_depthwise },
+	[WEFT_KERNEL_POOL] = { WEFT_TYPES_REAL, &weft_cpu_pooling, &weft_cpu_scalar_pooling },
+	[WEFT_KERNEL_SOFTMAX] = { WEFT_TYPES_REAL, &weft_cpu_softmax, &weft_cpu_scalar_softmax },
+	[WEFT_KERNEL_NORM] = { WEFT_TYPES_REAL, &weft_cpu_norm, &weft_cpu_scalar_norm },
+	[WEFT_KERNEL_ATTENTION] = { WEFT_TYPES(F32), &weft_cpu_attention },
+	[WEFT_KERNEL_SCATTER] = { WEFT_TYPES_ANY, &weft_cpu_scatter },
+	[WEFT_KERNEL_SCAN] = { WEFT_TYPES_NUMBER, &weft_cpu_scan },
+	[WEFT_KERNEL_SORT] = { WEFT_TYPES_ANY, &weft_cpu_sort },
+	[WEFT_KERNEL_SUPPRESS] = { WEFT_TYPES(F32), &weft_cpu_suppress },
+	[WEFT_KERNEL_QMATMUL] = { WEFT_TYPES_BYTE, &weft_cpu_qmatmul },
+	[WEFT_KERNEL_QCONV] = { WEFT_TYPES_BYTE, &weft_cpu_qconv },
 };
 
 struct worker {

@@ -86,6 +86,7 @@ static hipError_t open_resources(struct hip_engine *engine)
 static void close_resources(struct hip_engine *engine)
 {
 	hip_graphs_clear(engine);
+	hip_times_close(engine);
 	for (int i = 0; i < HIP_DEPTH; i++) {
 		DISCARD(hipEventDestroy, engine->flights[i].begun);
 		DISCARD(hipEventDestroy, engine->flights[i].ended);
@@ -131,6 +132,7 @@ static int prepare(struct weft_engine *base, const struct weft_code *code, void 
 	program->id = ++engine->last_program;
 	for (uint32_t i = 1; !error && i < code->nr_streams; i++)
 		error = open_lane(engine, &engine->lanes[i]);
+	error = error ?: hip_times_prepare(engine, code);
 	pthread_mutex_unlock(&engine->memory_lock);
 	hip_leave(engine, before);
 	if (error) {

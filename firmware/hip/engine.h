@@ -15,6 +15,7 @@
 #define WEFT_HIP_ENGINE_H
 
 #include <pthread.h>
+#include <time.h>
 
 #include "hip/launch.h"
 #include "hip/runtime.h"
@@ -23,6 +24,7 @@
 #define HIP_DEPTH 3
 #define HIP_STAGING_SIZE (8u << 20)
 #define HIP_MAX_DOWNLOADS 128
+#define HIP_MAX_SPANS 128
 #define HIP_MAX_GRAPHS 256
 
 enum hip_family {
@@ -47,17 +49,28 @@ struct hip_download {
 	uint32_t size;
 };
 
+/* One launch or copy of a program that records its times. */
+struct hip_span {
+	hipEvent_t begun, ended; /* made for the first such program */
+	uint32_t command;
+	bool opens; /* the command */
+	bool idle; /* the command does nothing */
+};
+
 /* What a slice needs while it is out. */
 struct hip_flight {
 	hipEvent_t begun, ended, delivered;
 	char *pinned; /* HIP_STAGING_SIZE bytes, then a copy of the fault record */
 	char *landing; /* as many on the GPU, for copies that overlap other work */
+	struct hip_span spans[HIP_MAX_SPANS];
 
 	/* Each slice starts with these cleared. */
 	struct weft_slice *slice;
 	struct hip_cursor at;
 	uint64_t limit_ns;
+	uint64_t start_ns;
 	uint64_t used_ns;
+	uint32_t nr_spans;
 	uint32_t staged; /* bytes */
 	uint32_t nr_downloads;
 	bool computes;
@@ -111,6 +124,7 @@ struct hip_engine {
 	/* The rest belongs to start() and finish(). */
 	hipStream_t uploading, downloading;
 	hipEvent_t fork, edge; /* a wait takes an event's latest record, so these are reused */
+	hipEvent_t anchor; /* ties the times of spans to the host's clock */
 	struct weft_hip_fault *fault;
 	uint64_t nr_started, nr_finished;
 	struct hip_flight flights[HIP_DEPTH];
@@ -118,6 +132,14 @@ struct hip_engine {
 	bool capturing;
 	struct hip_graph graphs[HIP_MAX_GRAPHS];
 };
+
+static inline uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
 
 static inline struct hip_engine *hip_engine_of(struct weft_engine *base)
 {
@@ -152,7 +174,18 @@ void hip_op_free(struct weft_engine *base, uintptr_t address);
 int hip_op_map(struct weft_engine *base, void *memory, uint64_t size, void **mapping);
 void hip_op_unmap(struct weft_engine *base, void *mapping);
 
-/* slice.c */
+/* times.c. For a program with no times, these do nothing. */
+/* Under the memory lock. */
+hipError_t hip_times_prepare(struct hip_engine *engine, const struct weft_code *code);
+void hip_times_close(struct hip_engine *engine);
+/* Around work for the command at the cursor. The end makes the flight full if its spans are. */
+hipError_t hip_span_begin(struct hip_flight *flight, hipStream_t stream);
+hipError_t hip_span_end(struct hip_flight *flight, hipStream_t stream, bool idle);
+/* Once the flight has ended and staging is free. */
+hipError_t hip_times_deliver(struct hip_engine *engine, struct hip_flight *flight);
+
+/* slice.c. The wait polls at first, and then sleeps. */
+hipError_t hip_wait_for(hipEvent_t event, uint64_t poll_until);
 void hip_op_start(struct weft_engine *base, struct weft_slice *slice);
 void hip_op_finish(struct weft_engine *base, struct weft_slice *slice);
 

@@ -136,7 +136,9 @@ static void capture(struct hip_engine *engine, struct hip_flight *flight, struct
 
 hipError_t hip_graphs_run(struct hip_engine *engine, struct hip_flight *flight)
 {
-	struct hip_graph *graph = engine->captures ? look_up(engine, flight) : NULL;
+	/* The events in a graph would give no times. */
+	bool may_replay = engine->captures && !flight->slice->task->code->times_slot;
+	struct hip_graph *graph = may_replay ? look_up(engine, flight) : NULL;
 	uint32_t nr_launches;
 
 	if (!graph)

@@ -46,7 +46,7 @@ struct weft_hip_launch {
 	union weft_hip_args args; /* the kernel's one parameter, passed by value */
 };
 
-/* Fills in @desc's nr_units, panel_width, max_head_size, job_mflop and types. */
+/* Fills in @desc from nr_units on. */
 void weft_hip_describe(const struct weft_hip_gpu *gpu, struct weft_engine_desc *desc);
 
 /*

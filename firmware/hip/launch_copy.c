@@ -73,23 +73,27 @@ void weft_hip_plan_copy(struct plan *plan)
 		    div_up(args->nest.count, HIP_THREADS * HIP_COPY_ITEMS), HIP_THREADS);
 }
 
+struct hip_picking weft_hip_picking(const struct plan *plan, uint32_t table)
+{
+	struct loop picked = weft_hip_axis(plan, table, plan->views[table].rank - 1u);
+
+	return (struct hip_picking){ weft_cmd_type_size(plan->views[HIP_INDICES].type),
+				     picked.length, picked.strides[table], plan->call->fault,
+				     plan->call->index };
+}
+
 void weft_hip_plan_gather(struct plan *plan)
 {
 	struct hip_gather_args *args = &plan->launch->args.gather;
-	struct loop picked = weft_hip_axis(plan, HIP_IN, plan->views->rank);
 	struct nest nest;
 
 	weft_hip_nest_init(plan, &nest);
 	weft_hip_nest_add(plan, &nest, (struct axes){ .end = plan->views->rank, .order = HIP_OUT });
 	args->size = weft_cmd_type_size(plan->views->type);
 	args->is_bool = plan->views->type == WEFT_CMD_BOOL;
-	args->index_size = weft_cmd_type_size(plan->views[HIP_INDICES].type);
-	args->length = picked.length;
-	args->step = picked.strides[HIP_IN];
-	args->fault = plan->call->fault;
-	args->command = plan->call->index;
+	args->picking = weft_hip_picking(plan, HIP_IN);
 	if (nest.depth && !nest.loops[0].strides[HIP_INDICES] && !args->is_bool)
-		args->size = widen(&nest, args->size, args->step);
+		args->size = widen(&nest, args->size, args->picking.step);
 	weft_hip_nest_cut(plan, &nest, PS_PER_BYTE * 2 * MAX_ITEM, 1);
 	nest_export(&nest, &args->nest);
 	PLAN_LAUNCH(plan, WEFT_HIP_KERNEL_gather, gather, div_up(args->nest.count, HIP_THREADS),
@@ -101,9 +105,10 @@ void weft_hip_plan_pack(struct plan *plan)
 	struct hip_pack_args *args = &plan->launch->args.pack;
 	uint32_t last = plan->views[HIP_IN].rank - 1u;
 	struct loop cols = weft_hip_axis(plan, HIP_IN, last);
-	uint64_t stride = HIP_PANEL * sizeof(float);
+	uint64_t stride = (uint64_t)HIP_PANEL * weft_cmd_type_size(plan->views->type);
 	struct nest nest;
 
+	args->size = weft_cmd_type_size(plan->views->type);
 	args->cols = cols.length;
 	args->step = cols.strides[HIP_IN];
 	cols.strides[HIP_PACK_COLUMN] = 1;

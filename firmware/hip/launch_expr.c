@@ -100,9 +100,10 @@ static bool keep(struct compiler *c, uint32_t index, uint8_t *save)
 
 static bool is_costly(const struct hip_instruction *instruction)
 {
-	return instruction->type != WEFT_CMD_F32 || instruction->op == WEFT_EXPR_SIN ||
-	       instruction->op == WEFT_EXPR_COS || instruction->op == WEFT_EXPR_REM ||
-	       instruction->op == WEFT_EXPR_POW;
+	return instruction->type != WEFT_CMD_F32 ||
+	       (instruction->op >= WEFT_EXPR_TAN && instruction->op <= WEFT_EXPR_LOG1P) ||
+	       instruction->op == WEFT_EXPR_SIN || instruction->op == WEFT_EXPR_COS ||
+	       instruction->op == WEFT_EXPR_REM || instruction->op == WEFT_EXPR_POW;
 }
 
 /* Fails if a value is not a float, or if too many are needed at once. */
@@ -112,7 +113,7 @@ static bool compile(struct compiler *c, const struct weft_cmd_view *views)
 	struct hip_floats_args *args = c->args;
 
 	for (uint32_t i = 0; i < c->expr->nr_steps; i++) {
-		if (!(FLOAT_TYPES >> steps[i].type & 1))
+		if (!(FLOAT_TYPES >> steps[i].type & 1) || steps[i].op == WEFT_EXPR_BITCAST)
 			return false;
 		for (uint32_t arg = 0; arg < weft_expr_arity(steps[i].op); arg++)
 			c->ends[steps[i].args[arg]] = i + 1;

@@ -157,6 +157,9 @@ void weft_hip_nest_add_pixels(const struct plan *plan, struct nest *nest,
 /* Whether every tap is a multiple of @size bytes from the input's address in that nest. */
 bool weft_hip_window_aligned(const struct hip_window *window, uint32_t size);
 
+/* For indices into the last axis of view @table. */
+struct hip_picking weft_hip_picking(const struct plan *plan, uint32_t table);
+
 void weft_hip_plan_copy(struct plan *plan);
 void weft_hip_plan_gather(struct plan *plan);
 void weft_hip_plan_pack(struct plan *plan);
@@ -167,5 +170,13 @@ void weft_hip_plan_attention(struct plan *plan);
 void weft_hip_plan_window(struct plan *plan);
 void weft_hip_plan_matmul(struct plan *plan);
 void weft_hip_plan_conv(struct plan *plan);
+void weft_hip_plan_scalar_matmul(struct plan *plan);
+void weft_hip_plan_scalar_conv(struct plan *plan);
+void weft_hip_plan_scalar_pool(struct plan *plan);
+void weft_hip_plan_scalar_rows(struct plan *plan);
+void weft_hip_plan_scatter(struct plan *plan);
+void weft_hip_plan_scan(struct plan *plan);
+void weft_hip_plan_sort(struct plan *plan);
+void weft_hip_plan_suppress(struct plan *plan);
 
 #endif

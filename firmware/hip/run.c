@@ -63,6 +63,7 @@ hipError_t hip_launch(struct hip_engine *engine, struct hip_flight *flight, uint
 	};
 	struct weft_hip_launch launch;
 	hipError_t error = hipSuccess;
+	bool works;
 
 	for (uint32_t i = 0; !error && i < call.command->nr_views; i++) {
 		const struct weft_cmd_view *view = &call.command->views[i];
@@ -70,18 +71,21 @@ hipError_t hip_launch(struct hip_engine *engine, struct hip_flight *flight, uint
 		if (touches_memory(view))
 			error = hip_address(&task->bindings[view->slot], &call.regions[i]);
 	}
+	error = error ?: hip_span_begin(flight, engine->lanes[lane].stream);
 	if (error)
 		return error;
 
 	at->cost_ns += PLAN_NS;
-	if (weft_hip_plan(&engine->gpu, &call, &at->progress, &launch)) {
+	works = weft_hip_plan(&engine->gpu, &call, &at->progress, &launch);
+	if (works) {
 		at->cost_ns += launch.cost_ns;
-		at->may_fault |= call.command->kernel == WEFT_KERNEL_GATHER;
+		at->may_fault |= call.command->kernel == WEFT_KERNEL_GATHER ||
+				 call.command->kernel == WEFT_KERNEL_SCATTER;
 		error = enqueue(engine, &launch, lane);
 	}
 	if (!at->progress)
 		at->command++;
-	return error;
+	return error ?: hip_span_end(flight, engine->lanes[lane].stream, !works);
 }
 
 static hipError_t follow(struct hip_engine *engine, uint32_t later, uint32_t earlier)

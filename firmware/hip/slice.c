@@ -7,7 +7,6 @@
  * next slice first lands all that are out.
  */
 #include <string.h>
-#include <time.h>
 
 #include "hip/engine.h"
 
@@ -15,14 +14,6 @@
 #define MAX_SLICE_NS 4000000
 /* Waking up can take as long as a small model does, so a last slice is polled at first. */
 #define POLL_NS 2000000
-
-static uint64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 /*
  * Nothing may be left running on the memory of a job that fails. A GPU that has faulted fails every
@@ -46,7 +37,7 @@ static void fail(struct hip_engine *engine, struct hip_flight *flight, hipError_
 	}
 }
 
-static hipError_t wait_for(hipEvent_t event, uint64_t poll_until)
+hipError_t hip_wait_for(hipEvent_t event, uint64_t poll_until)
 {
 	hipError_t error;
 
@@ -65,9 +56,9 @@ static void land(struct hip_engine *engine, struct hip_flight *flight, bool poll
 
 	if (flight->landed)
 		return;
-	error = wait_for(flight->ended, poll_until);
+	error = hip_wait_for(flight->ended, poll_until);
 	if (!error && flight->delivers)
-		error = wait_for(flight->delivered, poll_until);
+		error = hip_wait_for(flight->delivered, poll_until);
 	error = error ?: hipEventElapsedTime(&ms, flight->begun, flight->ended);
 	if (error) {
 		fail(engine, flight, error);
@@ -76,6 +67,11 @@ static void land(struct hip_engine *engine, struct hip_flight *flight, bool poll
 
 	start = now_ns();
 	hip_staging_deliver(flight);
+	error = hip_times_deliver(engine, flight);
+	if (error) {
+		fail(engine, flight, error);
+		return;
+	}
 	/* The host and the GPU work side by side, and either can be what others wait for. */
 	flight->used_ns += now_ns() - start;
 	gpu_ns = ms > 0 ? (uint64_t)(ms * 1e6) : 0;
@@ -112,6 +108,15 @@ static hipError_t start_on_shared(struct hip_engine *engine, struct hip_flight *
 	return hip_launch(engine, flight, 0);
 }
 
+static hipError_t start_transfer(struct hip_engine *engine, struct hip_flight *flight,
+				 const struct hip_transfer *transfer)
+{
+	hipError_t error = hip_span_begin(flight, engine->lanes[0].stream);
+
+	error = error ?: hip_staging_start(engine, flight, transfer);
+	return error ?: hip_span_end(flight, engine->lanes[0].stream, false);
+}
+
 static hipError_t fill(struct hip_engine *engine, struct hip_flight *flight)
 {
 	const struct weft_task *task = flight->slice->task;
@@ -127,7 +132,7 @@ static hipError_t fill(struct hip_engine *engine, struct hip_flight *flight)
 		} else if (hip_transfer_at(flight, &transfer)) {
 			if (hip_staging_full(flight) || is_unsettled(engine, &transfer))
 				break;
-			error = hip_staging_start(engine, flight, &transfer);
+			error = start_transfer(engine, flight, &transfer);
 		} else {
 			if (is_unsettled(engine, NULL))
 				break;
@@ -171,7 +176,6 @@ void hip_op_start(struct weft_engine *base, struct weft_slice *slice)
 	struct weft_task *task = slice->task;
 	int before = hip_enter(engine);
 	hipError_t error;
-	uint64_t start;
 
 	memset(&flight->slice, 0,
 	       offsetof(struct hip_flight, downloads) - offsetof(struct hip_flight, slice));
@@ -180,13 +184,13 @@ void hip_op_start(struct weft_engine *base, struct weft_slice *slice)
 	flight->limit_ns = slice->budget_ns < MAX_SLICE_NS ? slice->budget_ns + 1 : MAX_SLICE_NS;
 	make_way(engine, flight);
 
-	start = now_ns();
+	flight->start_ns = now_ns();
 	error = hipEventRecord(flight->begun, engine->lanes[0].stream);
 	error = error ?: fill(engine, flight);
 	error = error ?: seal(engine, flight);
 	if (error)
 		fail(engine, flight, error);
-	flight->used_ns = now_ns() - start;
+	flight->used_ns = now_ns() - flight->start_ns;
 	task->command = flight->at.command;
 	task->progress = flight->at.progress;
 	slice->fault = flight->fault;

@@ -40,6 +40,12 @@ ADD_KERNEL(POOL);
 ADD_KERNEL(SOFTMAX);
 ADD_KERNEL(NORM);
 ADD_KERNEL(ATTENTION);
+ADD_KERNEL(SCATTER);
+ADD_KERNEL(SCAN);
+ADD_KERNEL(SORT);
+ADD_KERNEL(SUPPRESS);
+ADD_KERNEL(QMATMUL);
+ADD_KERNEL(QCONV);
 
 FIXTURE_SETUP(cases)
 {
@@ -60,7 +66,8 @@ static void expect_result(struct kernel_case *kc, const struct kernel_case *twin
 			  const struct case_result *result)
 {
 	const struct weft_cmd_view *out = twin->views;
-	bool as_bits = kc->kernel == WEFT_KERNEL_COPY || kc->kernel == WEFT_KERNEL_GATHER;
+	bool as_bits = kc->kernel == WEFT_KERNEL_COPY || kc->kernel == WEFT_KERNEL_GATHER ||
+		       !element_is_float(out->type);
 
 	kc->fault.code = result->fault.code;
 	for (uint64_t i = 0; i < view_elements(out); i++) {
@@ -82,8 +89,7 @@ static void compare_with_cpu(struct __test_metadata *_metadata, struct weft_devi
 	struct kernel_case twin;
 
 	/* PACK's output is in the engine's own layout, and the products show that it is right. */
-	if (kc->unspecified ||
-	    (kc->kernel == WEFT_KERNEL_PACK && desc->panel_width != kc->desc->panel_width))
+	if (kc->unspecified || kc->kernel == WEFT_KERNEL_PACK)
 		return;
 	ASSERT_TRUE(kernel_case_build(&twin, index, desc))
 	TH_LOG("%s is beyond the CPU engine", kc->name);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What an engine with memory of its own must get right, on any GPU and through any device. */
 #include <kselftest_harness.h>
+#include <time.h>
 
 #include "rig.h"
 
@@ -316,6 +317,63 @@ TEST_F_TIMEOUT(gpu, a_replay_follows_its_bindings, RIG_TIMEOUT_S)
 
 		ASSERT_EQ(0, weft_queue_run(rig->queue, JOB(program, arenas[i % 4], in, out), 1));
 		EXPECT_EQ(0, rig_chain_errors(out, i * 1000, 4));
+	}
+}
+
+static uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+/* More commands than a slice has events for, and enough runs to bring on a graph. */
+TEST_F_TIMEOUT(gpu, commands_record_their_times_in_either_memory, RIG_TIMEOUT_S)
+{
+	const uint32_t count = 300, empty = 7, words = 2 + 4 * count;
+	struct rig *rig = &self->rig;
+	struct weft_region data = rig_engine(rig, 8), kept = rig_engine(rig, words);
+	struct weft_program *program;
+	struct encoder encoder;
+
+	ASSERT_EQ(1, weft_device_engine(rig->device)->nr_lanes);
+	encoder_init(&encoder, 3);
+	encode_copy(&encoder, WORDS(0, 0, 4), WORDS(1, 0, 4));
+	for (uint32_t i = 1; i < count; i++) {
+		const struct weft_cmd_view view = WORDS(0, 4 * (i % 2), i == empty ? 0 : 4);
+
+		encode_step(&encoder, view, view, view, i % 2, NULL, 0);
+	}
+	((struct weft_cmd_program *)encoder.code)->times_slot = 2;
+	((struct weft_cmd_program *)encoder.code)->times_offset = 8;
+	program = rig_load(rig, &encoder);
+
+	for (int run = 0; run < 4; run++) {
+		struct weft_region seen = rig_shared(rig, words, 1);
+		const struct weft_cmd_times *times = (const void *)(rig_words(seen) + 2);
+		uint64_t before = now_ns(), after;
+
+		copy(rig, kept, seen);
+		MUST(weft_queue_run(
+			rig->queue,
+			JOB(program, data, rig_shared(rig, 4, 0), run % 2 ? kept : seen), 1));
+		after = now_ns();
+		if (run % 2)
+			copy(rig, seen, kept);
+		EXPECT_EQ(2, rig_words(seen)[1]);
+		EXPECT_EQ(0, times[empty].start_ns | times[empty].end_ns);
+		/* A guest has a clock of its own. */
+		if (strcmp(getenv("WEFT_DEVICE") ?: "embedded", "embedded") != 0) {
+			before = 1;
+			after = times[0].start_ns + 1000000000ull * RIG_TIMEOUT_S;
+		}
+		for (uint32_t i = 0; i < count; i += 1 + (i + 1 == empty)) {
+			ASSERT_LE(before, times[i].start_ns);
+			ASSERT_LE(times[i].start_ns, times[i].end_ns);
+			ASSERT_LE(times[i].end_ns, after);
+		}
+		EXPECT_LT(times[0].start_ns, times[count - 1].end_ns);
 	}
 }
 

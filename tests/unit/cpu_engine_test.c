@@ -184,6 +184,51 @@ TEST_F(engine, reports_the_first_bad_index_and_runs_nothing_after_it)
 	}
 }
 
+/* The first command takes many slices, the second is empty, and the third stays on one thread. */
+TEST_F(engine, records_when_each_thread_ran_each_command)
+{
+	struct weft_cmd_times times[1 + 3][THREADS];
+	const struct weft_binding bindings[] = { self->binding, { (uintptr_t)times } };
+	uint64_t before, between, after, last = 0;
+	struct weft_cmd_program *start;
+
+	ASSERT_EQ(THREADS, self->engine->desc.nr_lanes);
+	encode_product(&self->encoder, LENGTH, 2);
+	encode_product(&self->encoder, 0, 2);
+	encode_product(&self->encoder, 1, 2);
+	start = self->encoder.code;
+	start->nr_slots = 2;
+	start->times_slot = 1;
+	start->times_offset = sizeof(times[0]);
+	prepare(_metadata, self);
+	self->task.bindings = bindings;
+	memset(times, 0xff, sizeof(times));
+
+	before = host_now_ns();
+	run_slice(self, 0);
+	between = host_now_ns();
+	ASSERT_EQ(0, self->task.command);
+	run_slice(self, UINT64_MAX);
+	after = host_now_ns();
+
+	for (int lane = 0; lane < THREADS; lane++) {
+		const struct weft_cmd_times *first = &times[1][lane];
+
+		EXPECT_EQ(UINT64_MAX, times[0][lane].end_ns);
+		EXPECT_TRUE(first->start_ns ?
+				    before <= first->start_ns && first->start_ns <= first->end_ns :
+				    !first->end_ns);
+		if (first->start_ns && first->start_ns <= between)
+			between = 0;
+		last = max_u64(last, first->end_ns);
+		EXPECT_EQ(0, times[2][lane].start_ns | times[2][lane].end_ns);
+		EXPECT_EQ(!lane, times[3][lane].start_ns || times[3][lane].end_ns);
+	}
+	EXPECT_EQ(0, between);
+	EXPECT_LE(last, times[3][0].start_ns);
+	EXPECT_LE(times[3][0].end_ns, after);
+}
+
 static int count_sleeping_helpers(void)
 {
 	DIR *tasks = opendir("/proc/self/task");

@@ -86,14 +86,19 @@ struct hip_transpose_args {
 
 #define HIP_INDICES 2
 
-struct hip_gather_args {
-	uint32_t size;
-	uint32_t is_bool;
+/* The axis that indices pick from, and where to report one that is out of range. */
+struct hip_picking {
 	uint32_t index_size;
 	uint32_t length;
 	uint64_t step;
 	uint64_t fault;
 	uint32_t command;
+};
+
+struct hip_gather_args {
+	uint32_t size;
+	uint32_t is_bool;
+	struct hip_picking picking;
 	struct hip_nest nest;
 };
 
@@ -101,6 +106,7 @@ struct hip_gather_args {
 #define HIP_PACK_COLUMN 2
 
 struct hip_pack_args {
+	uint32_t size;
 	uint32_t cols;
 	uint64_t step;
 	struct hip_nest nest;
@@ -126,7 +132,7 @@ struct hip_expr_args {
 #define HIP_CONSTANT 16u /* plus the index of one */
 
 /* Beside enum weft_expr_op, in which CAST is a move. */
-#define HIP_EXPR_NE (WEFT_EXPR_LE + 1)
+#define HIP_EXPR_NE (WEFT_EXPR_SHR + 1)
 
 struct hip_instruction {
 	uint8_t op;
@@ -279,7 +285,58 @@ struct hip_attention_args {
 	struct hip_nest nest;
 };
 
+/* The further operands of QMATMUL and QCONV, in a second nest. */
+enum {
+	HIP_IN_ZERO,
+	HIP_WEIGHTS_ZERO,
+	HIP_SCALE
+};
+
+/*
+ * Products and pooling in the types other than F32. An item is an element: loop 0 runs over the
+ * columns of a group, and if there is a window, loops 1 to 3 over W, H and D.
+ */
+struct hip_scalar_args {
+	uint8_t types[3]; /* of the output, the input and the weights */
+	uint8_t windowed;
+	uint32_t op; /* for pooling */
+	uint32_t taps;
+	uint32_t channels; /* terms in each tap */
+	struct hip_epilogue epilogue;
+	uint64_t a_step;
+	uint64_t b_step;
+	uint64_t b_col_step;
+	uint64_t b_panel_step;
+	struct hip_window window;
+	struct hip_nest nests[2];
+};
+
+#define HIP_SCAN_SHARED_LENGTH 1024u /* from which a block takes a row of integers */
+
+/* A kernel that goes along rows. Each operand's @steps lead from one element to the next. */
+struct hip_line_args {
+	uint32_t op;
+	uint32_t flags;
+	uint32_t type;
+	uint32_t length;
+	uint32_t present; /* a mask of operands */
+	uint64_t steps[HIP_OPERANDS];
+	union {
+		float epsilon;
+		struct weft_cmd_sort sort;
+		struct hip_picking picking;
+		struct {
+			uint32_t first;
+			uint64_t corner_step;
+		} boxes;
+	};
+	uint32_t lanes; /* a power of two; each takes the targets of a SCATTER with one remainder */
+	struct hip_nest nest;
+};
+
 union weft_hip_args {
+	struct hip_scalar_args scalar;
+	struct hip_line_args line;
 	struct hip_copy_args copy;
 	struct hip_transpose_args transpose;
 	struct hip_gather_args gather;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The kernels that only move elements: COPY, GATHER and PACK. */
-#include "common.h"
+#include "picking.h"
 
 typedef unsigned __int128 bytes16;
 
@@ -85,36 +85,19 @@ GPU_KERNEL(transpose, HIP_THREADS, 3, hip_transpose_args)
 		transpose_tile(args, (uint8_t *)tile);
 }
 
-GPU_FN void report_index(const hip_gather_args &args, int64_t index)
-{
-	weft_hip_fault *fault = &memory<weft_hip_fault>(args.fault);
-
-	if (gpu_atomic_cas(&fault->code, (uint32_t)WEFT_FAULT_NONE, (uint32_t)WEFT_FAULT_INDEX))
-		return;
-	fault->command = args.command;
-	fault->value = index;
-}
-
 GPU_KERNEL(gather, HIP_THREADS, 4, hip_gather_args)
 {
 	uint32_t number = gpu_block() * HIP_THREADS + gpu_thread();
-	int64_t length = args.length, index;
+	uint32_t position;
 	uint64_t from;
 	place found;
 
 	if (number >= args.nest.count)
 		return;
 	found = locate(args.nest, number);
-	/* Volatile, so that the index which is checked is the one which is used. */
-	if (args.index_size == 8)
-		index = *(volatile int64_t *)gpu_pointer(found.at[HIP_INDICES]);
-	else
-		index = *(volatile int32_t *)gpu_pointer(found.at[HIP_INDICES]);
-	if (index < -length || index >= length) {
-		report_index(args, index);
+	if (!pick(args.picking, found.at[HIP_INDICES], &position))
 		return;
-	}
-	from = found.at[HIP_IN] + (uint64_t)(index < 0 ? index + length : index) * args.step;
+	from = found.at[HIP_IN] + position * args.picking.step;
 	if (args.is_bool) {
 		memory<uint8_t>(found.at[HIP_OUT]) = memory<uint8_t>(from) != 0;
 		return;
@@ -128,13 +111,15 @@ GPU_KERNEL(gather, HIP_THREADS, 4, hip_gather_args)
 GPU_KERNEL(pack, HIP_THREADS, 4, hip_pack_args)
 {
 	uint32_t row = gpu_block() * (HIP_THREADS / HIP_PANEL) + gpu_thread() / HIP_PANEL;
-	uint32_t col = gpu_thread() % HIP_PANEL, bits = 0;
+	uint32_t col = gpu_thread() % HIP_PANEL;
 	place found;
 
 	if (row >= args.nest.count)
 		return;
 	found = locate(args.nest, row);
-	if (found.at[HIP_PACK_COLUMN] + col < args.cols)
-		bits = memory<uint32_t>(found.at[HIP_IN] + col * args.step);
-	memory<uint32_t>(found.at[HIP_OUT] + col * 4) = bits;
+	with_word(args.size, [&](auto word) {
+		if (found.at[HIP_PACK_COLUMN] + col < args.cols)
+			word = memory<decltype(word)>(found.at[HIP_IN] + col * args.step);
+		memory<decltype(word)>(found.at[HIP_OUT] + col * sizeof(word)) = word;
+	});
 }

@@ -123,6 +123,13 @@ GPU_FN uint64_t element_from_bits(uint32_t type, uint64_t bits)
 	return is_signed(type) ? (uint64_t)((int64_t)bits >> spare) : bits >> spare;
 }
 
+GPU_FN uint64_t element_to_bits(uint32_t type, uint64_t element)
+{
+	if (type == WEFT_CMD_F16)
+		return to_f16(as_float(element));
+	return type == WEFT_CMD_BF16 ? to_bf16(as_float(element)) : element;
+}
+
 GPU_FN uint64_t load_bits(uint32_t size, uint64_t address)
 {
 	if (size == 4)
@@ -141,10 +148,7 @@ GPU_FN void store_element(uint32_t type, uint64_t address, uint64_t element)
 {
 	uint32_t size = size_of(type);
 
-	if (type == WEFT_CMD_F16)
-		element = to_f16(as_float(element));
-	if (type == WEFT_CMD_BF16)
-		element = to_bf16(as_float(element));
+	element = element_to_bits(type, element);
 	if (size == 4)
 		memory<uint32_t>(address) = (uint32_t)element;
 	else if (size == 8)

@@ -61,6 +61,10 @@ GPU_FN uint64_t integer_step(uint32_t op, uint32_t type, uint64_t x, uint64_t y)
 		return x | y;
 	case WEFT_EXPR_XOR:
 		return x ^ y;
+	case WEFT_EXPR_SHL:
+		return y < 64 ? x << y : 0;
+	case WEFT_EXPR_SHR:
+		return x_negative ? ~(y < 64 ? ~x >> y : 0) : y < 64 ? x >> y : 0;
 	case WEFT_EXPR_EQ:
 		return x == y;
 	case WEFT_EXPR_LT:
@@ -108,6 +112,8 @@ GPU_FN uint64_t compute(uint32_t op, uint32_t to, uint32_t from, uint64_t x, uin
 {
 	if (op == WEFT_EXPR_CAST)
 		return cast(to, from, x);
+	if (op == WEFT_EXPR_BITCAST)
+		return element_from_bits(to, element_to_bits(from, x));
 	if (from == WEFT_CMD_F64) {
 		double result = float_step(op, bit_cast<double>(x), bit_cast<double>(y));
 

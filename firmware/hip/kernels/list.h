@@ -5,8 +5,8 @@
 
 /* clang-format off */
 #define WEFT_HIP_FAMILIES(X) \
-	X(attention) X(conv) X(copy) X(expr) X(floats) X(matmul) X(product) X(reduce) X(rows) \
-	X(window)
+	X(attention) X(conv) X(copy) X(expr) X(floats) X(matmul) X(ordered) X(product) X(reduce) \
+	X(rows) X(scalar) X(window)
 
 /* T(extra, name, the arguments of struct tiling in gemm_out.h, blocks that fit in a unit) */
 #define HIP_TILINGS(T, extra) \
@@ -34,6 +34,10 @@
 	X(expr, expr) X(floats, floats_lean) X(floats, floats_full) \
 	HIP_TILINGS(HIP_LIST_ALIGNED, X) X(matmul, matmul_few) \
 	HIP_GENERAL_TILINGS(HIP_LIST_GENERAL, X) \
+	X(ordered, scatter) X(ordered, scan) X(ordered, scan_shared) X(ordered, sort) \
+	X(ordered, merge) X(ordered, suppress) \
+	X(scalar, scalar_product) X(scalar, scalar_pool) X(scalar, scalar_softmax) \
+	X(scalar, scalar_norm) \
 	X(reduce, reduce) X(reduce, reduce_floats) \
 	X(rows, softmax_1) X(rows, softmax_4) X(rows, softmax_8) X(rows, softmax_long) \
 	X(rows, norm_1) X(rows, norm_4) X(rows, norm_8) X(rows, norm_long) \

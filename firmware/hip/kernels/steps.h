@@ -3,7 +3,7 @@
 #ifndef WEFT_HIP_STEPS_H
 #define WEFT_HIP_STEPS_H
 
-#include "maths64.h"
+#include "maths64_more.h"
 
 #define FLOAT_OP(op, result)                               \
 	case op:                                           \
@@ -45,6 +45,17 @@ template <class T, bool COSTLY, class Use> GPU_FN void with_float_op(uint32_t op
 		switch (op) {
 			FLOAT_OP(WEFT_EXPR_SIN, sin_or_cos(x, false));
 			FLOAT_OP(WEFT_EXPR_COS, sin_or_cos(x, true));
+			FLOAT_OP(WEFT_EXPR_TAN, tan_of(x));
+			FLOAT_OP(WEFT_EXPR_ASIN, asin_of(x));
+			FLOAT_OP(WEFT_EXPR_ACOS, acos_of(x));
+			FLOAT_OP(WEFT_EXPR_ATAN, atan_of(x));
+			FLOAT_OP(WEFT_EXPR_SINH, sinh_of(x));
+			FLOAT_OP(WEFT_EXPR_COSH, cosh_of(x));
+			FLOAT_OP(WEFT_EXPR_ASINH, asinh_of(x));
+			FLOAT_OP(WEFT_EXPR_ACOSH, acosh_of(x));
+			FLOAT_OP(WEFT_EXPR_ATANH, atanh_of(x));
+			FLOAT_OP(WEFT_EXPR_EXPM1, expm1_of(x));
+			FLOAT_OP(WEFT_EXPR_LOG1P, log1p_of(x));
 			FLOAT_OP(WEFT_EXPR_REM, rem_of(x, y));
 			FLOAT_OP(WEFT_EXPR_POW, pow_of(x, y));
 		}

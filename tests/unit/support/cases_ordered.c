@@ -50,7 +50,7 @@ static void scan(struct kernel_case *kc, uint32_t number)
 	uint32_t type = element_types[number % NR_NUMBER_TYPES], form = number / NR_NUMBER_TYPES;
 	struct shape shape = case_shape(kc, case_between(kc, 0, 4), form < 4 ? 3 : 300);
 
-	shape = shape_append(shape, form < 4 ? case_between(kc, 513, 1100) : case_length(kc, 20));
+	shape = shape_append(shape, form < 4 ? case_between(kc, 700, 1400) : case_length(kc, 20));
 	kc->params.scan.op = form & 1 ? WEFT_REDUCE_PROD : WEFT_REDUCE_SUM;
 	kc->params.scan.flags = form & 2 ? WEFT_SCAN_EXCLUSIVE : 0;
 	kc->params_size = sizeof(kc->params.scan);
