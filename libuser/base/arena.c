@@ -132,6 +132,22 @@ void *weft_scope_copy(struct weft_scope *scope, const void *data, size_t count, 
 	return allocated(scope, weft_arena_copy(&scope->arena, data, count, size));
 }
 
+char *weft_scope_print(struct weft_scope *scope, const char *format, ...)
+{
+	va_list args;
+	size_t size;
+	char *text;
+
+	va_start(args, format);
+	size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+	va_end(args);
+	text = weft_scope_alloc(scope, size ? size : SIZE_MAX, 1);
+	va_start(args, format);
+	vsnprintf(text, size, format, args);
+	va_end(args);
+	return text;
+}
+
 void *weft_scope_grow(struct weft_scope *scope, void *array, size_t count, size_t size)
 {
 	void *larger;

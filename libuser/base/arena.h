@@ -46,6 +46,9 @@ void *weft_scope_alloc(struct weft_scope *scope, size_t count, size_t size)
 void *weft_scope_copy(struct weft_scope *scope, const void *data, size_t count, size_t size)
 	__attribute__((returns_nonnull));
 
+char *weft_scope_print(struct weft_scope *scope, const char *format, ...)
+	__attribute__((format(printf, 2, 3), returns_nonnull));
+
 /* Returns @array, or a copy of it, with room for one element more than @count. */
 void *weft_scope_grow(struct weft_scope *scope, void *array, size_t count, size_t size)
 	__attribute__((returns_nonnull));

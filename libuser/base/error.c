@@ -7,7 +7,7 @@
 #include "base/util.h"
 
 /* Fixed, so that running out of memory can still be reported. */
-static _Thread_local char message[2048];
+static _Thread_local char message[WEFT_MESSAGE_SIZE];
 
 const char *weft_version(void)
 {
@@ -17,6 +17,11 @@ const char *weft_version(void)
 const char *weft_last_error(void)
 {
 	return message;
+}
+
+void weft_save_error(char copy[WEFT_MESSAGE_SIZE])
+{
+	memcpy(copy, message, strlen(message) + 1);
 }
 
 int weft_set_error(int code, const char *format, ...)

@@ -2,6 +2,7 @@
 /* Sizes and names of tensor types. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/util.h"
 #include "weft_cmd.h"
@@ -55,10 +56,16 @@ int weft_type_bytes(const struct weft_type *type, uint64_t *bytes)
 	return 0;
 }
 
+bool weft_type_equal(const struct weft_type *a, const struct weft_type *b)
+{
+	return a->dtype == b->dtype && a->rank == b->rank &&
+	       (a->rank < 0 || !memcmp(a->dims, b->dims, (size_t)a->rank * sizeof(*a->dims)));
+}
+
 const char *weft_type_format(const struct weft_type *type, char text[WEFT_TYPE_TEXT_SIZE])
 {
 	/* The longest name and eight 20-character numbers fit. */
-	char *at = text + sprintf(text, "%s[", weft_dtype_name(type->dtype));
+	char *at = text + sprintf(text, "%s[", type->dtype ? weft_dtype_name(type->dtype) : "any");
 
 	if (type->rank < 0 || type->rank > WEFT_MAX_RANK) {
 		sprintf(at, "...]");

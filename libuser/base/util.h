@@ -5,10 +5,13 @@
 
 #include <errno.h>
 #include <stdbool.h>
+#include <time.h>
 
 #include <weft/base.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+#define WEFT_MESSAGE_SIZE 2048 /* of weft_last_error(), with its NUL */
 
 /* Expands to @code itself, so that the compiler can see that the result is an error. */
 #define weft_fail(code, ...) (weft_set_error(0, __VA_ARGS__), (code))
@@ -18,6 +21,20 @@ static inline uint64_t weft_align_up(uint64_t value, uint64_t alignment)
 {
 	return (value + alignment - 1) / alignment * alignment;
 }
+
+/* By CLOCK_MONOTONIC. */
+static inline int64_t weft_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+/* Copies the thread's message, for weft_set_error() to put back after a call into a user's code. */
+void weft_save_error(char copy[WEFT_MESSAGE_SIZE]);
+
+bool weft_type_equal(const struct weft_type *a, const struct weft_type *b);
 
 /*
  * Reads a caller's struct that starts with its size into @to, which is zeroed first. @from may be

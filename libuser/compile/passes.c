@@ -26,7 +26,7 @@ struct run {
 
 static void apply(struct weft_ir *ir, weft_rule_fn *rule, const struct weft_engine_desc *engine)
 {
-	weft_ir_sort(ir, ir->outputs, ir->graph->outputs.count);
+	weft_ir_sort(ir, ir->outputs, ir->nr_outputs);
 	for (uint32_t i = 0; i < ir->nr_ordered; i++) {
 		struct weft_prim *prim = ir->order[i], *better;
 

@@ -4,10 +4,6 @@
 
 #include "compile/recorder.h"
 
-/* A cache line on a processor, and a full memory transaction on a GPU. */
-#define HOST_ALIGNMENT 64
-#define ENGINE_ALIGNMENT 256
-
 static bool has_own_memory(const struct weft_recorder *recorder)
 {
 	return recorder->options->engine->flags & WEFT_ENGINE_OWN_MEMORY;
@@ -27,13 +23,12 @@ static uint64_t bytes_of(const struct weft_cmd_view *view)
 void weft_recorder_allocate(struct weft_recorder *recorder, struct weft_cmd_view *view,
 			    const uint32_t *order)
 {
-	struct weft_scope *scope = recorder->scope;
-	uint32_t block = recorder->nr_blocks++;
+	struct weft_recording *recording = recorder->recording;
+	uint32_t block = recording->nr_blocks++;
 
-	recorder->blocks =
-		weft_scope_grow(scope, recorder->blocks, block, sizeof(*recorder->blocks));
-	recorder->homes = weft_scope_grow(scope, recorder->homes, block, sizeof(*recorder->homes));
-	recorder->blocks[block].size = bytes_of(view);
+	recording->blocks = weft_scope_grow(recorder->scope, recording->blocks, block,
+					    sizeof(*recording->blocks));
+	recording->blocks[block].size = bytes_of(view);
 	view->slot = block;
 	view->offset = 0;
 	weft_view_lay_out(view, order);
@@ -43,7 +38,7 @@ static void settle(struct weft_recorder *recorder, struct weft_cmd_view *view,
 		   const struct weft_home *home)
 {
 	weft_recorder_allocate(recorder, view, NULL);
-	recorder->homes[view->slot] = *home;
+	recorder->recording->blocks[view->slot].home = *home;
 }
 
 void weft_recorder_copy(struct weft_recorder *recorder, const struct weft_cmd_view *to,
@@ -113,64 +108,18 @@ static void deliver(struct weft_recorder *recorder, const struct weft_target *ta
 {
 	struct weft_cmd_view view = recorder->views[target->prim->index], home = view;
 	bool dense = weft_view_is_dense(&view), remote = is_remote(recorder, &target->home);
+	struct weft_block *block = &recorder->recording->blocks[view.slot];
 
 	blame(recorder, target->prim);
 	/* A block that is exactly the result simply moves, and its kernel writes straight there. */
-	if (dense && !remote && !recorder->homes[view.slot].slot &&
-	    recorder->blocks[view.slot].size == bytes_of(&view)) {
-		recorder->homes[view.slot] = target->home;
+	if (dense && !remote && !block->home.slot && block->size == bytes_of(&view)) {
+		block->home = target->home;
 		return;
 	}
 	if (remote && !dense)
 		weft_recorder_densify(recorder, &view);
 	settle(recorder, &home, &target->home);
 	weft_recorder_copy(recorder, &home, &view);
-}
-
-static void plan_memory(struct weft_recorder *recorder)
-{
-	uint64_t alignment = has_own_memory(recorder) ? ENGINE_ALIGNMENT : HOST_ALIGNMENT;
-	struct weft_plan_options options = {
-		.size = sizeof(options),
-		.flags = recorder->options->reuse ? 0 : WEFT_PLAN_NO_REUSE,
-		.effort = 1000 * (uint64_t)recorder->nr_blocks + 1,
-	};
-	struct weft_plan *plan = NULL;
-	int err = weft_plan_create(&plan);
-
-	for (uint32_t i = 0; !err && i < recorder->nr_blocks; i++) {
-		struct weft_block *block = &recorder->blocks[i];
-
-		block->size = recorder->homes[i].slot ? 0 : weft_align_up(block->size, alignment);
-		err = weft_plan_add_buffer(plan, block->size, 1, NULL);
-		if (!err)
-			err = weft_plan_add_lifetime(plan, i, block->lower, block->upper);
-	}
-	recorder->recording->plan.size = sizeof(recorder->recording->plan);
-	if (!err)
-		err = weft_plan_solve(plan, &options, &recorder->recording->plan);
-	for (uint32_t i = 0; !err && i < recorder->nr_blocks; i++)
-		recorder->blocks[i].offset = weft_plan_offsets(plan)[i];
-	weft_plan_release(plan);
-	weft_scope_check(recorder->scope, err);
-	if (recorder->recording->plan.arena_size > WEFT_CMD_MAX_ELEMENTS)
-		weft_scope_fail(recorder->scope, -E2BIG, "the graph needs more than 1 TiB at once");
-}
-
-static void bind_views(struct weft_recorder *recorder, const struct weft_recorded *command)
-{
-	struct weft_cmd_view *views = weft_recorded_views(command);
-
-	for (struct weft_cmd_view *view = views; view < views + command->header->nr_views; view++) {
-		const struct weft_home *home = &recorder->homes[view->slot];
-
-		if (view->type == WEFT_CMD_ABSENT)
-			continue;
-		view->offset += home->slot ? home->offset : recorder->blocks[view->slot].offset;
-		view->slot = home->slot ? home->slot : WEFT_ARENA_SLOT;
-		if (!weft_view_elements(view))
-			view->offset = 0;
-	}
 }
 
 static void record(void *context)
@@ -194,10 +143,10 @@ static void record(void *context)
 	}
 
 	recorder->scope->label = NULL;
-	plan_memory(recorder);
-	for (size_t i = 0; i < recorder->recording->nr_commands; i++)
-		bind_views(recorder, &recorder->recording->commands[i]);
-	weft_encode_parts(recorder);
+	recorder->recording->views = recorder->views;
+	weft_schedule(recorder);
+	if (recorder->recording->arena_size > WEFT_CMD_MAX_ELEMENTS)
+		weft_scope_fail(recorder->scope, -E2BIG, "the graph needs more than 1 TiB at once");
 }
 
 int weft_record(struct weft_scope *scope, const struct weft_record_options *options,

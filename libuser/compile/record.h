@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Turning primitives and concrete shapes into command buffers: layouts, memory plan and bytes. */
+/* Turning primitives and concrete shapes into commands: layouts, order and memory plan. */
 #ifndef WEFT_COMPILE_RECORD_H
 #define WEFT_COMPILE_RECORD_H
 
 #include "compile/cost.h"
-#include <weft/plan.h>
-
 #include "graph/ir.h"
 
 #define WEFT_ARENA_SLOT 0
@@ -16,39 +14,52 @@ struct weft_target {
 	struct weft_home home;
 };
 
+/* What the order, the streams and the memory plan must respect. */
+struct weft_limits {
+	uint64_t workspace; /* bytes, or 0 */
+	uint32_t max_streams; /* 0 suits the engine */
+	bool no_reuse;
+	bool poison;
+};
+
 struct weft_record_options {
 	const struct weft_ir *ir; /* sorted from the targets; every source in it has a home */
 	const int64_t *values; /* of its syms, or NULL for the hints */
 	const struct weft_engine_desc *engine;
 	const struct weft_target *targets;
 	size_t nr_targets;
-	uint32_t nr_slots;
-	bool reuse;
+	struct weft_limits limits;
+};
+
+/* The memory of one result, and of all views of it. */
+struct weft_block {
+	uint64_t size;
+	uint64_t offset; /* in the arena */
+	struct weft_home home; /* if it has one, it stays out of the arena */
+	uint32_t overwrites; /* 1 + the block whose memory it takes over in place, or 0 */
 };
 
 struct weft_recorded {
-	struct weft_cmd_header *header; /* followed by the rest of the command */
-	const struct weft_node *origin;
+	/* Followed by the views and the parameters. Its stream is set, but it has no waits. */
+	struct weft_cmd_header *header;
+	const struct weft_origin *origin;
 	struct weft_cost cost;
+	uint32_t nr_waits;
+	uint32_t waits[WEFT_CMD_MAX_WAITS]; /* earlier commands, at most one of each other stream */
 };
 
-/* One program, short enough for one job. */
-struct weft_part {
-	const void *code;
-	size_t size;
-	const char **labels;
-	size_t nr_commands;
-};
-
+/* A view's slot names a block, until the commands are encoded. */
 struct weft_recording {
 	struct weft_recorded *commands;
 	size_t nr_commands;
-	struct weft_part *parts; /* at least one */
-	size_t nr_parts;
-	struct weft_plan_report plan;
+	struct weft_block *blocks;
+	uint32_t nr_blocks;
+	uint32_t nr_streams;
+	const struct weft_cmd_view *views; /* of each primitive, by its index */
+	uint64_t arena_size, lower_bound, unshared_size;
 };
 
-/* The recording lives in @scope, which must not be running. */
+/* The recording lives in @scope, which must not be running. Equal options give equal recordings. */
 int weft_record(struct weft_scope *scope, const struct weft_record_options *options,
 		struct weft_recording *recording);
 

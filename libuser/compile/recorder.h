@@ -1,29 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* The state of a recording in progress. Until memory is planned, a view's slot names a block. */
+/* The state of a recording in progress. */
 #ifndef WEFT_COMPILE_RECORDER_H
 #define WEFT_COMPILE_RECORDER_H
 
 #include "compile/record.h"
 #include "compile/strides.h"
 
-/* Alive from command @lower up to but not including @upper. */
-struct weft_block {
-	uint64_t size;
-	uint32_t lower, upper;
-	uint64_t offset;
-};
-
 struct weft_recorder {
 	struct weft_scope *scope;
 	const struct weft_record_options *options;
 	struct weft_recording *recording;
-	const struct weft_node *origin;
+	const struct weft_origin *origin;
 	struct weft_cmd_view *views; /* by the primitive's index */
 	bool *is_target;
-	/* Blocks of memory. One that has a home stays out of the arena. */
-	struct weft_block *blocks;
-	struct weft_home *homes;
-	uint32_t nr_blocks;
 	struct weft_set copies; /* made by weft_recorder_densify() */
 };
 
@@ -67,12 +56,14 @@ void weft_recorder_densify(struct weft_recorder *recorder, struct weft_cmd_view 
 void weft_emit(struct weft_recorder *recorder, const struct weft_prim *prim,
 	       struct weft_cmd_view *out);
 
-/* encode.c */
+/* command.c */
 
 /* Appends @draft, in several pieces if it is too much for one job. */
 void weft_encode_command(struct weft_recorder *recorder, struct weft_draft *draft);
 
-/* Cuts the finished commands into programs. */
-void weft_encode_parts(struct weft_recorder *recorder);
+/* schedule.c */
+
+/* Orders the commands, gives them streams and waits, and places the blocks that have no home. */
+void weft_schedule(struct weft_recorder *recorder);
 
 #endif

@@ -32,14 +32,6 @@ int weft_thread_start(pthread_t *thread, const char *name, void *(*main)(void *)
 	return 0;
 }
 
-int64_t weft_now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
 int weft_deadline(int64_t timeout_ns, int64_t *deadline_ns)
 {
 	*deadline_ns = 0;

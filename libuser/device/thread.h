@@ -14,8 +14,6 @@ int weft_thread_start(pthread_t *thread, const char *name, void *(*main)(void *)
 
 /* Turns a public call's timeout into a deadline by CLOCK_MONOTONIC: 0 to poll, or WEFT_NEVER. */
 int weft_deadline(int64_t timeout_ns, int64_t *deadline_ns);
-int64_t weft_now_ns(void);
-
 /* pthread_cond_wait() that gives false once the deadline has passed. */
 bool weft_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *lock, int64_t deadline_ns);
 

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* The graph builder. */
-#include <stdio.h>
+/* A graph's life, its inputs, outputs and constants, and what it takes from its parent. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "graph/signature.h"
-
-/* Longer names are cut in messages, to leave room for the cause. */
-#define LABEL_NAME "%.300s"
-#define LABEL_SIZE 400
+#include "base/listeners.h"
+#include "graph/graph.h"
 
 struct weft_keeper {
 	struct weft_keeper *next;
@@ -21,57 +17,92 @@ struct change {
 	struct weft_graph *graph;
 	const char *name;
 	const struct weft_type *type;
-	const struct weft_node_desc *desc;
 	struct weft_value *value;
-	struct weft_node *node;
 };
+
+static void destroy(void *object)
+{
+	struct weft_graph *graph = object;
+
+	for (struct weft_keeper *keeper = graph->keepers; keeper; keeper = keeper->next)
+		keeper->release(keeper->object);
+	weft_hub_release(graph->hub);
+	weft_arena_free(&graph->scope.arena);
+	free(graph);
+}
 
 int weft_graph_create(struct weft_graph **graph)
 {
+	static _Atomic uint64_t last_id;
 	struct weft_graph *new = calloc(1, sizeof(*new));
 
-	if (!new)
+	if (!new || weft_hub_create(&new->hub)) {
+		free(new);
 		return weft_no_memory();
+	}
+	new->root = new;
 	new->references = 1;
-	new->last_node = &new->nodes;
+	new->id = ++last_id;
 	*graph = new;
 	return 0;
 }
 
-struct weft_graph *weft_graph_freeze(struct weft_graph *graph)
+static int check_open(const struct weft_graph *graph)
 {
-	graph->frozen = true;
-	graph->references++;
+	for (; graph; graph = graph->parent)
+		if (graph->frozen)
+			return weft_fail(-EBUSY, "the graph cannot change once it is part of a "
+						 "model or of another graph");
+	return 0;
+}
+
+int weft_graph_create_nested(struct weft_graph *parent, struct weft_graph **graph)
+{
+	struct weft_graph *new;
+	int err;
+
+	if (parent->depth == WEFT_MAX_NESTING)
+		return weft_fail(-E2BIG, "graphs nest at most %d deep", WEFT_MAX_NESTING);
+	err = weft_graph_create(&new);
+	if (err)
+		return err;
+	err = weft_graph_keep(parent, destroy, new);
+	if (err) {
+		destroy(new);
+		return err;
+	}
+	new->root = parent->root;
+	new->parent = parent;
+	new->depth = parent->depth + 1;
+	*graph = weft_graph_retain(new);
+	return 0;
+}
+
+struct weft_graph *weft_graph_retain(struct weft_graph *graph)
+{
+	graph->root->references++;
 	return graph;
 }
 
 void weft_graph_release(struct weft_graph *graph)
 {
-	if (!graph || --graph->references)
-		return;
-	for (struct weft_keeper *keeper = graph->keepers; keeper; keeper = keeper->next)
-		keeper->release(keeper->object);
-	weft_arena_free(&graph->scope.arena);
-	free(graph);
+	if (graph && !--graph->root->references)
+		destroy(graph->root);
 }
 
-static int check_open(const struct weft_graph *graph)
+int weft_graph_freeze(struct weft_graph *graph)
 {
-	if (graph->frozen)
-		return weft_fail(-EBUSY, "the graph cannot change once a model is made of it");
+	if (graph->parent)
+		return weft_fail(-EINVAL, "a nested graph runs only as part of its parent");
+	weft_graph_retain(graph)->frozen = true;
 	return 0;
 }
 
-static int apply(void (*work)(void *context), struct change *change)
+int weft_graph_change(struct weft_graph *graph, void (*work)(void *context), void *context)
 {
-	int err = check_open(change->graph);
+	int err = check_open(graph);
 
-	return err ? err : weft_scope_run(&change->graph->scope, work, change);
-}
-
-static const char *copy_text(struct weft_scope *scope, const char *text)
-{
-	return weft_scope_copy(scope, text, strlen(text) + 1, 1);
+	return err ? err : weft_scope_run(&graph->scope, work, context);
 }
 
 /* Reserves the next port, and labels the scope with it. */
@@ -80,7 +111,6 @@ static struct weft_port *begin_port(struct change *change, struct weft_ports *po
 {
 	struct weft_graph *graph = change->graph;
 	struct weft_scope *scope = &graph->scope;
-	char label[LABEL_SIZE];
 	struct weft_port *port;
 
 	if (!change->name)
@@ -88,11 +118,11 @@ static struct weft_port *begin_port(struct change *change, struct weft_ports *po
 	if (graph->inputs.count + graph->outputs.count == WEFT_MAX_PORTS)
 		weft_scope_fail(scope, -E2BIG, "a graph has at most %d inputs and outputs",
 				WEFT_MAX_PORTS);
-	snprintf(label, sizeof(label), "%s \"" LABEL_NAME "\"", kind, change->name);
 	ports->items = weft_scope_grow(scope, ports->items, ports->count, sizeof(*port));
 	port = &ports->items[ports->count];
-	port->name = copy_text(scope, change->name);
-	scope->label = port->label = copy_text(scope, label);
+	port->name = weft_scope_print(scope, "%s", change->name);
+	scope->label = port->label =
+		weft_scope_print(scope, "%s \"" WEFT_LABEL_NAME "\"", kind, change->name);
 	return port;
 }
 
@@ -108,6 +138,8 @@ static void add_input(void *context)
 	for (uint32_t i = 0; i < graph->inputs.count; i++)
 		if (!strcmp(graph->inputs.items[i].name, port->name))
 			weft_scope_fail(scope, -EEXIST, "the name is already in use");
+	if (smallest.dtype == WEFT_ANY_DTYPE)
+		smallest.dtype = WEFT_BOOL;
 	if (smallest.rank == WEFT_DYNAMIC)
 		smallest.rank = 0;
 	for (int i = 0; i < smallest.rank && i < WEFT_MAX_RANK; i++)
@@ -116,16 +148,77 @@ static void add_input(void *context)
 	weft_scope_check(scope, weft_type_bytes(&smallest, &bytes));
 
 	change->value = port->value = weft_scope_alloc(scope, 1, sizeof(*port->value));
-	*port->value = (struct weft_value){ graph, graph->nr_values++, .type = *change->type };
-	graph->inputs.count++;
+	*port->value = (struct weft_value){ graph, graph->nr_values++, .type = *change->type,
+					    .input = ++graph->inputs.count };
 }
 
 int weft_graph_add_input(struct weft_graph *graph, const char *name, const struct weft_type *type,
 			 struct weft_value **value)
 {
 	struct change change = { graph, name, type };
-	int err = apply(add_input, &change);
+	int err = weft_graph_change(graph, add_input, &change);
 
+	if (!err)
+		*value = change.value;
+	return err;
+}
+
+int weft_graph_name_axis(struct weft_graph *graph, size_t input, size_t axis, const char *name)
+{
+	const struct weft_type *type = weft_graph_input_type(graph, input);
+	int err = check_open(graph);
+
+	if (err)
+		return err;
+	if (!name || !type || type->rank < 0 || axis >= (size_t)type->rank)
+		return weft_fail(-EINVAL, "input %zu has no axis %zu, or the name is NULL", input,
+				 axis);
+	name = weft_arena_copy(&graph->scope.arena, name, strlen(name) + 1, 1);
+	if (!name)
+		return weft_no_memory();
+	graph->inputs.items[input].axis_names[axis] = name;
+	return 0;
+}
+
+static bool imports(const void *item, const void *outer)
+{
+	return ((const struct weft_import *)item)->outer == outer;
+}
+
+static void add_import(void *context)
+{
+	struct change *change = context;
+	struct weft_graph *graph = change->graph;
+	struct weft_scope *scope = &graph->scope;
+	struct weft_value *outer = change->value;
+	uint64_t hash = weft_hash(0, (uintptr_t)outer);
+	struct weft_import *import = weft_set_find(&graph->import_set, hash, outer, imports);
+
+	if (!import) {
+		import = weft_scope_alloc(scope, 1, sizeof(*import));
+		*import = (struct weft_import){ outer, weft_scope_alloc(scope, 1, sizeof(*outer)) };
+		*import->inner = (struct weft_value){ graph, graph->nr_values++, outer->constant,
+						      outer->type, outer->data };
+		graph->imports =
+			weft_scope_grow(scope, graph->imports, graph->nr_imports, sizeof(*import));
+		weft_set_add(scope, &graph->import_set, hash, import);
+		if (!outer->constant)
+			graph->imports[graph->nr_imports++] = *import;
+	}
+	change->value = import->inner;
+}
+
+int weft_graph_reach(struct weft_graph *graph, struct weft_value **value)
+{
+	struct change change = { graph, .value = *value };
+	int err;
+
+	if (!*value || (*value)->graph == graph || !graph->parent)
+		return 0;
+	err = weft_graph_reach(graph->parent, &change.value);
+	if (err || change.value->graph != graph->parent)
+		return err;
+	err = weft_graph_change(graph, add_import, &change);
 	if (!err)
 		*value = change.value;
 	return err;
@@ -140,12 +233,17 @@ static void add_output(void *context)
 	if (!change->value || change->value->graph != graph)
 		weft_scope_fail(&graph->scope, -EINVAL, "its value is not of this graph");
 	port->value = change->value;
+	port->value->needed_until = UINT32_MAX;
 	graph->outputs.count++;
 }
 
 int weft_graph_add_output(struct weft_graph *graph, const char *name, struct weft_value *value)
 {
-	return apply(add_output, &(struct change){ graph, name, .value = value });
+	int err = weft_graph_reach(graph, &value);
+
+	return err ? err :
+		     weft_graph_change(graph, add_output,
+				       &(struct change){ graph, name, .value = value });
 }
 
 int weft_graph_add_constant(struct weft_graph *graph, const struct weft_type *type,
@@ -190,137 +288,8 @@ int weft_graph_keep(struct weft_graph *graph, void (*release)(void *object), voi
 	return 0;
 }
 
-static void copy_attributes(struct weft_graph *graph, struct weft_node *node,
-			    const struct weft_node_desc *desc)
+int weft_graph_listen(struct weft_graph *graph, uint64_t kinds, weft_listener_fn *callback,
+		      void *context, struct weft_listener **listener)
 {
-	static const size_t sizes[] = {
-		[WEFT_ATTRIBUTE_INTS] = sizeof(int64_t),
-		[WEFT_ATTRIBUTE_FLOATS] = sizeof(float),
-		[WEFT_ATTRIBUTE_STRING] = 1,
-	};
-	struct weft_scope *scope = &graph->scope;
-
-	node->attributes = weft_scope_copy(scope, desc->attributes, desc->nr_attributes,
-					   sizeof(*desc->attributes));
-	for (size_t i = 0; i < desc->nr_attributes; i++) {
-		struct weft_attribute *attribute = &node->attributes[i];
-		const char *name = attribute->name ? attribute->name : "";
-		const struct weft_value *tensor = attribute->data;
-
-		for (size_t j = 0; j < i; j++)
-			if (!strcmp(node->attributes[j].name, name))
-				weft_scope_fail(scope, -EINVAL, "attribute \"%s\" is given twice",
-						name);
-
-		attribute->name = copy_text(scope, name);
-		if (attribute->kind < ARRAY_SIZE(sizes) && (attribute->data || !attribute->count))
-			attribute->data = weft_scope_copy(scope, attribute->data, attribute->count,
-							  sizes[attribute->kind]);
-		else if (attribute->kind != WEFT_ATTRIBUTE_TENSOR || !tensor ||
-			 tensor->graph != graph || !tensor->constant)
-			weft_scope_fail(scope, -EINVAL, "attribute \"%s\" has no valid value",
-					name);
-		node->nr_attributes++;
-	}
-}
-
-static void copy_inputs(struct weft_graph *graph, struct weft_node *node,
-			const struct weft_node_desc *desc)
-{
-	struct weft_scope *scope = &graph->scope;
-	size_t count = desc->nr_inputs;
-
-	for (size_t i = 0; i < count; i++)
-		if (desc->inputs[i] && desc->inputs[i]->graph != graph)
-			weft_scope_fail(scope, -EINVAL, "input %zu is of another graph", i);
-	node->inputs = weft_scope_copy(scope, desc->inputs, count, sizeof(struct weft_value *));
-	node->nr_inputs = (uint32_t)count;
-}
-
-static void add_node(void *context)
-{
-	struct change *change = context;
-	const struct weft_node_desc *desc = change->desc;
-	struct weft_graph *graph = change->graph;
-	struct weft_scope *scope = &graph->scope;
-	struct weft_node *node = weft_scope_alloc(scope, 1, sizeof(*node));
-	bool named = desc->name && *desc->name;
-	char label[LABEL_SIZE];
-
-	if (named)
-		snprintf(label, sizeof(label), "node \"" LABEL_NAME "\" (%.80s)", desc->name,
-			 desc->op);
-	else
-		snprintf(label, sizeof(label), "node %u (%.80s)", graph->nr_nodes, desc->op);
-	scope->label = node->label = copy_text(scope, label);
-
-	node->op = weft_op_find(desc->op);
-	if (!node->op)
-		weft_scope_fail(scope, -ENOTSUP, "the operator is not supported%s",
-				weft_op_why_missing(desc->op));
-	node->name = named ? copy_text(scope, desc->name) : node->op->name;
-	/* A number, since programs that leave the opset out must keep their meaning. */
-	node->opset = desc->opset ? desc->opset : 27;
-	if (desc->nr_inputs > UINT32_MAX || desc->nr_outputs > UINT32_MAX)
-		weft_scope_fail(scope, -E2BIG, "it has 2^32 or more inputs or outputs");
-	copy_attributes(graph, node, desc);
-	copy_inputs(graph, node, desc);
-
-	node->nr_outputs = desc->nr_outputs ? (uint32_t)desc->nr_outputs : 1;
-	weft_signature_admit(scope, node);
-	node->outputs = weft_scope_alloc(scope, node->nr_outputs, sizeof(*node->outputs));
-	for (uint32_t i = 0; i < node->nr_outputs; i++)
-		node->outputs[i] = (struct weft_value){ graph, graph->nr_values++ };
-	change->node = *graph->last_node = node;
-	graph->last_node = &node->next;
-	graph->nr_nodes++;
-}
-
-int weft_graph_add_node(struct weft_graph *graph, const struct weft_node_desc *desc,
-			struct weft_value **outputs)
-{
-	struct weft_node_desc known;
-	struct change change = { graph, .desc = &known };
-	int err = weft_struct_read(&known, sizeof(known), desc, "weft_node_desc");
-
-	if (err)
-		return err;
-	if (!known.op || known.reserved || (known.nr_inputs && !known.inputs) ||
-	    (known.nr_attributes && !known.attributes))
-		return weft_fail(-EINVAL, "weft_node_desc lacks an operator or an array, or sets "
-					  "a reserved member");
-	err = apply(add_node, &change);
-	for (uint32_t i = 0; !err && i < change.node->nr_outputs; i++)
-		outputs[i] = &change.node->outputs[i];
-	return err;
-}
-
-size_t weft_graph_nr_inputs(const struct weft_graph *graph)
-{
-	return graph->inputs.count;
-}
-
-const char *weft_graph_input_name(const struct weft_graph *graph, size_t index)
-{
-	return index < graph->inputs.count ? graph->inputs.items[index].name : NULL;
-}
-
-const struct weft_type *weft_graph_input_type(const struct weft_graph *graph, size_t index)
-{
-	return index < graph->inputs.count ? &graph->inputs.items[index].value->type : NULL;
-}
-
-size_t weft_graph_nr_outputs(const struct weft_graph *graph)
-{
-	return graph->outputs.count;
-}
-
-const char *weft_graph_output_name(const struct weft_graph *graph, size_t index)
-{
-	return index < graph->outputs.count ? graph->outputs.items[index].name : NULL;
-}
-
-size_t weft_graph_nr_nodes(const struct weft_graph *graph)
-{
-	return graph->nr_nodes;
+	return weft_hub_listen(graph->hub, kinds, callback, context, listener);
 }

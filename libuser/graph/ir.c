@@ -143,7 +143,7 @@ void weft_ir_sort(struct weft_ir *ir, struct weft_prim **roots, size_t nr_roots)
 	}
 }
 
-void weft_ir_blame(struct weft_ir *ir, const struct weft_node *origin)
+void weft_ir_blame(struct weft_ir *ir, const struct weft_origin *origin)
 {
 	ir->origin = origin;
 	ir->scope.label = origin ? origin->label : NULL;

@@ -30,8 +30,8 @@
 #define WEFT_MAX_KNOWN 256
 
 enum weft_prim_kind {
-	WEFT_PRIM_INPUT, /* p.input */
-	WEFT_PRIM_DATA, /* p.value, a constant of the graph */
+	WEFT_PRIM_INPUT, /* p.input, its cell */
+	WEFT_PRIM_DATA, /* a constant of the graph, told from others by p.address */
 	WEFT_PRIM_KNOWN, /* a small integer or bool tensor whose elements are syms */
 
 	WEFT_PRIM_RESHAPE,
@@ -89,7 +89,7 @@ enum weft_weights {
 union weft_params {
 	uint32_t words[20];
 	uint32_t input;
-	uint32_t value;
+	uint64_t address;
 	uint32_t axis;
 	uint32_t perm[WEFT_MAX_RANK];
 	struct {
@@ -134,6 +134,30 @@ struct weft_home {
 	uint64_t offset;
 	uint32_t slot; /* never the arena's, so 0 means no home */
 	bool shared; /* in memory that the host maps, rather than the engine's own */
+	bool donated; /* an input that may be overwritten once it has been read */
+};
+
+/* A node as it was lowered. One in a nested graph has an origin for each use of that graph. */
+struct weft_origin {
+	const struct weft_node *node;
+	const char *id; /* its path from the graph that is being lowered */
+	const char *label;
+	uint32_t index;
+	struct weft_prim **in, **out; /* before the passes */
+	const struct weft_body *inlined; /* if it was lowered by lowering that */
+};
+
+/* How far a graph's run has come with a node whose lowering needs the results of earlier ones. */
+enum weft_progress {
+	WEFT_NOT_BEGUN,
+	WEFT_INPUTS_READ, /* its inputs have been computed, and the host can read them */
+	WEFT_MEASURED, /* so has what weft_call_measure() asks for */
+};
+
+/* Where a segment of a graph begins. */
+struct weft_position {
+	uint32_t node;
+	uint32_t progress;
 };
 
 struct weft_prim {
@@ -150,7 +174,7 @@ struct weft_prim {
 
 	/* What follows from that. */
 	struct weft_ir *ir;
-	const struct weft_node *origin; /* NULL for inputs and constants */
+	const struct weft_origin *origin; /* NULL for inputs and constants */
 	bool constant; /* the same in every run, whatever the shapes */
 
 	/* Set by weft_ir_sort(). */
@@ -166,9 +190,20 @@ struct weft_ir {
 	struct weft_sym_pool syms;
 	struct weft_set set;
 	const struct weft_graph *graph;
-	const struct weft_node *origin; /* given to new primitives */
+	const struct weft_origin *origin; /* given to new primitives */
+	struct weft_origin **origins;
+	uint32_t nr_origins;
+
+	/* The segment, and its ports, each of which has a cell: see graph/lower.h. */
+	struct weft_position start, end;
+	const struct weft_node *host; /* runs on the host after the segment, and before its end */
+	bool last; /* its outputs are the graph's */
 	struct weft_prim **inputs, **outputs;
-	bool by_value[WEFT_MAX_PORTS]; /* the inputs that decide shapes, and so are known tensors */
+	uint32_t nr_inputs, nr_outputs;
+	uint32_t *output_cells;
+	uint32_t by_value[WEFT_MAX_PORTS], nr_by_value; /* cells whose elements decide shapes */
+	struct weft_lowering *lowering; /* while it is under way */
+
 	struct weft_prim **order; /* from the latest weft_ir_sort() */
 	uint32_t nr_ordered, nr_prims, epoch;
 	struct weft_visit *stack;
@@ -191,7 +226,7 @@ void weft_ir_sort(struct weft_ir *ir, struct weft_prim **roots, size_t nr_roots)
 struct weft_prim *weft_prim_resolve(struct weft_prim *prim);
 
 /* Makes new primitives and failures belong to @origin, which may be NULL. */
-void weft_ir_blame(struct weft_ir *ir, const struct weft_node *origin);
+void weft_ir_blame(struct weft_ir *ir, const struct weft_origin *origin);
 
 /* The type for @values of the syms, or for their hints if that is NULL. */
 struct weft_type weft_prim_type(const struct weft_prim *prim, const int64_t *values);

@@ -16,7 +16,7 @@ struct weft_prim *weft_prim_kernel(uint32_t kind, const struct weft_shape *shape
 struct weft_prim *weft_prim_vary(const struct weft_prim *prim, struct weft_prim **inputs,
 				 const union weft_params *params)
 {
-	const struct weft_node *origin = prim->ir->origin;
+	const struct weft_origin *origin = prim->ir->origin;
 	struct weft_prim key = *prim, *result;
 
 	key.dtype = inputs[0]->dtype;

@@ -45,14 +45,4 @@ const struct weft_signature *weft_op_signature(const struct weft_op *op);
 /* The end of a sentence that says that operator @name is not supported; often empty. */
 const char *weft_op_why_missing(const char *name);
 
-/* Lowers @graph into @ir, which is zeroed, with the checked @feed as hints. */
-int weft_graph_lower(const struct weft_graph *graph, const struct weft_feed *feed,
-		     struct weft_ir *ir);
-
-/*
- * For an operator that needs the elements of @prim, which are not known. If the values of small
- * integer inputs could make them so, the lowering starts again with those. Otherwise this returns.
- */
-void weft_lower_with_values(struct weft_prim *prim);
-
 #endif

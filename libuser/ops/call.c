@@ -9,7 +9,8 @@
 
 const struct weft_attribute *weft_attr(struct weft_call *call, const char *name, uint32_t kind)
 {
-	static const char *const kinds[] = { "integers", "floats", "a string", "a tensor" };
+	static const char *const kinds[] = { "integers", "floats", "a string", "a tensor",
+					     "a graph" };
 
 	for (uint32_t i = 0; i < call->node->nr_attributes; i++) {
 		const struct weft_attribute *attribute = &call->node->attributes[i];

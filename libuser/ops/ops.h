@@ -3,7 +3,7 @@
 #ifndef WEFT_OPS_OPS_H
 #define WEFT_OPS_OPS_H
 
-#include "graph/op.h"
+#include "graph/lower.h"
 
 /* One table per file, each ending with an empty entry. */
 extern const struct weft_op weft_activation_ops[];

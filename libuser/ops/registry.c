@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "graph/signature.h"
+#include "ops/control.h"
 #include "ops/ops.h"
 
 /* clang-format off */
@@ -12,6 +13,7 @@ static const struct weft_op *const tables[] = {
 	weft_activation_ops,
 	weft_arithmetic_ops,
 	weft_attention_ops,
+	weft_control_ops,
 	weft_conv_ops,
 	weft_einsum_ops,
 	weft_index_ops,

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* Finding the constants that a compiled graph reads, and keeping them. */
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "run/constants.h"
 
 #define ALIGNMENT 256
+/* Folding may make this much, and so many times the graph's own data, which widening can need. */
+#define FOLD_ALLOWANCE (UINT64_C(4) << 30)
+#define FOLD_GROWTH 16
 
 struct placing {
 	struct weft_constants *constants;
@@ -14,6 +19,7 @@ struct placing {
 	struct weft_constant **places;
 	size_t count, nr_new;
 	uint64_t new_bytes;
+	struct weft_holding *holding;
 };
 
 /* Pointers differ from one compilation to the next, so only values go in. */
@@ -48,7 +54,7 @@ static bool *find_read(struct weft_ir *ir)
 {
 	bool *read = weft_scope_alloc(&ir->scope, ir->nr_ordered, sizeof(*read));
 
-	for (uint32_t i = 0; i < ir->graph->outputs.count; i++)
+	for (uint32_t i = 0; i < ir->nr_outputs; i++)
 		read[ir->outputs[i]->index] = true;
 	for (uint32_t i = ir->nr_ordered; i--;) {
 		const struct weft_prim *prim = ir->order[i];
@@ -66,34 +72,76 @@ static void add(struct placing *placing, struct weft_prim *prim, struct weft_con
 	placing->places[placing->count++] = place;
 }
 
+static uint64_t size_of(const struct weft_prim *prim)
+{
+	struct weft_type type = weft_prim_type(prim, NULL);
+	uint64_t size = 0;
+
+	weft_scope_check(&prim->ir->scope, weft_type_bytes(&type, &size));
+	return size;
+}
+
+static uint64_t fold_limit(const struct weft_ir *ir)
+{
+	uint64_t data = 0;
+
+	for (uint32_t i = 0; i < ir->nr_ordered; i++)
+		if (ir->order[i]->kind == WEFT_PRIM_DATA)
+			data += size_of(ir->order[i]);
+	return FOLD_ALLOWANCE + FOLD_GROWTH * data;
+}
+
+/* Operands count too, since reducing a vast broadcast makes little but takes for ever. */
+static void check_size(const struct weft_prim *prim, uint64_t size, uint64_t limit)
+{
+	for (uint32_t i = 0; i < prim->nr_inputs; i++)
+		if (prim->inputs[i] && size < size_of(prim->inputs[i]))
+			size = size_of(prim->inputs[i]);
+	if (size <= limit)
+		return;
+	weft_ir_blame(prim->ir, prim->origin);
+	weft_ir_fail(prim->ir, -E2BIG,
+		     "constants would fold to %" PRIu64
+		     " bytes, over this graph's limit of %" PRIu64,
+		     size, limit);
+}
+
 static void survey(void *context)
 {
 	struct placing *placing = context;
-	const struct weft_constants *constants = placing->constants;
 	struct weft_ir *ir = placing->ir;
 	struct weft_constant *all, **kept;
+	struct weft_set known = { 0 };
+	uint64_t limit;
 	bool *read;
 
-	weft_ir_sort(ir, ir->outputs, ir->graph->outputs.count);
+	weft_ir_sort(ir, ir->outputs, ir->nr_outputs);
 	read = find_read(ir);
+	limit = fold_limit(ir);
 	all = weft_scope_alloc(&ir->scope, ir->nr_ordered, sizeof(*all));
 	kept = weft_scope_alloc(&ir->scope, ir->nr_ordered, sizeof(void *));
 	placing->prims = weft_scope_alloc(&ir->scope, ir->nr_ordered, sizeof(void *));
 	placing->places = weft_scope_alloc(&ir->scope, ir->nr_ordered, sizeof(void *));
+	placing->holding->stores = weft_scope_alloc(&ir->scope, ir->nr_ordered, sizeof(void *));
+	for (struct weft_store *store = placing->constants->stores; store; store = store->next)
+		for (size_t i = 0; i < store->count; i++)
+			weft_set_add(&ir->scope, &known, store->constants[i].digest[0],
+				     &store->constants[i]);
 
 	for (uint32_t i = 0; i < ir->nr_ordered; i++) {
 		struct weft_prim *prim = ir->order[i];
-		struct weft_type type = weft_prim_type(prim, NULL);
 
 		for (int half = 0; prim->constant && half < 2; half++)
 			all[i].digest[half] = digest_of(prim, all, half);
-		if (!read[i] || !is_stored(prim))
+		if (!is_stored(prim))
 			continue;
-		kept[i] = weft_set_find(&constants->set, all[i].digest[0], &all[i], same_digest);
+		all[i].size = size_of(prim);
+		check_size(prim, all[i].size + (read[i] ? placing->new_bytes : 0), limit);
+		if (!read[i])
+			continue;
+		kept[i] = weft_set_find(&known, all[i].digest[0], &all[i], same_digest);
 		if (kept[i])
 			continue;
-		weft_scope_check(&ir->scope, weft_type_bytes(&type, &all[i].size));
-		all[i].buffer = constants->nr_buffers;
 		all[i].offset = placing->new_bytes;
 		placing->new_bytes += weft_align_up(all[i].size, ALIGNMENT);
 		add(placing, prim, &all[i]);
@@ -104,70 +152,88 @@ static void survey(void *context)
 			add(placing, ir->order[i], kept[i]);
 }
 
-static void make_room(void *context)
+static void release_store(struct weft_store *store)
 {
-	struct weft_constants *constants = context;
-
-	constants->buffers = weft_scope_grow(&constants->scope, constants->buffers,
-					     constants->nr_buffers, sizeof(struct weft_buffer *));
+	if (--store->references)
+		return;
+	weft_buffer_release(store->buffer);
+	free(store);
 }
 
-static void remember(void *context)
-{
-	struct placing *placing = context;
-	struct weft_constants *constants = placing->constants;
-
-	for (size_t i = 0; i < placing->nr_new; i++) {
-		struct weft_constant *constant = weft_scope_copy(
-			&constants->scope, placing->places[i], 1, sizeof(*constant));
-
-		weft_set_add(&constants->scope, &constants->set, constant->digest[0], constant);
-	}
-}
-
-static int compute_new(struct placing *placing, struct weft_device *device, uint32_t first_slot)
+static int compute_new(struct placing *placing, struct weft_device *device)
 {
 	struct weft_constants *constants = placing->constants;
-	struct weft_buffer *buffer = NULL;
+	struct weft_store *store =
+		calloc(1, sizeof(*store) + placing->nr_new * sizeof(*store->constants));
 	int err;
 
-	if (first_slot + constants->nr_buffers >= WEFT_CMD_MAX_SLOTS)
-		return weft_fail(-E2BIG,
-				 "the shapes so far have needed too many sets of constants");
-	err = weft_scope_run(&constants->scope, make_room, constants);
+	if (!store)
+		return weft_no_memory();
+	store->references = 1;
+	store->count = placing->nr_new;
+	for (size_t i = 0; i < store->count; i++) {
+		placing->places[i]->store = store;
+		store->constants[i] = *placing->places[i];
+	}
+	err = weft_buffer_create(device, placing->new_bytes, WEFT_BUFFER_ENGINE, &store->buffer);
 	if (!err)
-		err = weft_buffer_create(device, placing->new_bytes, WEFT_BUFFER_ENGINE, &buffer);
-	if (!err)
-		err = weft_fold(device, placing->ir, placing->prims, placing->places,
-				placing->nr_new, buffer);
+		err = weft_fold(device, placing->ir, placing->prims, store);
 	if (err) {
-		weft_buffer_release(buffer);
+		release_store(store);
 		return err;
 	}
-	constants->buffers[constants->nr_buffers++] = buffer;
-	constants->count += placing->nr_new;
+	store->next = constants->stores;
+	constants->stores = store;
+	constants->nr_made += store->count;
 	constants->bytes += placing->new_bytes;
-	return weft_scope_run(&constants->scope, remember, placing);
+	return 0;
+}
+
+/* The position of @store in @holding, which takes it if need be. */
+static uint32_t hold(struct weft_holding *holding, struct weft_store *store)
+{
+	for (uint32_t i = 0; i < holding->count; i++)
+		if (holding->stores[i] == store)
+			return i;
+	store->references++;
+	holding->stores[holding->count] = store;
+	return holding->count++;
 }
 
 int weft_constants_place(struct weft_constants *constants, struct weft_device *device,
-			 struct weft_ir *ir, uint32_t first_slot)
+			 struct weft_ir *ir, uint32_t first_slot, struct weft_holding *holding)
 {
-	struct placing placing = { constants, ir };
+	struct placing placing = { constants, ir, .holding = holding };
 	int err = weft_scope_run(&ir->scope, survey, &placing);
 
 	if (!err && placing.nr_new)
-		err = compute_new(&placing, device, first_slot);
+		err = compute_new(&placing, device);
 	for (size_t i = 0; !err && i < placing.count; i++)
 		placing.prims[i]->home =
 			(struct weft_home){ placing.places[i]->offset,
-					    first_slot + placing.places[i]->buffer };
+					    first_slot + hold(holding, placing.places[i]->store) };
+	/* The last slot is kept for what listeners ask of a run. */
+	if (!err && first_slot + holding->count >= WEFT_CMD_MAX_SLOTS)
+		return weft_fail(-E2BIG,
+				 "the graph has too many inputs, outputs and sets of constants");
 	return err;
 }
 
-void weft_constants_fini(struct weft_constants *constants)
+void weft_holding_release(struct weft_holding *holding)
 {
-	for (uint32_t i = 0; i < constants->nr_buffers; i++)
-		weft_buffer_release(constants->buffers[i]);
-	weft_arena_free(&constants->scope.arena);
+	for (uint32_t i = 0; i < holding->count; i++)
+		release_store(holding->stores[i]);
+}
+
+void weft_constants_prune(struct weft_constants *constants, bool all)
+{
+	for (struct weft_store **link = &constants->stores, *store; (store = *link);) {
+		if (!all && store->references > 1) {
+			link = &store->next;
+			continue;
+		}
+		*link = store->next;
+		constants->bytes -= weft_buffer_size(store->buffer);
+		release_store(store);
+	}
 }

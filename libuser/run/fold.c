@@ -72,11 +72,14 @@ static int fold_batch(struct folder *folder)
 		.engine = weft_device_engine(folder->device),
 		.targets = folder->targets,
 		.nr_targets = folder->count,
-		.nr_slots = NR_SLOTS,
-		.reuse = true,
+		.limits.max_streams = 1,
 	};
-	struct weft_replay replay = { 0 };
+	const struct weft_dispatch dispatch = { folder->queue, folder->regions, NR_SLOTS,
+						.wait = true };
 	struct weft_recording recording;
+	const struct weft_encode_options encoding = { &(struct weft_section){ &recording }, 1,
+						      options.engine, NR_SLOTS };
+	struct weft_replay *replay = NULL;
 	struct weft_scope scope = { 0 };
 	void *memory;
 	int err = weft_scope_run(&ir->scope, sort_batch, folder);
@@ -91,13 +94,11 @@ static int fold_batch(struct folder *folder)
 		err = weft_record(&scope, &options, &recording);
 	}
 	if (!err)
-		err = reserve(folder, WEFT_ARENA_SLOT, recording.plan.arena_size,
-			      WEFT_BUFFER_ENGINE);
+		err = reserve(folder, WEFT_ARENA_SLOT, recording.arena_size, WEFT_BUFFER_ENGINE);
 	if (!err)
-		err = weft_replay_init(&replay, folder->device, &recording);
+		err = weft_replay_create(folder->device, &encoding, &replay);
 	if (!err)
-		err = weft_replay_submit(&replay, folder->queue, folder->regions, NR_SLOTS, true,
-					 NULL);
+		err = weft_replay_submit(replay, &dispatch);
 
 	for (uint32_t i = 0; i < ir->nr_ordered; i++)
 		if (ir->order[i]->home.slot == STAGING_SLOT)
@@ -105,17 +106,19 @@ static int fold_batch(struct folder *folder)
 	/* Later batches read these results, rather than compute them again. */
 	for (size_t i = 0; i < folder->count; i++)
 		folder->prims[i]->home = folder->targets[i].home;
-	weft_replay_fini(&replay);
+	weft_replay_destroy(replay);
 	weft_arena_free(&scope.arena);
 	return err;
 }
 
 int weft_fold(struct weft_device *device, struct weft_ir *ir, struct weft_prim **prims,
-	      struct weft_constant *const *places, size_t count, struct weft_buffer *buffer)
+	      const struct weft_store *store)
 {
+	const struct weft_constant *places = store->constants;
+	struct weft_buffer *buffer = store->buffer;
 	struct folder folder = { device, ir };
 	int err = weft_queue_create(device, NULL, &folder.queue);
-	size_t next = 0;
+	size_t next = 0, count = store->count;
 
 	folder.regions[CONSTANTS_SLOT] =
 		(struct weft_region){ buffer, 0, weft_buffer_size(buffer), WEFT_REGION_WRITE };
@@ -124,12 +127,12 @@ int weft_fold(struct weft_device *device, struct weft_ir *ir, struct weft_prim *
 
 		folder.prims = &prims[next];
 		for (folder.count = 0; next < count && folder.count < BATCH_COUNT; next++) {
-			bytes += places[next]->size;
+			bytes += places[next].size;
 			if (folder.count && bytes > BATCH_BYTES)
 				break;
 			folder.targets[folder.count++] =
 				(struct weft_target){ prims[next],
-						      { places[next]->offset, CONSTANTS_SLOT } };
+						      { places[next].offset, CONSTANTS_SLOT } };
 		}
 		err = fold_batch(&folder);
 	}

@@ -1,38 +1,44 @@
 // SPDX-License-Identifier: MIT
-/* Loading and submitting a recording. */
+/* Loading and submitting recordings. */
 #include <stdlib.h>
 
 #include "run/replay.h"
 
-int weft_replay_init(struct weft_replay *replay, struct weft_device *device,
-		     const struct weft_recording *recording)
+int weft_replay_create(struct weft_device *device, const struct weft_encode_options *options,
+		       struct weft_replay **replay)
 {
-	replay->programs = calloc(recording->nr_parts, sizeof(struct weft_program *));
-	if (!replay->programs)
-		return weft_no_memory();
-	for (; replay->nr_programs < recording->nr_parts; replay->nr_programs++) {
-		const struct weft_part *part = &recording->parts[replay->nr_programs];
-		struct weft_program_desc desc = { sizeof(desc), part->code, part->size,
-						  part->labels, part->nr_commands };
-		int err =
-			weft_program_create(device, &desc, &replay->programs[replay->nr_programs]);
+	struct weft_scope scope = { 0 };
+	struct weft_replay *new = NULL;
+	struct weft_part *parts;
+	size_t nr_parts;
+	int err = weft_encode(&scope, options, &parts, &nr_parts);
 
-		if (err)
-			return err;
+	if (!err) {
+		new = calloc(1, sizeof(*new) + nr_parts * sizeof(struct weft_program *));
+		err = new ? 0 : weft_no_memory();
 	}
-	return 0;
+	for (size_t i = 0; !err && i < nr_parts; i++) {
+		struct weft_program_desc desc = { sizeof(desc), parts[i].code, parts[i].size,
+						  parts[i].labels, parts[i].nr_commands };
+
+		err = weft_program_create(device, &desc, &new->programs[new->nr_programs++]);
+	}
+	weft_arena_free(&scope.arena);
+	if (err)
+		weft_replay_destroy(new);
+	else
+		*replay = new;
+	return err;
 }
 
-void weft_replay_fini(struct weft_replay *replay)
+void weft_replay_destroy(struct weft_replay *replay)
 {
-	for (size_t i = 0; i < replay->nr_programs; i++)
+	for (size_t i = 0; replay && i < replay->nr_programs; i++)
 		weft_program_release(replay->programs[i]);
-	free(replay->programs);
+	free(replay);
 }
 
-int weft_replay_submit(const struct weft_replay *replay, struct weft_queue *queue,
-		       const struct weft_region *regions, size_t nr_regions, bool wait,
-		       struct weft_fence **fence)
+int weft_replay_submit(const struct weft_replay *replay, const struct weft_dispatch *dispatch)
 {
 	struct weft_fence *previous = NULL;
 	size_t done = 0;
@@ -44,21 +50,22 @@ int weft_replay_submit(const struct weft_replay *replay, struct weft_queue *queu
 		struct weft_fence *next = NULL;
 		size_t count = 0;
 
-		for (; count < WEFT_MAX_BATCH && done < replay->nr_programs; count++)
+		for (; count < WEFT_MAX_BATCH && done < replay->nr_programs; count++, done++)
 			jobs[count] = (struct weft_job){
 				.size = sizeof(*jobs),
-				.program = replay->programs[done++],
-				.regions = regions,
-				.nr_regions = nr_regions,
-				.waits = &previous,
-				.nr_waits = previous && !count,
+				.program = replay->programs[done],
+				.regions = dispatch->regions,
+				.nr_regions = dispatch->nr_regions,
+				.waits = done ? &previous : dispatch->waits,
+				.nr_waits = done ? previous && !count : dispatch->nr_waits,
 				.flags = count ? WEFT_JOB_CHAINED : 0,
 			};
-		if (wait)
-			err = weft_queue_run(queue, jobs, count);
+		if (dispatch->wait)
+			err = weft_queue_run(dispatch->queue, jobs, count);
 		else
-			err = weft_queue_submit(queue, jobs, count,
-						done < replay->nr_programs ? &next : fence);
+			err = weft_queue_submit(dispatch->queue, jobs, count,
+						done < replay->nr_programs ? &next :
+									     dispatch->fence);
 		weft_fence_release(previous);
 		previous = next;
 	}

@@ -1,25 +1,31 @@
 /* SPDX-License-Identifier: MIT */
-/* A recording as programs on a device, which run as one chain of jobs. */
+/* Recordings as programs on a device, which run as one chain of jobs. */
 #ifndef WEFT_RUN_REPLAY_H
 #define WEFT_RUN_REPLAY_H
 
 #include <weft/device.h>
 
-#include "compile/record.h"
+#include "compile/encode.h"
 
 struct weft_replay {
-	struct weft_program **programs;
 	size_t nr_programs;
+	struct weft_program *programs[];
 };
 
-/* @replay starts zeroed, and needs weft_replay_fini() whatever the result. */
-int weft_replay_init(struct weft_replay *replay, struct weft_device *device,
-		     const struct weft_recording *recording);
-void weft_replay_fini(struct weft_replay *replay);
+/* How a replay is sent. */
+struct weft_dispatch {
+	struct weft_queue *queue;
+	struct weft_region *regions; /* with room for one more */
+	size_t nr_regions;
+	struct weft_fence *const *waits;
+	size_t nr_waits;
+	bool wait; /* for the end */
+	struct weft_fence **fence; /* otherwise; may be NULL */
+};
 
-/* Submits and, if @wait, waits. Otherwise @fence, which may be NULL, tells of the end. */
-int weft_replay_submit(const struct weft_replay *replay, struct weft_queue *queue,
-		       const struct weft_region *regions, size_t nr_regions, bool wait,
-		       struct weft_fence **fence);
+int weft_replay_create(struct weft_device *device, const struct weft_encode_options *options,
+		       struct weft_replay **replay);
+void weft_replay_destroy(struct weft_replay *replay);
+int weft_replay_submit(const struct weft_replay *replay, const struct weft_dispatch *dispatch);
 
 #endif

@@ -7,12 +7,6 @@
 #include "run/tensor.h"
 #include "weft_cmd.h"
 
-bool weft_type_equal(const struct weft_type *a, const struct weft_type *b)
-{
-	return a->dtype == b->dtype && a->rank == b->rank &&
-	       !memcmp(a->dims, b->dims, (size_t)a->rank * sizeof(*a->dims));
-}
-
 int weft_region_check(const struct weft_buffer *buffer, uint64_t offset, uint64_t size,
 		      const char *what)
 {
@@ -43,7 +37,7 @@ int weft_tensor_wrap(struct weft_buffer *buffer, uint64_t offset, const struct w
 	new = malloc(sizeof(*new));
 	if (!new)
 		return weft_no_memory();
-	*new = (struct weft_tensor){ *type, { weft_buffer_retain(buffer), offset, bytes } };
+	*new = (struct weft_tensor){ 1, *type, { weft_buffer_retain(buffer), offset, bytes } };
 	*tensor = new;
 	return 0;
 }
@@ -68,11 +62,34 @@ int weft_tensor_create(struct weft_device *device, const struct weft_type *type,
 	return err;
 }
 
+struct weft_tensor *weft_tensor_retain(struct weft_tensor *tensor)
+{
+	tensor->references++;
+	return tensor;
+}
+
 void weft_tensor_release(struct weft_tensor *tensor)
 {
-	if (tensor)
-		weft_buffer_release(tensor->region.buffer);
+	if (!tensor || --tensor->references)
+		return;
+	if (tensor->lease)
+		weft_lease_end(tensor->lease);
+	weft_buffer_release(tensor->region.buffer);
 	free(tensor);
+}
+
+struct weft_tensor *weft_tensor_pin(struct weft_tensor *tensor)
+{
+	if (tensor && tensor->lease)
+		weft_lease_add_pins(tensor->lease, 1);
+	return tensor ? weft_tensor_retain(tensor) : NULL;
+}
+
+void weft_tensor_unpin(struct weft_tensor *tensor)
+{
+	if (tensor && tensor->lease)
+		weft_lease_add_pins(tensor->lease, -1);
+	weft_tensor_release(tensor);
 }
 
 const struct weft_type *weft_tensor_type(const struct weft_tensor *tensor)
@@ -80,12 +97,28 @@ const struct weft_type *weft_tensor_type(const struct weft_tensor *tensor)
 	return &tensor->type;
 }
 
+void weft_tensor_get_region(struct weft_tensor *tensor, struct weft_region *region)
+{
+	if (tensor->lease)
+		weft_lease_set_mapped(tensor->lease, true);
+	*region = tensor->region;
+}
+
 int weft_tensor_map(struct weft_tensor *tensor, void **data)
 {
+	struct weft_region region;
 	void *memory;
 	int err = weft_buffer_map(tensor->region.buffer, &memory);
 
-	if (!err)
-		*data = (char *)memory + tensor->region.offset;
-	return err;
+	if (err)
+		return err;
+	weft_tensor_get_region(tensor, &region);
+	*data = (char *)memory + region.offset;
+	return 0;
+}
+
+void weft_tensor_unmap(struct weft_tensor *tensor)
+{
+	if (tensor->lease)
+		weft_lease_set_mapped(tensor->lease, false);
 }

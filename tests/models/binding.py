@@ -35,6 +35,7 @@ class Stats(c.Structure):
         ("constant_bytes", c.c_uint64),
         ("setup_hits", c.c_uint64),
         ("setup_misses", c.c_uint64),
+        ("nr_setups", c.c_uint64),
     )
 
 
@@ -57,10 +58,10 @@ class Session:
         self.lib = lib = c.CDLL(str(BUILD / "libweft.so"))
         lib.weft_last_error.restype = lib.weft_graph_input_name.restype = c.c_char_p
         lib.weft_graph_nr_inputs.restype = lib.weft_graph_nr_outputs.restype = c.c_size_t
-        lib.weft_operation_output_type.restype = c.POINTER(Type)
+        lib.weft_tensor_type.restype = c.POINTER(Type)
         self.tensors = ExitStack()
         self.inputs: list[Array] = []
-        self.outputs: list[Array] = []
+        self.set_up_again = True
 
         with ExitStack() as stack:
             options = DeviceOptions(c.sizeof(DeviceOptions), b"embedded", None, threads)
@@ -85,13 +86,19 @@ class Session:
 
     def run(self, feed: Feed) -> list[Array]:
         """Copies the inputs in and the outputs out. Only new types cause a new set-up."""
-        values = [feed[name] for name in self.names]
-        if [(v.dtype, v.shape) for v in values] != [(v.dtype, v.shape) for v in self.inputs]:
+        values = [np.asarray(feed[name], order="C") for name in self.names]
+        types = [(v.dtype, v.shape) for v in values]
+        if self.set_up_again or types != [(v.dtype, v.shape) for v in self.inputs]:
             self._prepare(values)
         for tensor, value in zip(self.inputs, values, strict=True):
             tensor[...] = value
         self._call("operation_run", self.operation, self.queue)
-        return [tensor.copy() for tensor in self.outputs]
+        with ExitStack() as stack:
+            outputs = [
+                self._make(stack, "tensor", "operation_get_output", self.operation, c.c_size_t(i))
+                for i in range(self.nr_outputs)
+            ]
+            return [self._view(tensor).copy() for tensor in outputs]
 
     def stats(self) -> Stats:
         stats = Stats(c.sizeof(Stats))
@@ -108,31 +115,31 @@ class Session:
         owner.callback(getattr(self.lib, f"weft_{kind}_release"), handle)
         return handle
 
-    def _make_tensors(self, types: list[Type]) -> tuple[c.Array[c.c_void_p], list[Array]]:
-        """New tensors' handles, and arrays over their memory."""
-        handles, arrays = [], []
-        for each in types:
-            args = self.device, c.byref(each), None
-            handles.append(self._make(self.tensors, "tensor", "tensor_create", *args))
-            data = c.POINTER(c.c_uint8)()
-            self._call("tensor_map", handles[-1], c.byref(data))
-            dtype, shape = tensor_dtype_to_np_dtype(each.dtype), each.dims[: each.rank]
-            memory = np.ctypeslib.as_array(data, (int(np.prod(shape)) * dtype.itemsize,))
-            arrays.append(memory.view(dtype).reshape(shape))
-        return (c.c_void_p * len(handles))(*handles), arrays
+    def _view(self, tensor: c.c_void_p) -> Array:
+        """An array over the tensor's memory."""
+        kind, data = self.lib.weft_tensor_type(tensor).contents, c.POINTER(c.c_uint8)()
+        self._call("tensor_map", tensor, c.byref(data))
+        dtype, shape = tensor_dtype_to_np_dtype(kind.dtype), kind.dims[: kind.rank]
+        memory = np.ctypeslib.as_array(data, (int(np.prod(shape)) * dtype.itemsize,))
+        return memory.view(dtype).reshape(shape)
 
     def _prepare(self, values: list[Array]) -> None:
-        self.inputs, self.outputs = [], []
+        self.set_up_again = True
         self.tensors.close()
-        types = [Type(np_dtype_to_tensor_dtype(v.dtype), v.ndim, v.shape) for v in values]
-        count = len(types)
-        self._call("operation_setup", self.operation, (Type * count)(*types), c.c_size_t(count))
-        output_types = [
-            self.lib.weft_operation_output_type(self.operation, c.c_size_t(index)).contents
-            for index in range(self.nr_outputs)
+        count = len(values)
+        types = (Type * count)(
+            *(Type(np_dtype_to_tensor_dtype(v.dtype), v.ndim, v.shape) for v in values)
+        )
+        by_value = self.lib.weft_operation_setup(self.operation, types, c.c_size_t(count)) != 0
+        if by_value:
+            data = (c.c_void_p * count)(*(v.ctypes.data for v in values))
+            args = self.operation, types, data, c.c_size_t(count)
+            self._call("operation_setup_with_values", *args)
+        inputs = [
+            self._make(self.tensors, "tensor", "tensor_create", self.device, c.byref(each), None)
+            for each in types
         ]
-        inputs, input_arrays = self._make_tensors(types)
-        outputs, output_arrays = self._make_tensors(output_types)
-        arguments = Arguments(c.sizeof(Arguments), inputs, len(inputs), outputs, len(outputs))
+        arguments = Arguments(c.sizeof(Arguments), (c.c_void_p * count)(*inputs), count)
         self._call("operation_prepare", self.operation, c.byref(arguments))
-        self.inputs, self.outputs = input_arrays, output_arrays
+        self.inputs = [self._view(tensor) for tensor in inputs]
+        self.set_up_again = by_value

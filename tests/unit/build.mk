@@ -4,7 +4,7 @@
 KSELFTEST := $(WEFT_CACHE)/kselftest
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/%,$(wildcard tests/unit/*_test.c))
 # The names of those that `make test` also runs under ThreadSanitizer.
-TSAN_TESTS := device embedded
+TSAN_TESTS := device embedded model
 UNIT_SUPPORT := $(call objects,tests/unit/support/*.c)
 
 $(O)/obj/tests/unit/%.o: PART_FLAGS += -I. -Ilibuser -Ilibuser/include -Ifirmware \

@@ -37,6 +37,7 @@ int weft_set_error(int code, const char *format, ...) __attribute__((format(prin
 
 /* Element types, numbered as in ONNX. */
 enum weft_dtype {
+	WEFT_ANY_DTYPE = 0, /* not a type: it stands where a set-up or a run will choose one */
 	WEFT_FLOAT32 = 1,
 	WEFT_UINT8 = 2,
 	WEFT_INT8 = 3,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Tensors: a type and a place in a device's buffer. Both are fixed, so threads may share one. */
+/* Tensors, each a type and a place in a device's buffer, and pools of them. */
 #ifndef WEFT_TENSOR_H
 #define WEFT_TENSOR_H
 
@@ -11,6 +11,8 @@ extern "C" {
 
 struct weft_tensor;
 
+/* Threads may share a tensor, since neither its type nor its buffer ever changes. */
+
 /* A tensor in a new, mappable buffer, holding a copy of @data, or zeros if that is NULL. */
 int weft_tensor_create(struct weft_device *device, const struct weft_type *type, const void *data,
 		       struct weft_tensor **tensor);
@@ -19,12 +21,40 @@ int weft_tensor_create(struct weft_device *device, const struct weft_type *type,
 int weft_tensor_wrap(struct weft_buffer *buffer, uint64_t offset, const struct weft_type *type,
 		     struct weft_tensor **tensor);
 
+struct weft_tensor *weft_tensor_retain(struct weft_tensor *tensor);
 void weft_tensor_release(struct weft_tensor *tensor);
 
 const struct weft_type *weft_tensor_type(const struct weft_tensor *tensor);
 
 /* The elements, for as long as the tensor lives. Fails as weft_buffer_map() does. */
 int weft_tensor_map(struct weft_tensor *tensor, void **data);
+
+/* Where the tensor lies. The buffer is the tensor's reference, not a new one. */
+void weft_tensor_get_region(struct weft_tensor *tensor, struct weft_region *region);
+
+/*
+ * A pool hands out tensors from one mappable buffer, for callers that must bound their memory or
+ * make tensors often. Any thread may use it. A tensor's space comes back once it is released and
+ * the launches that use it have ended.
+ *
+ * When enough is free but no gap is large enough, the pool moves idle tensors together, keeping
+ * their contents, and tries once more. A tensor is idle unless an operation is prepared with it, a
+ * capture holds it, a launch that uses it has not ended, or its address is out: from
+ * weft_tensor_map() or weft_tensor_get_region() until weft_tensor_unmap().
+ */
+struct weft_pool;
+
+#define WEFT_POOL_ALIGNMENT 64 /* each tensor takes a multiple of this */
+
+int weft_pool_create(struct weft_device *device, uint64_t capacity, struct weft_pool **pool);
+void weft_pool_release(struct weft_pool *pool);
+
+/* As weft_tensor_create(). -ENOMEM if the pool has no room. */
+int weft_pool_create_tensor(struct weft_pool *pool, const struct weft_type *type, const void *data,
+			    struct weft_tensor **tensor);
+
+/* Gives up every address of @tensor that is out. It matters only to a tensor of a pool. */
+void weft_tensor_unmap(struct weft_tensor *tensor);
 
 #ifdef __cplusplus
 }

@@ -4,12 +4,17 @@
 #define WEFT_WEFT_H
 
 #include <weft/base.h>
+#include <weft/capture.h>
+#include <weft/custom.h>
 #include <weft/device.h>
+#include <weft/event.h>
 #include <weft/graph.h>
 #include <weft/model.h>
 #include <weft/onnx.h>
-#include <weft/plan.h>
+#include <weft/operation.h>
 #include <weft/operators.h>
+#include <weft/plan.h>
+#include <weft/record.h>
 #include <weft/tensor.h>
 
 #endif
