@@ -10,6 +10,8 @@
 #include "file.h"
 
 #define MAX_MESSAGE_SIZE ((size_t)INT32_MAX)
+#define MAX_STRUCTURE_SIZE ((size_t)1 << 30)
+#define ALLOCATION_COST 16
 
 int weft_onnx_system_error(void)
 {
@@ -129,16 +131,28 @@ static int diagnose(const void *data, size_t size, const char *what, const char 
 }
 
 /* protobuf-c returns the same for bad bytes and for a failed allocation. */
-static void *noting_alloc(void *failed, size_t size)
-{
-	void *memory = malloc(size ? size : 1);
+struct budget {
+	size_t left;
+	int err;
+};
 
+static void *budget_alloc(void *context, size_t size)
+{
+	struct budget *budget = context;
+	void *memory;
+
+	if (size + ALLOCATION_COST > budget->left) {
+		budget->err = -E2BIG;
+		return NULL;
+	}
+	budget->left -= size + ALLOCATION_COST;
+	memory = malloc(size ? size : 1);
 	if (!memory)
-		*(bool *)failed = true;
+		budget->err = -ENOMEM;
 	return memory;
 }
 
-static void noting_free(void *failed, void *memory)
+static void budget_free(void *context, void *memory)
 {
 	free(memory);
 }
@@ -146,15 +160,19 @@ static void noting_free(void *failed, void *memory)
 static int parse(const ProtobufCMessageDescriptor *schema, const void *data, size_t size,
 		 const char *what, ProtobufCMessage **message)
 {
-	bool failed = false;
-	ProtobufCAllocator allocator = { noting_alloc, noting_free, &failed };
+	/* Two bytes of a file can ask for hundreds. Data takes at most 8 for each of its own. */
+	struct budget budget = { .left = 8 * size + MAX_STRUCTURE_SIZE };
+	ProtobufCAllocator allocator = { budget_alloc, budget_free, &budget };
 
 	if (size > MAX_MESSAGE_SIZE)
 		return too_large();
 	*message = protobuf_c_message_unpack(schema, &allocator, size, data);
 	if (*message)
 		return 0;
-	return failed ? no_memory() : diagnose(data, size, what, "it does not parse");
+	if (budget.err == -E2BIG)
+		return fail(-E2BIG, "has too many nodes or other parts: parsing it is past the "
+				    "limit of 1 GiB of memory");
+	return budget.err ? no_memory() : diagnose(data, size, what, "it does not parse");
 }
 
 int weft_onnx_parse_model(const void *data, size_t size, Onnx__Model **model)
@@ -176,6 +194,16 @@ int weft_onnx_parse_model(const void *data, size_t size, Onnx__Model **model)
 		onnx__model__free_unpacked(parsed, NULL);
 	else
 		*model = parsed;
+	return err;
+}
+
+int weft_onnx_parse_graph(const void *data, size_t size, Onnx__Graph **graph)
+{
+	ProtobufCMessage *message;
+	int err = parse(&onnx__graph__descriptor, data, size, "graph", &message);
+
+	if (!err)
+		*graph = (Onnx__Graph *)message;
 	return err;
 }
 

@@ -22,12 +22,14 @@ static int read_options(struct weft_onnx_options *to, const struct weft_onnx_opt
 				    "weft_onnx_options sets a member that libweft %s does not know",
 				    WEFT_VERSION);
 	memcpy(to, from, from->size < sizeof(*to) ? from->size : sizeof(*to));
+	if (to->nr_overrides && !to->overrides)
+		return fail(-EINVAL, "weft_onnx_options: overrides is NULL");
 	return 0;
 }
 
 static int check_opset(struct import *import)
 {
-	uint32_t opset = weft_onnx_opset(import->model, "");
+	uint32_t opset = weft_onnx_opset(import, NULL, "");
 	char name[16];
 	struct weft_onnx_item item = { .kind = WEFT_ONNX_OPSET, .name = name };
 	int err = 0;
@@ -40,32 +42,59 @@ static int check_opset(struct import *import)
 	return weft_onnx_report(import, &item, err);
 }
 
-static int add_input(struct import *import, size_t index)
+static bool is_overridden(const struct import *import, const char *name)
+{
+	for (size_t i = 0; i < import->options.nr_overrides; i++)
+		if (!strcmp(name, import->options.overrides[i]))
+			return true;
+	return false;
+}
+
+/* Gives @item the type in @info, which is stored in @type. */
+static int declare(struct weft_onnx_item *item, const Onnx__ValueInfo *info, struct weft_type *type)
+{
+	int err = weft_onnx_declared_type(info, type);
+
+	if (err)
+		return err;
+	item->type = type;
+	for (int i = 0; i < type->rank; i++) {
+		const char *name = info->type->tensor_type->shape->dim[i]->dim_param;
+
+		item->axes[i] = type->dims[i] == WEFT_DYNAMIC && *name ? name : NULL;
+	}
+	return 0;
+}
+
+static int add_input(struct import *import, struct frame *frame, size_t index)
 {
 	const Onnx__ValueInfo *info = import->model->graph->input[index];
 	struct weft_onnx_item item = { .kind = WEFT_ONNX_INPUT,
 				       .index = index,
 				       .name = info->name };
-	struct symbol *symbol = weft_onnx_symbol(import, info->name);
+	const struct symbol *symbol = frame->body->inputs[index];
+	struct weft_value *value = NULL;
 	struct weft_type type;
 	int err;
 
-	if (symbol->initializer)
+	if (symbol->initializer && !is_overridden(import, info->name))
 		return 0;
-	err = weft_onnx_declared_type(info, &type);
+	err = declare(&item, info, &type);
 	if (err && err != -ENOTSUP)
 		return fail(err, "input \"%s\": %s", info->name, weft_last_error());
-	if (!err) {
-		item.type = &type;
-		err = weft_graph_add_input(import->graph, info->name, &type, &symbol->value);
-	}
+	if (!err)
+		err = weft_graph_add_input(import->graph, info->name, &type, &value);
+	for (size_t i = 0; !err && i < WEFT_MAX_RANK; i++)
+		if (item.axes[i])
+			err = weft_graph_name_axis(import->graph,
+						   weft_graph_nr_inputs(import->graph) - 1, i,
+						   item.axes[i]);
 	err = weft_onnx_report(import, &item, err);
-	if (item.unsupported)
-		symbol->value = import->stand_in;
+	weft_onnx_set_value(frame, symbol, item.unsupported ? import->stand_in : value);
 	return err;
 }
 
-static int add_output(struct import *import, size_t index)
+static int add_output(struct import *import, const struct frame *frame, size_t index)
 {
 	const Onnx__ValueInfo *info = import->model->graph->output[index];
 	struct weft_onnx_item item = { .kind = WEFT_ONNX_OUTPUT,
@@ -76,31 +105,31 @@ static int add_output(struct import *import, size_t index)
 	int err;
 
 	/* Only for the visitor: an output's type is inferred, since files often have it wrong. */
-	if (!weft_onnx_declared_type(info, &type))
-		item.type = &type;
-	err = weft_onnx_value(import, info->name, &value);
+	declare(&item, info, &type);
+	err = weft_onnx_value(import, frame, frame->body->outputs[index], &value);
 	if (!err)
 		err = weft_graph_add_output(import->graph, info->name, value);
 	return weft_onnx_report(import, &item, err);
 }
 
-static int build_graph(struct import *import)
+static int build_graph(struct import *import, const struct body *body)
 {
-	const Onnx__Graph *graph = import->model->graph;
-	int err = weft_onnx_sort_domains(import->model);
+	struct frame frame = {
+		.body = body,
+		.values = weft_onnx_alloc(import, body->nr_symbols, sizeof(struct weft_value *)),
+		.path = "",
+	};
+	int err = frame.values ? weft_graph_create(&import->graph) : no_memory();
 
-	if (!err)
-		err = weft_onnx_resolve(import);
-	if (!err)
-		err = weft_graph_create(&import->graph);
+	frame.graph = import->graph;
 	if (!err)
 		err = check_opset(import);
-	for (size_t i = 0; !err && i < graph->n_input; i++)
-		err = add_input(import, i);
-	for (size_t i = 0; !err && i < graph->n_node; i++)
-		err = weft_onnx_add_node(import, import->order[i]);
-	for (size_t i = 0; !err && i < graph->n_output; i++)
-		err = add_output(import, i);
+	for (size_t i = 0; !err && i < body->nr_inputs; i++)
+		err = add_input(import, &frame, i);
+	if (!err)
+		err = weft_onnx_add_nodes(import, &frame);
+	for (size_t i = 0; !err && i < body->nr_outputs; i++)
+		err = add_output(import, &frame, i);
 	return err ? err : weft_onnx_verdict(import);
 }
 
@@ -109,15 +138,19 @@ static int import_model(Onnx__Model *model, const char *path,
 			const struct weft_onnx_options *options, struct weft_graph **graph)
 {
 	struct import import = { .model = model, .path = path };
+	struct body *body;
 	int err = read_options(&import.options, options);
 
 	if (!err)
-		err = build_graph(&import);
+		err = weft_onnx_resolve_model(&import, &body);
+	if (!err)
+		err = weft_onnx_check_limits(&import, body);
+	if (!err)
+		err = build_graph(&import, body);
 
 	weft_onnx_report_fini(&import);
 	weft_onnx_external_fini(&import);
-	free(import.order);
-	free(import.symbols);
+	weft_onnx_pool_fini(&import);
 	onnx__model__free_unpacked(model, NULL);
 	if (err)
 		weft_graph_release(import.graph);

@@ -12,7 +12,7 @@
 
 struct refusal {
 	uint32_t kind;
-	uint32_t index;
+	size_t order;
 	char *op; /* empty unless it is a node */
 	char *name;
 	char *reason;
@@ -35,7 +35,7 @@ static int note(struct import *import, struct weft_onnx_item *item)
 	refusal = &import->refusals[import->nr_refusals++];
 	*refusal = (struct refusal){
 		.kind = item->kind,
-		.index = item->index,
+		.order = import->nr_refusals,
 		.op = strdup(item->op ? item->op : ""),
 		.name = strdup(item->name),
 		.reason = strdup(weft_last_error()),
@@ -58,9 +58,19 @@ int weft_onnx_report(struct import *import, struct weft_onnx_item *item, int sta
 	return err;
 }
 
+/* A reason without the names that lead up to it. */
+static const char *cause(const struct refusal *refusal)
+{
+	const char *colon = strrchr(refusal->reason, ':');
+
+	return colon ? colon : refusal->reason;
+}
+
 static int compare_groups(const struct refusal *a, const struct refusal *b)
 {
-	return a->kind != b->kind ? (int)a->kind - (int)b->kind : strcmp(a->op, b->op);
+	int order = a->kind != b->kind ? (int)a->kind - (int)b->kind : strcmp(a->op, b->op);
+
+	return order ? order : strcmp(cause(a), cause(b));
 }
 
 static int compare_refusals(const void *left, const void *right)
@@ -68,7 +78,7 @@ static int compare_refusals(const void *left, const void *right)
 	const struct refusal *a = left, *b = right;
 	int order = compare_groups(a, b);
 
-	return order ? order : (a->index > b->index) - (a->index < b->index);
+	return order ? order : (a->order > b->order) - (a->order < b->order);
 }
 
 struct verdict {

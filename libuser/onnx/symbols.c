@@ -1,23 +1,26 @@
 // SPDX-License-Identifier: MIT
 /*
- * Joins each name that a graph reads to its one definition, and puts the nodes in order.
+ * Joins each name that a body reads to its one definition, and puts the nodes in order.
  *
- * The table is sorted, not hashed, so no choice of names makes it slow.
+ * The tables are sorted, not hashed, so no choice of names makes them slow.
  */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "import.h"
 
-const char *weft_onnx_node_name(const struct import *import, size_t index,
+const char *weft_onnx_node_name(const struct body *body, const struct node *node,
 				char text[NODE_NAME_SIZE])
 {
-	const Onnx__Node *node = import->model->graph->node[index];
-
-	if (*node->name)
-		return node->name;
-	snprintf(text, NODE_NAME_SIZE, "%.64s#%zu", node->op_type, index);
+	if (*node->proto->name)
+		return node->proto->name;
+	snprintf(text, NODE_NAME_SIZE, "%.64s#%td", node->proto->op_type, node - body->nodes);
 	return text;
+}
+
+int weft_onnx_locate_error(const struct body *body, int err)
+{
+	return err && body->title ? fail(err, "%s: %s", body->title, weft_last_error()) : err;
 }
 
 static int compare_symbols(const void *left, const void *right)
@@ -27,160 +30,229 @@ static int compare_symbols(const void *left, const void *right)
 	return strcmp(a->name, b->name);
 }
 
-struct symbol *weft_onnx_symbol(const struct import *import, const char *name)
+static struct symbol *find_among(struct symbol *symbols, size_t count, const char *name)
 {
 	const struct symbol key = { .name = name };
 
-	return bsearch(&key, import->symbols, import->nr_symbols, sizeof(key), compare_symbols);
+	return bsearch(&key, symbols, count, sizeof(key), compare_symbols);
 }
 
-static void define(struct import *import, struct symbol symbol)
+/* In @body, or else in the bodies around it. */
+static struct symbol *find(const struct body *body, const char *name)
 {
-	if (*symbol.name)
-		import->symbols[import->nr_symbols++] = symbol;
+	struct symbol *symbol = NULL;
+
+	for (; body && !symbol; body = body->outer)
+		symbol = find_among(body->symbols, body->nr_symbols, name);
+	return symbol;
 }
 
-static int sort_symbols(struct import *import)
+static void define(struct body *body, const char *name, struct node *writer,
+		   struct constant *initializer)
 {
-	struct symbol *symbols = import->symbols;
+	if (*name)
+		body->symbols[body->nr_symbols++] =
+			(struct symbol){ name, body, writer, initializer };
+}
+
+static int sort_symbols(struct body *body)
+{
+	struct symbol *symbols = body->symbols;
 	char text[NODE_NAME_SIZE];
 
-	qsort(symbols, import->nr_symbols, sizeof(*symbols), compare_symbols);
-	for (size_t i = 1; i < import->nr_symbols; i++) {
-		size_t node = symbols[i].node != NO_NODE ? symbols[i].node : symbols[i - 1].node;
+	qsort(symbols, body->nr_symbols, sizeof(*symbols), compare_symbols);
+	for (size_t i = 1; i < body->nr_symbols; i++) {
+		struct node *writer = symbols[i].writer ? symbols[i].writer : symbols[i - 1].writer;
 
 		if (compare_symbols(&symbols[i - 1], &symbols[i]))
 			continue;
-		if (node == NO_NODE)
+		if (!writer)
 			return fail(-EINVAL, "\"%s\" is defined twice", symbols[i].name);
 		return fail(-EINVAL, "node \"%s\" writes \"%s\", which is defined twice",
-			    weft_onnx_node_name(import, node, text), symbols[i].name);
+			    weft_onnx_node_name(body, writer, text), symbols[i].name);
 	}
 	return 0;
 }
 
-static int define_all(struct import *import)
+static int allocate(struct import *import, struct body *body, size_t nr_initializers,
+		    size_t nr_inputs, size_t nr_outputs)
 {
-	const Onnx__Graph *graph = import->model->graph;
-	size_t count = graph->n_initializer + graph->n_sparse_initializer + graph->n_input;
-	struct import constants;
-	int err;
+	size_t count = nr_initializers + nr_inputs;
 
-	for (size_t i = 0; i < graph->n_node; i++)
-		count += graph->node[i]->n_output;
-	import->symbols = calloc(count + 1, sizeof(*import->symbols));
-	if (!import->symbols)
-		return no_memory();
+	for (size_t i = 0; i < body->nr_nodes; i++)
+		count += body->nodes[i].proto->n_output;
+	body->symbols = weft_onnx_alloc(import, count, sizeof(*body->symbols));
+	body->inputs = weft_onnx_alloc(import, nr_inputs, sizeof(struct symbol *));
+	body->outputs = weft_onnx_alloc(import, nr_outputs, sizeof(struct symbol *));
+	body->nr_inputs = nr_inputs;
+	body->nr_outputs = nr_outputs;
+	return body->symbols && body->inputs && body->outputs ? 0 : no_memory();
+}
 
-	for (size_t i = 0; i < graph->n_initializer; i++) {
-		Onnx__Tensor *tensor = graph->initializer[i];
+static int define_results(struct body *body)
+{
+	for (struct node *node = body->nodes; node < body->nodes + body->nr_nodes; node++)
+		for (size_t i = 0; i < node->proto->n_output; i++)
+			define(body, node->proto->output[i], node, NULL);
+	return sort_symbols(body);
+}
 
-		define(import, (struct symbol){ tensor->name, NO_NODE, tensor });
+int weft_onnx_define_graph(struct import *import, struct body *body)
+{
+	const Onnx__Graph *graph = body->proto;
+	size_t count = graph->n_initializer + graph->n_sparse_initializer;
+	struct constant *next = weft_onnx_alloc(import, count, sizeof(*next));
+	int err =
+		next ? allocate(import, body, count, graph->n_input, graph->n_output) : no_memory();
+
+	if (err)
+		return err;
+	for (size_t i = 0; i < graph->n_initializer; i++, next++) {
+		next->dense = graph->initializer[i];
+		define(body, next->dense->name, NULL, next);
 	}
-	for (size_t i = 0; i < graph->n_sparse_initializer; i++) {
-		Onnx__Tensor *tensor = graph->sparse_initializer[i]->values;
-
-		if (tensor)
-			define(import, (struct symbol){ tensor->name, NO_NODE, tensor, true });
+	for (size_t i = 0; i < graph->n_sparse_initializer; i++, next++) {
+		next->sparse = graph->sparse_initializer[i];
+		if (next->sparse->values)
+			define(body, next->sparse->values->name, NULL, next);
 	}
-	err = sort_symbols(import);
+	err = sort_symbols(body);
 	if (err)
 		return err;
 
-	/* Older models list their initialisers as inputs too. */
-	constants = (struct import){ .symbols = import->symbols, .nr_symbols = import->nr_symbols };
-	for (size_t i = 0; i < graph->n_input; i++) {
-		const char *name = graph->input[i]->name;
-
-		if (!*name)
-			return fail(-EINVAL, "input %zu has no name", i);
-		if (!weft_onnx_symbol(&constants, name))
-			define(import, (struct symbol){ name, NO_NODE });
-	}
-	for (size_t i = 0; i < graph->n_node; i++)
-		for (size_t j = 0; j < graph->node[i]->n_output; j++)
-			define(import, (struct symbol){ graph->node[i]->output[j], i });
-	return sort_symbols(import);
+	/* An input may have an initialiser, as all do in older models. */
+	count = body->nr_symbols;
+	for (size_t i = 0; i < graph->n_input; i++)
+		if (!find_among(body->symbols, count, graph->input[i]->name))
+			define(body, graph->input[i]->name, NULL, NULL);
+	return define_results(body);
 }
 
-struct visit {
-	enum {
-		UNSEEN,
-		OPEN,
-		PLACED
-	} state;
-	size_t next_input;
-	size_t reader; /* the node to go back to */
-};
-
-/* Depth first, without recursion, since a chain can be long. Sorted nodes keep their order. */
-static int place(struct import *import, struct visit *visits, size_t at, size_t *nr_placed)
+int weft_onnx_define_function(struct import *import, struct body *body)
 {
+	const Onnx__Function *function = body->function->proto;
+	int err = allocate(import, body, 0, function->n_input, function->n_output);
+
+	if (err)
+		return err;
+	for (size_t i = 0; i < function->n_input; i++)
+		define(body, function->input[i], NULL, NULL);
+	return define_results(body);
+}
+
+/* Notes that @reader, or an output if that is NULL, reads @symbol. */
+static int depend(struct import *import, const struct body *body, struct node *reader,
+		  struct symbol *symbol)
+{
+	struct dependency *dependency;
 	char text[NODE_NAME_SIZE];
 
-	visits[at] = (struct visit){ .state = OPEN, .reader = NO_NODE };
-	while (at != NO_NODE) {
-		const Onnx__Node *node = import->model->graph->node[at];
-		struct symbol *symbol;
-		const char *name;
-
-		if (visits[at].next_input == node->n_input) {
-			visits[at].state = PLACED;
-			import->order[(*nr_placed)++] = at;
-			at = visits[at].reader;
-			continue;
-		}
-		name = node->input[visits[at].next_input++];
-		if (!*name)
-			continue;
-		symbol = weft_onnx_symbol(import, name);
-		if (!symbol)
-			return fail(-EINVAL, "node \"%s\" reads \"%s\", which nothing defines",
-				    weft_onnx_node_name(import, at, text), name);
-		symbol->read = true;
-		if (symbol->node == NO_NODE || visits[symbol->node].state == PLACED)
-			continue;
-		if (visits[symbol->node].state == OPEN)
-			return fail(-EINVAL, "node \"%s\" is in a cycle, through its input \"%s\"",
-				    weft_onnx_node_name(import, at, text), name);
-		visits[symbol->node] = (struct visit){ .state = OPEN, .reader = at };
-		at = symbol->node;
-	}
+	for (; body != symbol->body; body = body->outer)
+		reader = body->owner;
+	if (!reader || !symbol->writer)
+		return 0;
+	/* Read in the file's order, this is the outer value; read in any order, the inner one. */
+	if (symbol->writer >= reader && find(body->outer, symbol->name))
+		return fail(-EINVAL, "node \"%s\" redefines \"%s\" after it has been read",
+			    weft_onnx_node_name(body, symbol->writer, text), symbol->name);
+	dependency = weft_onnx_alloc(import, 1, sizeof(*dependency));
+	if (!dependency)
+		return no_memory();
+	*dependency = (struct dependency){ reader->waits_for, symbol };
+	reader->waits_for = dependency;
 	return 0;
 }
 
-static int order_nodes(struct import *import)
+static int link_node(struct import *import, const struct body *body, struct node *node)
 {
-	size_t nr_nodes = import->model->graph->n_node, nr_placed = 0;
-	struct visit *visits = calloc(nr_nodes + 1, sizeof(*visits));
+	const Onnx__Node *proto = node->proto;
+	char text[NODE_NAME_SIZE];
 	int err = 0;
 
-	import->order = calloc(nr_nodes + 1, sizeof(*import->order));
-	if (!visits || !import->order)
-		err = no_memory();
-	for (size_t i = 0; !err && i < nr_nodes; i++)
-		if (visits[i].state == UNSEEN)
-			err = place(import, visits, i, &nr_placed);
-	free(visits);
+	node->inputs =
+		weft_onnx_alloc(import, proto->n_input + proto->n_output, sizeof(struct symbol *));
+	if (!node->inputs)
+		return no_memory();
+	node->outputs = node->inputs + proto->n_input;
+	for (size_t i = 0; i < proto->n_output; i++)
+		node->outputs[i] = *proto->output[i] ? find(body, proto->output[i]) : NULL;
+	for (size_t i = 0; !err && i < proto->n_input; i++) {
+		if (!*proto->input[i])
+			continue;
+		node->inputs[i] = find(body, proto->input[i]);
+		if (!node->inputs[i])
+			return fail(-EINVAL, "node \"%s\" reads \"%s\", which nothing defines",
+				    weft_onnx_node_name(body, node, text), proto->input[i]);
+		err = depend(import, body, node, node->inputs[i]);
+	}
 	return err;
 }
 
-int weft_onnx_resolve(struct import *import)
+int weft_onnx_link(struct import *import, struct body *body)
 {
-	const Onnx__Graph *graph = import->model->graph;
-	int err = define_all(import);
+	const Onnx__Graph *graph = body->proto;
+	int err = 0;
 
-	if (err)
-		return err;
-	if (!graph->n_output)
-		return fail(-EINVAL, "the graph has no outputs");
-	for (size_t i = 0; i < graph->n_output; i++) {
-		struct symbol *symbol = weft_onnx_symbol(import, graph->output[i]->name);
-
-		if (!symbol)
-			return fail(-EINVAL, "nothing defines output \"%s\"",
-				    graph->output[i]->name);
-		symbol->read = true;
+	for (size_t i = 0; i < body->nr_inputs; i++) {
+		body->inputs[i] =
+			find(body, graph ? graph->input[i]->name : body->function->proto->input[i]);
+		if (!body->inputs[i])
+			return fail(-EINVAL, "input %zu has no name", i);
 	}
-	return order_nodes(import);
+	if (!body->nr_outputs)
+		return fail(-EINVAL, "the graph has no outputs");
+	for (size_t i = 0; !err && i < body->nr_outputs; i++) {
+		const char *name =
+			graph ? graph->output[i]->name : body->function->proto->output[i];
+
+		body->outputs[i] = find(body, name);
+		if (!body->outputs[i])
+			return fail(-EINVAL, "nothing defines output \"%s\"", name);
+		err = depend(import, body, NULL, body->outputs[i]);
+	}
+	for (size_t i = 0; !err && i < body->nr_nodes; i++)
+		err = link_node(import, body, &body->nodes[i]);
+	return err;
+}
+
+/* Depth first, without recursion, since a chain can be long. Sorted nodes keep their order. */
+static int place(struct body *body, struct node *node, size_t *nr_placed)
+{
+	char text[NODE_NAME_SIZE];
+
+	while (node) {
+		const struct symbol *symbol;
+
+		node->state = OPEN;
+		if (!node->waits_for) {
+			node->state = PLACED;
+			body->order[(*nr_placed)++] = node;
+			node = node->reader;
+			continue;
+		}
+		symbol = node->waits_for->symbol;
+		node->waits_for = node->waits_for->next;
+		if (symbol->writer->state == OPEN)
+			return fail(-EINVAL, "node \"%s\" is in a cycle, through its input \"%s\"",
+				    weft_onnx_node_name(body, node, text), symbol->name);
+		if (symbol->writer->state == UNSEEN) {
+			symbol->writer->reader = node;
+			node = symbol->writer;
+		}
+	}
+	return 0;
+}
+
+int weft_onnx_order(struct import *import, struct body *body)
+{
+	size_t nr_placed = 0;
+	int err = 0;
+
+	body->order = weft_onnx_alloc(import, body->nr_nodes, sizeof(struct node *));
+	if (!body->order)
+		return no_memory();
+	for (size_t i = 0; !err && i < body->nr_nodes; i++)
+		if (body->nodes[i].state == UNSEEN)
+			err = place(body, &body->nodes[i], &nr_placed);
+	return err;
 }

@@ -37,7 +37,12 @@ int weft_onnx_declared_type(const Onnx__ValueInfo *info, struct weft_type *type)
 	if (!info->type)
 		return fail(-EINVAL, "it has no type");
 	if (!info->type->tensor_type)
-		return fail(-ENOTSUP, "a sequence, map, optional or sparse type is not supported");
+		return fail(-ENOTSUP, "%s is not supported",
+			    info->type->has_sequence_type      ? "a sequence" :
+			    info->type->has_map_type	       ? "a map" :
+			    info->type->has_optional_type      ? "an optional value" :
+			    info->type->has_sparse_tensor_type ? "a sparse tensor" :
+								 "a type other than a tensor");
 	shape = info->type->tensor_type->shape;
 	err = start_type(info->type->tensor_type->elem_type, shape ? shape->n_dim : 0, type);
 	if (err)
@@ -56,21 +61,26 @@ int weft_onnx_declared_type(const Onnx__ValueInfo *info, struct weft_type *type)
 	return 0;
 }
 
-static int tensor_type(const Onnx__Tensor *tensor, struct weft_type *type, uint64_t *bytes)
+int weft_onnx_make_type(int32_t dtype, const int64_t *dims, size_t rank, struct weft_type *type,
+			uint64_t *bytes)
 {
-	int err = start_type(tensor->data_type, tensor->n_dims, type);
+	int err = start_type(dtype, rank, type);
 
 	if (err)
 		return err;
-	if (tensor->has_segment)
-		return fail(-ENOTSUP, "a tensor in segments is not supported");
-	for (size_t i = 0; i < tensor->n_dims; i++) {
-		if (tensor->dims[i] < 0)
-			return fail(-EINVAL, "axis %zu has the length %" PRId64, i,
-				    tensor->dims[i]);
-		type->dims[i] = tensor->dims[i];
+	for (size_t i = 0; i < rank; i++) {
+		if (dims[i] < 0)
+			return fail(-EINVAL, "axis %zu has the length %" PRId64, i, dims[i]);
+		type->dims[i] = dims[i];
 	}
 	return weft_type_bytes(type, bytes);
+}
+
+static int tensor_type(const Onnx__Tensor *tensor, struct weft_type *type, uint64_t *bytes)
+{
+	if (tensor->has_segment)
+		return fail(-ENOTSUP, "a tensor in segments is not supported");
+	return weft_onnx_make_type(tensor->data_type, tensor->dims, tensor->n_dims, type, bytes);
 }
 
 /* An array that was taken out of a message, and is the taker's to free. */
@@ -121,6 +131,13 @@ static void narrow(struct field *field, uint32_t dtype)
 	}
 }
 
+/* Kernels take a bool to be 0 or 1. */
+static void copy_bools(uint8_t *to, const uint8_t *from, uint64_t count)
+{
+	for (uint64_t i = 0; i < count; i++)
+		to[i] = from[i] != 0;
+}
+
 /* Takes the elements out of @tensor. The caller frees @data, which is never NULL. */
 static int take_data(Onnx__Tensor *tensor, const struct weft_type *type, uint64_t bytes,
 		     void **data)
@@ -140,23 +157,18 @@ static int take_data(Onnx__Tensor *tensor, const struct weft_type *type, uint64_
 	}
 	if (!raw)
 		narrow(&field, type->dtype);
+	else if (type->dtype == WEFT_BOOL)
+		copy_bools(field.data, field.data, bytes);
 	*data = field.data ? field.data : malloc(1);
 	return *data ? 0 : no_memory();
 }
 
-static int keep_data(struct import *import, Onnx__Tensor *tensor, const struct weft_type *type,
-		     uint64_t bytes, const void **kept)
+int weft_onnx_keep(struct import *import, void *data)
 {
-	void *data;
-	int err = take_data(tensor, type, bytes, &data);
+	int err = data ? weft_graph_keep(import->graph, free, data) : no_memory();
 
 	if (err)
-		return err;
-	err = weft_graph_keep(import->graph, free, data);
-	if (err)
 		free(data);
-	else
-		*kept = data;
 	return err;
 }
 
@@ -165,35 +177,46 @@ static bool is_external(const Onnx__Tensor *tensor)
 	return tensor->data_location == ONNX__TENSOR__LOCATION__EXTERNAL;
 }
 
-int weft_onnx_add_tensor(struct import *import, Onnx__Tensor *tensor, struct weft_value **value)
+int weft_onnx_tensor_data(struct import *import, Onnx__Tensor *tensor, struct weft_type *type,
+			  const void **data)
+{
+	void *owned = NULL;
+	uint64_t bytes;
+	int err = tensor_type(tensor, type, &bytes);
+
+	if (err)
+		return err;
+	if (is_external(tensor)) {
+		err = weft_onnx_external_data(import, tensor, bytes, data);
+		if (err || type->dtype != WEFT_BOOL)
+			return err;
+		owned = malloc(bytes + 1);
+		if (owned)
+			copy_bools(owned, *data, bytes);
+	} else {
+		err = take_data(tensor, type, bytes, &owned);
+	}
+	*data = owned;
+	return err ? err : weft_onnx_keep(import, owned);
+}
+
+int weft_onnx_add_constant(struct import *import, struct constant *constant)
 {
 	struct weft_type type;
 	const void *data;
-	uint64_t bytes;
-	int err = tensor_type(tensor, &type, &bytes);
+	int err;
 
-	if (err)
-		return err;
-	err = is_external(tensor) ? weft_onnx_external_data(import, tensor, bytes, &data) :
-				    keep_data(import, tensor, &type, bytes, &data);
-	if (err)
-		return err;
-	return weft_graph_add_constant(import->graph, &type, data, WEFT_CONSTANT_BORROW, value);
-}
-
-int weft_onnx_value(struct import *import, const char *name, struct weft_value **value)
-{
-	struct symbol *symbol = weft_onnx_symbol(import, name);
-	int err = 0;
-
-	if (symbol->sparse)
-		err = fail(-ENOTSUP, "a sparse tensor is not supported");
-	else if (!symbol->value)
-		err = weft_onnx_add_tensor(import, symbol->initializer, &symbol->value);
-	if (err)
-		return fail(err, "initialiser \"%s\": %s", name, weft_last_error());
-	*value = symbol->value;
-	return 0;
+	if (constant->value)
+		return 0;
+	if (constant->sparse)
+		err = weft_onnx_sparse_data(import, constant->sparse, &type, &data);
+	else if (constant->dense)
+		err = weft_onnx_tensor_data(import, constant->dense, &type, &data);
+	else
+		err = fail(-EINVAL, "it has no tensor");
+	return err ? err :
+		     weft_graph_add_constant(import->graph, &type, data, WEFT_CONSTANT_BORROW,
+					     &constant->value);
 }
 
 static int read_tensor(const char *path, struct weft_type *type, void **data)

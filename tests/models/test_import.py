@@ -76,6 +76,23 @@ def test_initializer_listed_as_input_is_a_constant():
     assert_gives(model, X + W)
 
 
+def test_initializer_listed_as_input_can_be_given(tmp_path):
+    model = add_model()
+    assert_refused(weft("run", save(model, tmp_path), "-i", "w=w.npy"), 'no input "w"')
+    model.graph.input.insert(0, value("w", ["n"]))
+    np.testing.assert_array_equal(run_weft(model, {"x": X, "w": -W[:1]})[0], X - W[0])
+    output = weft("run", save(model, tmp_path), "--random", "--json").stdout
+    assert json.loads(output)["outputs"][0]["min"] > W.min()
+
+
+def test_any_byte_but_zero_is_true():
+    tensor = TensorProto(
+        name="w", data_type=TensorProto.BOOL, dims=[999], raw_data=b"\0\2\xff" * 333
+    )
+    model = make_model([make_node("Identity", ["w"], ["y"])], initializers=[tensor])
+    assert run_weft(model, {})[0].tobytes() == b"\0\1\1" * 333
+
+
 def test_inputs_and_initializers_as_outputs():
     model = add_model()
     model.graph.output.extend([value("x"), value("w", [3]), value("y")])
@@ -255,24 +272,41 @@ def test_damaged_files_never_crash(tmp_path):
 
 
 def test_deep_nesting_is_not_followed(refuses, tmp_path):
-    def length(size):
-        return bytes([size & 127 | 128, size >> 7 & 127 | 128, size >> 14 & 127 | 128, size >> 21])
+    def head(tag, size):
+        return bytes([tag, *(size >> n & 127 | 128 for n in (0, 7, 14)), size >> 21])
 
-    # From the inside out: an attribute's graph, a node's attribute, a graph's node.
-    heads, size = [], 0
-    for tag in b"\x32\x2a\x0a" * 50_000 + b"\x32":
-        heads.append(bytes([tag]) + length(size))
-        size += 5
-    node = make_node("Nest", ["x"], ["y"])
-    node.attribute.add(name="body", type=onnx.AttributeProto.GRAPH)
-    attribute = node.attribute.pop().SerializeToString() + b"".join(reversed(heads))
-    node_bytes = node.SerializeToString() + b"\x2a" + length(len(attribute)) + attribute
-    model = make_model([], [value("x")])
-    graph = model.graph.SerializeToString() + b"\x0a" + length(len(node_bytes)) + node_bytes
+    # Each level is a graph, its node, and the node's attribute. The next level ends it.
+    graph = onnx.GraphProto(output=[onnx.ValueInfoProto(name="y")]).SerializeToString()
+    node = make_node("If", [], ["y"]).SerializeToString()
+    attribute = onnx.AttributeProto(name="g", type=onnx.AttributeProto.GRAPH).SerializeToString()
+    parts, size = [], 0
+    for _ in range(100_000):
+        for fields, tag in (attribute, 0x32), (node, 0x2A), (graph, 0x0A):
+            parts.append(fields + head(tag, size))
+            size += len(parts[-1])
+    model = make_model([])
     model.ClearField("graph")
     path = tmp_path / "model.onnx"
-    path.write_bytes(model.SerializeToString() + b"\x3a" + length(len(graph)) + graph)
-    refuses(path, "Nest", "subgraph")
+    path.write_bytes(model.SerializeToString() + head(0x3A, size) + b"".join(reversed(parts)))
+    refuses(path, "nested past the limit")
+
+
+def test_too_many_nodes(refuses, tmp_path):
+    # Graphs that follow one another in a file are merged.
+    more = onnx.GraphProto.FromString(b"\x0a\0" * 1_000_000)
+    path = save(add_model(), tmp_path)
+    path.write_bytes(path.read_bytes() + onnx.ModelProto(graph=more).SerializeToString())
+    refuses(path, "number of nodes", "limit of 1000000")
+
+
+def test_a_constant_that_would_fold_to_a_terabyte(refuses):
+    nodes = [make_node("Range", ["zero", "end", "one"], ["row"]), make_node("Sin", ["row"], ["a"])]
+    nodes += [make_node("Expand", ["a", "shape"], ["b"]), make_node("Softmax", ["b"], ["c"])]
+    nodes.append(make_node("MatMul", ["x", "c"], ["y"]))
+    constants = {"zero": 0, "one": 1, "end": 1 << 19}
+    weights = [numpy_helper.from_array(np.float32(n), name) for name, n in constants.items()]
+    weights.append(numpy_helper.from_array(np.array([1 << 19, 1 << 19]), "shape"))
+    refuses(make_model(nodes, [value("x", [1, 1 << 19])], initializers=weights), "limit")
 
 
 def test_one_message_lists_all_that_is_unsupported(refuses, tmp_path):
@@ -282,32 +316,33 @@ def test_one_message_lists_all_that_is_unsupported(refuses, tmp_path):
         relu("a", "b"),
         make_node("Unheard", ["b"], ["c"], "second"),
         make_node("Relu", ["c"], ["d"], domain="com.example"),
-        make_node("Own", ["d"], ["e"], "call", domain="local"),
+        make_node("Cast", ["d"], ["e"], "cast", to=TensorProto.STRING),
         make_node("Branch", ["e"], ["f"], "fork", body=body),
         make_node("Constant", [], ["g"], "text", value_string="hello"),
         make_node("Add", ["f", "w"], ["y"], "add"),
     ]
-    opsets = [("", 18), ("com.example", 1), ("local", 1)]
-    own = helper.make_function("local", "Own", ["x"], ["y"], [relu("x", "y")], [])
+    opsets = [("", 18), ("com.example", 1)]
     inputs = [value("x"), value("words", [1], TensorProto.STRING)]
+    inputs.append(helper.make_tensor_sequence_value_info("list", TensorProto.FLOAT, None))
     weights = [helper.make_tensor("w", TensorProto.INT4, [2], [1, 2])]
-    model = make_model(nodes, inputs, ["y"], weights, opsets, functions=[own])
+    model = make_model(nodes, inputs, ["y"], weights, opsets)
     message = refuses(
         model,
         'Unheard (2 nodes, first "first"',
         'com.example::Relu (1 node, "Relu#3"',
-        'local::Own (1 node, "call": a local function',
-        'Branch (1 node, "fork": attribute "body": a subgraph',
+        'Cast (1 node, "cast"',
+        'Branch (1 node, "fork"',
         'Constant (1 node, "text": element type string',
         'Add (1 node, "add": initialiser "w": element type int4',
         '1 input, "words": element type string',
+        '1 input, "list": a sequence',
     )
     assert "Relu#1" not in message
 
     result = weft("inspect", tmp_path / "model.onnx", "--json")
     assert_refused(result, "unsupported")
     names = [item["name"] for item in json.loads(result.stdout)["unsupported"]]
-    assert names == ["words", "first", "second", "Relu#3", "call", "fork", "text", "add"]
+    assert names == ["words", "list", "first", "second", "Relu#3", "cast", "fork", "text", "add"]
     text = weft("inspect", tmp_path / "model.onnx").stdout
     assert all(name in text for name in names)
 
@@ -325,12 +360,6 @@ def test_unsupported_opsets_and_types(refuses):
     refuses(add_model(opsets=[("", 0)]), "opset 0")
     sequence = helper.make_tensor_sequence_value_info("x", TensorProto.FLOAT, None)
     refuses(make_model([relu("x", "y")], [sequence]), 'input, "x"', "sequence")
-
-    model = add_model()
-    indices = numpy_helper.from_array(np.arange(3))
-    sparse = helper.make_sparse_tensor(model.graph.initializer.pop(), indices, [3])
-    model.graph.sparse_initializer.append(sparse)
-    refuses(model, '"w"', "sparse")
 
 
 def external_model(location, **entries):
