@@ -8,16 +8,6 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements are the low bytes of a word");
 
-union element {
-	uint64_t bits;
-	int8_t int8;
-	int16_t int16;
-	int32_t int32;
-	int64_t int64;
-	float float32;
-	double float64;
-};
-
 uint64_t array_count(const struct weft_type *type)
 {
 	uint64_t count = 1;
@@ -42,7 +32,7 @@ static double from_float16(unsigned int bits)
 	return bits & 0x8000 ? -value : value;
 }
 
-double array_element(const struct array *array, uint64_t index)
+long double array_element(const struct array *array, uint64_t index)
 {
 	size_t size = weft_dtype_size(array->type.dtype);
 	union element element = { 0 };
@@ -56,7 +46,7 @@ double array_element(const struct array *array, uint64_t index)
 	case WEFT_INT32:
 		return element.int32;
 	case WEFT_INT64:
-		return (double)element.int64;
+		return element.int64;
 	case WEFT_FLOAT16:
 		return from_float16(element.bits);
 	case WEFT_BFLOAT16:
@@ -67,7 +57,7 @@ double array_element(const struct array *array, uint64_t index)
 	case WEFT_FLOAT64:
 		return element.float64;
 	default:
-		return (double)element.bits;
+		return element.bits;
 	}
 }
 

@@ -19,6 +19,7 @@ static int warm_up(struct session *session)
 	double start = now_ms();
 	int err = 0;
 
+	progress_begin("warming up", 0);
 	for (int i = 0; !err && i < WARM_UP_RUNS && (!i || now_ms() - start < WARM_UP_MS); i++)
 		err = session_run(session);
 	return err;
@@ -39,12 +40,15 @@ static int measure(struct session *session, double *times, struct result *result
 
 	if (!err)
 		err = weft_device_get_info(session->device, &before);
+	progress_begin("timing runs", runs);
 	for (size_t i = 0; !err && i < runs; i++) {
 		double start = now_ms();
 
 		err = session_run(session);
 		times[i] = now_ms() - start;
+		progress_advance();
 	}
+	progress_end();
 	if (!err)
 		err = weft_device_get_info(session->device, &result->device);
 	if (err)
@@ -109,7 +113,7 @@ const struct command bench_command = {
 	.name = "bench",
 	.summary = "Time whole runs of a model",
 	.synopsis = "MODEL [-i NAME=FILE]... [--runs N] [OPTION...]",
-	.accepts = "irsndetj",
+	.accepts = "icrsDndetj",
 	.takes_model = true,
 	.run = bench,
 };

@@ -28,16 +28,24 @@ struct shape_option {
 	struct weft_type type; /* without an element type */
 };
 
+struct dim_option {
+	char *name;
+	uint32_t length;
+};
+
 struct options {
 	const char *model;
 	const char **inputs; /* NAME=FILE; only the model's names tell which '=' it is */
 	size_t nr_inputs;
 	struct shape_option *shapes;
 	size_t nr_shapes;
+	struct dim_option *dims;
+	size_t nr_dims;
 	const char *output;
 	struct weft_device_options device;
 	uint32_t runs;
 	bool random;
+	bool cast;
 	bool json;
 	bool help;
 };
@@ -64,13 +72,26 @@ struct array {
 	void *data;
 };
 
+union element {
+	uint64_t bits;
+	int8_t int8;
+	int16_t int16;
+	int32_t int32;
+	int64_t int64;
+	float float32;
+	double float64;
+};
+
 /* array.c: the type must be one that weft_type_bytes() accepts. */
 uint64_t array_bytes(const struct weft_type *type);
 uint64_t array_count(const struct weft_type *type);
-double array_element(const struct array *array, uint64_t index);
+long double array_element(const struct array *array, uint64_t index);
 int array_randomize(struct array *array, uint64_t seed);
 
-/* What dynamic axes are taken to be when neither a file nor --shape says. */
+/* cast.c */
+int array_cast(struct array *array, uint32_t dtype);
+
+/* What dynamic axes are taken to be when nothing else says. */
 #define ASSUMED_FIRST_AXIS 1
 #define ASSUMED_OTHER_AXES 128
 
@@ -79,7 +100,7 @@ struct input {
 	void *mapped; /* its tensor's elements, which each run fills from the array */
 	const char *file;
 	const struct weft_type *shape; /* from --shape */
-	bool assumed; /* its type has lengths that nobody gave */
+	unsigned int assumed; /* a bit for each axis whose length nobody gave */
 };
 
 /* A model on its way from a file to its outputs. Start from zeros, and end with session_fini(). */
@@ -90,11 +111,12 @@ struct session {
 	struct weft_model *model;
 	struct weft_operation *operation;
 	struct weft_queue *queue;
+	bool host_stages;
 
 	size_t nr_inputs;
 	size_t nr_outputs;
 	struct input *inputs;
-	struct array *outputs; /* their data is the tensors' own */
+	struct array *outputs; /* their data is the tensors' own, after session_get_outputs() */
 	struct weft_tensor **tensors; /* inputs, then outputs */
 	double load_ms; /* all up to the first run, except for reading the inputs */
 };
@@ -105,15 +127,34 @@ int session_open_device(struct session *session);
 int session_setup(struct session *session);
 int session_start(struct session *session);
 int session_run(struct session *session);
+int session_get_outputs(struct session *session);
 /* After reading the outputs: fails if the device was unplugged, which turns them to zeros. */
 int session_check_outputs(struct session *session);
 void session_fini(struct session *session);
 double now_ms(void);
 
-/* inputs.c: first match the options to the model's inputs; then choose types, or get data too. */
+/* inputs.c: the names that the options may give to inputs. The caller frees the array alone. */
+const char **inputs_list_names(const struct options *options, size_t *count);
+
+/* First match the options to the model's inputs; then choose types, or get data too. */
 int inputs_match(struct session *session);
 int inputs_choose_types(struct session *session);
 int inputs_read(struct session *session);
+
+/* shapes.c: an input's type is checked or chosen. The latter heeds those that already have one. */
+int shapes_check_names(const struct session *session);
+int shapes_check(const struct session *session, size_t index, const char *source);
+int shapes_choose(struct session *session, size_t index);
+
+/* terminal.c: if standard error is a terminal, work that lasts shows a line there until it ends. */
+void progress_begin(const char *what, uint32_t total);
+void progress_advance(void);
+void progress_end(void);
+
+/* Ctrl-C cancels an interruptible run, and interrupt_fini() dies of it. At other times it kills. */
+void interrupt_init(void);
+int interruptible_run(struct weft_operation *operation, struct weft_queue *queue);
+void interrupt_fini(void);
 
 /* devices.c: how every command shows a device. */
 void print_device(const struct weft_device_info *info);

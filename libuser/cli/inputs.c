@@ -1,8 +1,44 @@
 // SPDX-License-Identifier: MIT
-/* Gives each of a model's inputs a type and data, from -i, --shape and --random. */
+/* Gives each of a model's inputs a type and data, from a file or at random. */
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "npy.h"
+
+/* NAME may contain '=', and the model is not yet there to ask. FILE exists, unless it is wrong. */
+static size_t name_length(const char *argument)
+{
+	const char *first = strchr(argument, '='), *equals = first;
+
+	while (equals && access(equals + 1, F_OK))
+		equals = strchr(equals + 1, '=');
+	return (equals ? equals : first) - argument;
+}
+
+const char **inputs_list_names(const struct options *options, size_t *count)
+{
+	const char **names;
+	size_t size = 1;
+	char *text;
+
+	*count = options->nr_inputs + options->nr_shapes;
+	for (size_t i = 0; i < options->nr_inputs; i++)
+		size += strlen(options->inputs[i]);
+	names = calloc(1, *count * sizeof(*names) + size);
+	if (!names)
+		return NULL;
+	text = (char *)(names + *count);
+	for (size_t i = 0; i < options->nr_inputs; i++) {
+		size_t length = name_length(options->inputs[i]);
+
+		names[i] = memcpy(text, options->inputs[i], length);
+		text += length + 1;
+	}
+	for (size_t i = 0; i < options->nr_shapes; i++)
+		names[options->nr_inputs + i] = options->shapes[i].name;
+	return names;
+}
 
 static int no_such_input(const struct session *session, const char *name, size_t length)
 {
@@ -70,55 +106,24 @@ int inputs_match(struct session *session)
 		err = match_file(session, options->inputs[i]);
 	for (size_t i = 0; !err && i < options->nr_shapes; i++)
 		err = match_shape(session, &options->shapes[i]);
-	return err;
+	return err ? err : shapes_check_names(session);
 }
 
-static int check_fit(const char *source, const struct weft_type *given,
-		     const struct weft_type *wanted)
+static int read_file(struct session *session, size_t index)
 {
-	char given_text[WEFT_TYPE_TEXT_SIZE], wanted_text[WEFT_TYPE_TEXT_SIZE];
-	bool fits = wanted->rank == WEFT_DYNAMIC || wanted->rank == given->rank;
-
-	for (int i = 0; fits && i < wanted->rank; i++)
-		fits = wanted->dims[i] == WEFT_DYNAMIC || wanted->dims[i] == given->dims[i];
-	if (fits && given->dtype == wanted->dtype)
-		return 0;
-	return fail(-EINVAL, "wrong %s: %s has %s, but the model takes %s",
-		    fits ? "element type" : "shape", source, weft_type_format(given, given_text),
-		    weft_type_format(wanted, wanted_text));
-}
-
-static int choose_type(struct input *input, const struct weft_type *declared)
-{
-	struct weft_type *type = &input->array.type;
-	uint64_t bytes;
-	int err;
-
-	*type = input->shape ? *input->shape : *declared;
-	type->dtype = declared->dtype;
-	if (type->rank == WEFT_DYNAMIC) {
-		input->assumed = true;
-		return fail(-EINVAL, "the model leaves its rank open, so it needs --shape");
-	}
-	for (int i = 0; i < type->rank; i++) {
-		if (type->dims[i] == WEFT_DYNAMIC) {
-			type->dims[i] = i ? ASSUMED_OTHER_AXES : ASSUMED_FIRST_AXIS;
-			input->assumed = true;
-		}
-	}
-	err = check_fit("--shape", type, declared);
-	return err ? err : weft_type_bytes(type, &bytes);
-}
-
-static int read_file(struct input *input, const struct weft_type *declared)
-{
-	const char *extension = strrchr(input->file, '.');
-	struct array *array = &input->array;
+	uint32_t dtype = weft_graph_input_type(session->graph, index)->dtype;
+	const char *file = session->inputs[index].file, *extension = strrchr(file, '.');
+	struct array *array = &session->inputs[index].array;
 	int err = extension && !strcmp(extension, ".pb") ?
-			  weft_onnx_read_tensor(input->file, &array->type, &array->data) :
-			  npy_read(input->file, array);
+			  weft_onnx_read_tensor(file, &array->type, &array->data) :
+			  npy_read(file, array);
 
-	return err ? err : check_fit(input->file, &array->type, declared);
+	if (!err)
+		err = shapes_check(session, index, file);
+	if (err || array->type.dtype == dtype)
+		return err;
+	err = array_cast(array, dtype);
+	return err ? fail(err, "%s: %s", file, weft_last_error()) : 0;
 }
 
 static int name_input(const struct session *session, size_t index, int err)
@@ -132,10 +137,13 @@ int inputs_choose_types(struct session *session)
 {
 	int err = 0;
 
-	for (size_t i = 0; !err && i < session->nr_inputs; i++) {
-		err = choose_type(&session->inputs[i], weft_graph_input_type(session->graph, i));
-		err = name_input(session, i, err);
-	}
+	/* First those whose lengths are given, which the others follow. */
+	for (size_t i = 0; !err && i < session->nr_inputs; i++)
+		if (session->inputs[i].shape)
+			err = name_input(session, i, shapes_choose(session, i));
+	for (size_t i = 0; !err && i < session->nr_inputs; i++)
+		if (!session->inputs[i].shape && !session->inputs[i].file)
+			err = name_input(session, i, shapes_choose(session, i));
 	return err;
 }
 
@@ -164,14 +172,14 @@ int inputs_read(struct session *session)
 {
 	int err = session->options->random ? 0 : check_complete(session);
 
-	for (size_t i = 0; !err && i < session->nr_inputs; i++) {
-		const struct weft_type *declared = weft_graph_input_type(session->graph, i);
-		struct input *input = &session->inputs[i];
-
-		err = input->file ? read_file(input, declared) : choose_type(input, declared);
-		if (!err && !input->file)
-			err = array_randomize(&input->array, i + 1);
-		err = name_input(session, i, err);
-	}
+	for (size_t i = 0; !err && i < session->nr_inputs; i++)
+		if (session->inputs[i].file)
+			err = name_input(session, i, read_file(session, i));
+	if (!err)
+		err = inputs_choose_types(session);
+	for (size_t i = 0; !err && i < session->nr_inputs; i++)
+		if (!session->inputs[i].file)
+			err = name_input(session, i,
+					 array_randomize(&session->inputs[i].array, i + 1));
 	return err;
 }

@@ -40,6 +40,21 @@ static json_t *json_refusal(const struct weft_onnx_item *item)
 			 "reason", json_text(item->unsupported));
 }
 
+static json_t *json_port(const struct weft_onnx_item *item)
+{
+	json_t *tensor = json_tensor(item->name, item->type), *axes = json_array();
+	bool named = false;
+
+	for (int i = 0; item->type && i < item->type->rank; i++) {
+		axes = json_push(axes, item->axes[i] ? json_text(item->axes[i]) : json_null());
+		named |= item->axes[i] != NULL;
+	}
+	if (named)
+		return json_merge(tensor, json_pack("{s:o}", "axes", axes));
+	json_decref(axes);
+	return tensor;
+}
+
 static void visit(const struct weft_onnx_item *item, void *context)
 {
 	struct survey *survey = context;
@@ -47,9 +62,9 @@ static void visit(const struct weft_onnx_item *item, void *context)
 	if (item->kind == WEFT_ONNX_OPSET)
 		survey->opset = json_integer(strtol(item->name, NULL, 10));
 	else if (item->kind == WEFT_ONNX_INPUT)
-		survey->inputs = json_push(survey->inputs, json_tensor(item->name, item->type));
+		survey->inputs = json_push(survey->inputs, json_port(item));
 	else if (item->kind == WEFT_ONNX_OUTPUT)
-		survey->outputs = json_push(survey->outputs, json_tensor(item->name, item->type));
+		survey->outputs = json_push(survey->outputs, json_port(item));
 	else if (item->kind == WEFT_ONNX_NODE)
 		count_operator(survey, item->op);
 	if (item->unsupported)
@@ -109,8 +124,8 @@ static json_t *json_shapes(const struct session *session)
 		const struct input *input = &session->inputs[i];
 		json_t *tensor = json_tensor(weft_graph_input_name(graph, i), &input->array.type);
 
-		inputs = json_push(
-			inputs, json_merge(tensor, json_pack("{s:b}", "assumed", input->assumed)));
+		inputs = json_push(inputs, json_merge(tensor, json_pack("{s:b}", "assumed",
+									!!input->assumed)));
 	}
 	for (size_t i = 0; i < session->nr_outputs; i++)
 		outputs = json_push(outputs, json_tensor(weft_graph_output_name(graph, i),
@@ -172,9 +187,10 @@ static int try_setup(struct session *session, json_t *report)
 
 	/* Lengths that we made up and values that we lack are no fault of the model or caller. */
 	for (size_t i = 0; i < session->nr_inputs; i++)
-		assumed |= session->inputs[i].assumed;
-	if (err == -ENODATA ||
-	    (assumed && !session->options->nr_shapes && (err == -EINVAL || err == -E2BIG)))
+		assumed |= session->inputs[i].assumed != 0;
+	if (session->options->nr_shapes || session->options->nr_dims)
+		assumed = false;
+	if (err == -ENODATA || (assumed && (err == -EINVAL || err == -E2BIG)))
 		return add_member(report, "setup_error", json_text(weft_last_error()));
 	return err;
 }
@@ -198,10 +214,12 @@ static void print_tensor(const json_t *tensor)
 
 	for (size_t i = 0; i < json_array_size(shape); i++) {
 		const json_t *dim = json_array_get(shape, i);
+		const char *axis =
+			json_string_value(json_array_get(json_object_get(tensor, "axes"), i));
 
 		width += printf("%s", i ? "," : "");
 		width += json_is_null(dim) ?
-				 printf("?") :
+				 print_text(stdout, axis ? axis : "?") :
 				 printf("%" JSON_INTEGER_FORMAT, json_integer_value(dim));
 	}
 	printf("]%*s", width < 25 ? 27 - width : 2, "");
@@ -314,7 +332,7 @@ const struct command inspect_command = {
 	.summary =
 		"Show a model's inputs, outputs, kernels and memory, and all that is unsupported",
 	.synopsis = "MODEL [--shape NAME=1x128]... [OPTION...]",
-	.accepts = "sdetj",
+	.accepts = "sDdetj",
 	.takes_model = true,
 	.run = inspect,
 };

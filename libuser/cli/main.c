@@ -73,8 +73,10 @@ int main(int argc, char **argv)
 	setlocale(LC_CTYPE, "C.UTF-8");
 	/* Let a write past the file size limit fail, so that it is reported and cleaned up. */
 	signal(SIGXFSZ, SIG_IGN);
+	interrupt_init();
 
 	status = dispatch(argc, argv);
+	interrupt_fini();
 	if ((fflush(stdout) || ferror(stdout)) && status == EXIT_SUCCESS)
 		return conclude(system_error("standard output"));
 	return status;

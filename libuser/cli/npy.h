@@ -15,6 +15,7 @@ static const char *const npy_codes[] = {
 	[WEFT_UINT64] = "u8", [WEFT_FLOAT16] = "f2", [WEFT_FLOAT32] = "f4", [WEFT_FLOAT64] = "f8",
 };
 
+int npy_read_stream(FILE *file, struct array *array);
 int npy_read(const char *path, struct array *array);
 
 /* Writes FOLDER/0.npy and so on, making the folder. No file is replaced until all are written. */

@@ -265,21 +265,25 @@ static int read_array(FILE *file, struct header *header, char **data)
 	return header->fortran_order ? make_row_major(&header->type, bytes, data) : 0;
 }
 
+int npy_read_stream(FILE *file, struct array *array)
+{
+	struct header header = { 0 };
+	char *data = NULL;
+	int err = read_array(file, &header, &data);
+
+	if (err)
+		free(data);
+	else
+		*array = (struct array){ header.type, data };
+	return err;
+}
+
 int npy_read(const char *path, struct array *array)
 {
 	FILE *file = fopen(path, "rbe");
-	struct header header = { 0 };
-	char *data = NULL;
-	int err;
+	int err = file ? npy_read_stream(file, array) : read_error();
 
-	if (!file)
-		return system_error(path);
-	err = read_array(file, &header, &data);
-	fclose(file);
-	if (err) {
-		free(data);
-		return fail(err, "%s: %s", path, weft_last_error());
-	}
-	*array = (struct array){ header.type, data };
-	return 0;
+	if (file)
+		fclose(file);
+	return err ? fail(err, "%s: %s", path, weft_last_error()) : 0;
 }

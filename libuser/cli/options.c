@@ -16,8 +16,10 @@ static const struct {
 } table[] = {
 	{ 'i', "input", "NAME=FILE", "an input: a .npy file, or an ONNX tensor named *.pb" },
 	{ 'o', "output", "DIR", "write DIR/0.npy, 1.npy... in the model's output order" },
+	{ 'c', "cast", NULL, "convert input files to the element types that the model takes" },
 	{ 'r', "random", NULL, "fill the inputs that have no file with seeded random data" },
 	{ 's', "shape", "NAME=1x128", "the shape of an input that has no file" },
+	{ 'D', "dim", "NAME=N", "the length of every input axis that has this name" },
 	{ 'n', "runs", "N", "how many runs to time (default 20)" },
 	{ 'd', "device", "NAME", "embedded or accelN (default $WEFT_DEVICE, or one that works)" },
 	{ 'e', "engine", "NAME", "the engine that the device must have: cpu or hip" },
@@ -95,6 +97,24 @@ static int parse_shape(const char *text, struct shape_option *shape)
 	return shape->name ? 0 : no_memory();
 }
 
+static int parse_dim(struct options *options, const char *text)
+{
+	struct dim_option *dim = &options->dims[options->nr_dims];
+	const char *equals = strrchr(text, '=');
+	const char *end = equals ? parse_number(equals + 1, INT32_MAX, &dim->length) : NULL;
+
+	if (!end || *end)
+		return fail(-EINVAL, "--dim takes NAME=N, with N below 2^31, not \"%s\"", text);
+	dim->name = strndup(text, equals - text);
+	if (!dim->name)
+		return no_memory();
+	options->nr_dims++;
+	for (const struct dim_option *other = options->dims; other < dim; other++)
+		if (!strcmp(other->name, dim->name))
+			return fail(-EINVAL, "--dim gives \"%s\" twice", dim->name);
+	return 0;
+}
+
 static int apply(struct options *options, int key, const char *argument)
 {
 	switch (key) {
@@ -113,6 +133,11 @@ static int apply(struct options *options, int key, const char *argument)
 		break;
 	case 's':
 		return parse_shape(argument, &options->shapes[options->nr_shapes++]);
+	case 'D':
+		return parse_dim(options, argument);
+	case 'c':
+		options->cast = true;
+		break;
 	case 'n':
 		return parse_count("--runs", argument, MAX_RUNS, &options->runs);
 	case 'd':
@@ -178,18 +203,19 @@ int options_parse(struct options *options, const struct command *command, int ar
 	*options = (struct options){
 		.inputs = calloc(argc, sizeof(*options->inputs)),
 		.shapes = calloc(argc, sizeof(*options->shapes)),
+		.dims = calloc(argc, sizeof(*options->dims)),
 		.device.size = sizeof(options->device),
 		.runs = DEFAULT_RUNS,
 	};
-	if (!options->inputs || !options->shapes)
+	if (!options->inputs || !options->shapes || !options->dims)
 		return no_memory();
 	err = scan(options, command, argc, argv);
 	if (err || options->help)
 		return err;
 	if (command->takes_model && !options->model)
 		return fail(-EINVAL, "no model is named");
-	if (options->nr_shapes && accepts(command, 'r') && !options->random)
-		return fail(-EINVAL, "--shape needs --random");
+	if ((options->nr_shapes || options->nr_dims) && accepts(command, 'r') && !options->random)
+		return fail(-EINVAL, "%s needs --random", options->nr_shapes ? "--shape" : "--dim");
 	return 0;
 }
 
@@ -197,6 +223,9 @@ void options_fini(struct options *options)
 {
 	for (size_t i = 0; i < options->nr_shapes; i++)
 		free(options->shapes[i].name);
+	for (size_t i = 0; i < options->nr_dims; i++)
+		free(options->dims[i].name);
+	free(options->dims);
 	free(options->shapes);
 	free(options->inputs);
 }

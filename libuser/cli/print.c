@@ -44,6 +44,7 @@ void print_message(const char *format, ...)
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 
+	progress_end();
 	/* Keep the order when both streams go to one place. */
 	fflush(stdout);
 	fputs("weft: ", stderr);
@@ -111,7 +112,7 @@ json_t *json_tensor(const char *name, const struct weft_type *type)
 						 json_null() :
 						 json_integer(type->dims[i]));
 	return json_pack("{s:o, s:s?, s:o}", "name", json_text(name), "dtype",
-			 type ? weft_dtype_name(type->dtype) : NULL, "shape", shape);
+			 type && type->dtype ? weft_dtype_name(type->dtype) : NULL, "shape", shape);
 }
 
 int json_print(json_t *value)

@@ -20,7 +20,7 @@ static struct summary summarize(const struct array *array)
 	long double sum = 0;
 
 	for (uint64_t i = 0; i < count; i++) {
-		double value = array_element(array, i);
+		double value = (double)array_element(array, i);
 
 		if (!isfinite(value)) {
 			summary.nr_nonfinite++;
@@ -50,7 +50,7 @@ static void print_output(size_t index, const char *name, const struct array *arr
 		printf("  %" PRIu64 " NaN or infinite", summary.nr_nonfinite);
 	printf("\n   [");
 	for (uint64_t i = 0; i < count && i < NR_SHOWN; i++)
-		printf("%s%g", i ? ", " : "", array_element(array, i));
+		printf("%s%Lg", i ? ", " : "", array_element(array, i));
 	printf("%s]\n", count > NR_SHOWN ? ", ..." : "");
 }
 
@@ -91,8 +91,13 @@ static int run(const struct options *options)
 	struct session session = { .options = options };
 	int status, err = session_start(&session);
 
-	if (!err)
+	if (!err) {
+		progress_begin("running", 0);
 		err = session_run(&session);
+		progress_end();
+	}
+	if (!err)
+		err = session_get_outputs(&session);
 	if (!err && options->output)
 		err = npy_write_all(options->output, session.outputs, session.nr_outputs);
 	if (!err)
@@ -108,7 +113,7 @@ const struct command run_command = {
 	.name = "run",
 	.summary = "Run a model once, and write or summarise its outputs",
 	.synopsis = "MODEL [-i NAME=FILE]... [-o DIR] [OPTION...]",
-	.accepts = "iorsdetj",
+	.accepts = "iocrsDdetj",
 	.takes_model = true,
 	.run = run,
 };

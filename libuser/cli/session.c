@@ -19,9 +19,27 @@ static int name_model(const struct session *session, int err)
 	return err ? fail(err, "%s: %s", session->options->model, weft_last_error()) : 0;
 }
 
+static int import_model(struct session *session, const struct weft_onnx_options *given)
+{
+	struct weft_onnx_options import = { .size = sizeof(import) };
+	const char **names;
+	int err;
+
+	if (given)
+		import = *given;
+	import.overrides = names = inputs_list_names(session->options, &import.nr_overrides);
+	if (!names)
+		return no_memory();
+	progress_begin("reading the model", 0);
+	err = weft_onnx_load(session->options->model, &import, &session->graph);
+	progress_end();
+	free(names);
+	return err;
+}
+
 int session_load(struct session *session, const struct weft_onnx_options *import)
 {
-	int err = weft_onnx_load(session->options->model, import, &session->graph);
+	int err = import_model(session, import);
 	size_t nr_inputs, nr_outputs;
 
 	if (err)
@@ -68,6 +86,7 @@ static int name_shapes(const struct session *session, int err)
 
 int session_setup(struct session *session)
 {
+	struct weft_operation_info info = { .size = sizeof(info) };
 	struct weft_type *types = calloc(session->nr_inputs + 1, sizeof(*types));
 	const void **values = calloc(session->nr_inputs + 1, sizeof(*values));
 	int err = types && values ? 0 : no_memory();
@@ -76,9 +95,14 @@ int session_setup(struct session *session)
 		types[i] = session->inputs[i].array.type;
 		values[i] = session->inputs[i].array.data;
 	}
+	progress_begin("compiling, and packing weights", 0);
 	if (!err)
 		err = weft_operation_setup_with_values(session->operation, types, values,
 						       session->nr_inputs);
+	progress_end();
+	if (!err)
+		err = weft_operation_get_info(session->operation, &info);
+	session->host_stages = info.flags & WEFT_OPERATION_HOST_STAGES;
 	free(values);
 	free(types);
 	for (size_t i = 0; !err && i < session->nr_outputs; i++)
@@ -88,13 +112,11 @@ int session_setup(struct session *session)
 
 static int bind_tensors(struct session *session)
 {
-	struct weft_tensor **inputs = session->tensors, **outputs = inputs + session->nr_inputs;
+	struct weft_tensor **inputs = session->tensors;
 	const struct weft_arguments arguments = {
 		.size = sizeof(arguments),
 		.inputs = inputs,
 		.nr_inputs = session->nr_inputs,
-		.outputs = outputs,
-		.nr_outputs = session->nr_outputs,
 	};
 	int err = weft_queue_create(session->device, NULL, &session->queue);
 
@@ -104,13 +126,6 @@ static int bind_tensors(struct session *session)
 		err = weft_tensor_create(session->device, &input->array.type, NULL, &inputs[i]);
 		if (!err)
 			err = weft_tensor_map(inputs[i], &input->mapped);
-	}
-	for (size_t i = 0; !err && i < session->nr_outputs; i++) {
-		struct array *output = &session->outputs[i];
-
-		err = weft_tensor_create(session->device, &output->type, NULL, &outputs[i]);
-		if (!err)
-			err = weft_tensor_map(outputs[i], &output->data);
 	}
 	if (!err)
 		err = weft_operation_prepare(session->operation, &arguments);
@@ -123,7 +138,7 @@ static void print_assumptions(const struct session *session)
 
 	for (size_t i = 0; i < session->nr_inputs; i++)
 		if (session->inputs[i].assumed)
-			print_message("note: taking input \"%s\" as %s; --shape changes that",
+			print_message("note: taking input \"%s\" as %s; see --shape and --dim",
 				      weft_graph_input_name(session->graph, i),
 				      weft_type_format(&session->inputs[i].array.type, text));
 }
@@ -157,7 +172,23 @@ int session_run(struct session *session)
 
 		memcpy(input->mapped, input->array.data, array_bytes(&input->array.type));
 	}
+	/* Only a loop on the host can go on for ever. Other work stops soonest with the process. */
+	if (session->host_stages)
+		return name_model(session, interruptible_run(session->operation, session->queue));
 	return name_model(session, weft_operation_run(session->operation, session->queue));
+}
+
+int session_get_outputs(struct session *session)
+{
+	struct weft_tensor **outputs = session->tensors + session->nr_inputs;
+	int err = 0;
+
+	for (size_t i = 0; !err && i < session->nr_outputs; i++) {
+		err = weft_operation_get_output(session->operation, i, &outputs[i]);
+		if (!err)
+			session->outputs[i].type = *weft_tensor_type(outputs[i]);
+	}
+	return name_model(session, err ? err : session_check_outputs(session));
 }
 
 int session_check_outputs(struct session *session)

@@ -3,7 +3,9 @@
 
 import json
 import os
+import pty
 import resource
+import signal
 import subprocess
 
 import numpy as np
@@ -11,7 +13,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 
-from harness import BUILD, load_outputs, save_feed, weft
+from harness import BUILD, load_outputs, run_weft, save_feed, weft
+from nested import graph, node
 from tiny import assert_refused, echo_model, make_model, save, value
 
 A = np.array([[1, -2, 3], [-4, 5, -6]], "f4")
@@ -73,6 +76,10 @@ def test_help_and_version():
         ("bench m --runs -1", "--runs"),
         ("bench m --runs 99999999999999999999", "--runs"),
         ("run m --shape x=1x2", "--random"),
+        ("run m --dim n=2", "--random"),
+        ("inspect m --dim n", "NAME=N"),
+        ("inspect m --dim n=2x3", "NAME=N"),
+        ("inspect m --dim n=2 --dim n=2", "twice"),
         *[
             (f"inspect m --shape {shape}", f'"{shape}"')
             for shape in ["1x2", "x=1x", "x=x1", "x=1,2", "x=-1", "x=2147483648", "x=1" + "x1" * 8]
@@ -122,7 +129,7 @@ def test_missing_inputs(model, feed, tmp_path, command):
     [
         (A.T, ['input "a"', "input0.npy", "wrong shape", "float32[3,2]", "float32[?,3]"]),
         (A[0], ['input "a"', "wrong shape", "float32[3]", "float32[?,3]"]),
-        (A.astype("f8"), ['input "a"', "element type", "float64[2,3]", "float32[?,3]"]),
+        (A.astype("f8"), ['input "a"', "element type", "float64[2,3]", "float32[?,3]", "--cast"]),
         (np.zeros((5, 3), "f4"), ["model.onnx", '"sum"']),
     ],
 )
@@ -250,6 +257,100 @@ def test_shapes_of_random_inputs(model, feed, tmp_path):
     assert_refused(weft("run", path, "--random", "--shape", "x=9999999x9999999"), '"x"', "limit")
 
 
+def test_named_axes(tmp_path):
+    inputs = [value("a", ["batch", "k=v"]), value("b", ["k=v", "batch", None])]
+    path = save(make_model([], inputs, "ab"), tmp_path)
+
+    def shapes(*args):
+        result = weft("run", path, "--random", "--json", *args)
+        return [output["shape"] for output in json.loads(result.stdout)["outputs"]]
+
+    assert shapes() == [[1, 128], [128, 1, 128]]
+    assert shapes("--dim", "batch=0", "--dim", "k=v=5") == [[0, 5], [5, 0, 128]]
+    assert shapes("--shape", "b=2x3x4") == [[3, 2], [2, 3, 4]]
+    assert shapes(*save_feed({"a": A}, tmp_path)) == [[2, 3], [3, 2, 128]]
+    setup = report("inspect", path, "--dim", "batch=2", "--dim", "k=v=5")["setup"]
+    assert [each["assumed"] for each in setup["inputs"]] == [False, True]
+    assert_refused(weft("inspect", path, "--dim", "n=2", "--json"), '"n"; it has "batch", "k=v"\n')
+    result = weft("run", path, "--random", "--dim", "batch=9", "--shape", "a=2x3")
+    assert_refused(result, 'input "a"', "[2,3]", '"batch" 9')
+
+
+def cast(values, dtype):
+    return run_weft(echo_model(dtype), {"x": values}, "--cast")[0]
+
+
+@pytest.mark.parametrize("source", ["?", "i1", ">i4", "u8", "f2", "f8"])
+@pytest.mark.parametrize("target", ["?", "u1", "i2", "i8", "f2", "f4"])
+def test_cast(source, target):
+    values = np.array([[0, 1, 1], [1, 0, 0]] if "?" in (source, target) else [[0, 127], [3, 1]])
+    got = cast(values.astype(source), helper.np_dtype_to_tensor_dtype(np.dtype(target)))
+    np.testing.assert_array_equal(got, values.astype(target), strict=True)
+
+
+def test_cast_rounds_floats_and_keeps_integers():
+    halves = np.arange(0x7C00, dtype="u2").view("f2").astype("f8")
+    ties = (halves[1:] + halves[:-1]) / 2
+    values = np.concatenate([halves, -ties, np.nextafter(ties, 1), [-0.0, np.inf, -np.inf, np.nan]])
+    assert cast(values, TensorProto.FLOAT16).tobytes() == values.astype("f2").tobytes()
+    values = np.append(ties * 2.0**100, ties * 2.0**-120).astype("f4")
+    expected = values.astype(helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16)).astype("f4")
+    np.testing.assert_array_equal(cast(values, TensorProto.BFLOAT16), expected)
+    assert cast(np.uint64(2**63 - 1), TensorProto.INT64) == 2**63 - 1
+    assert cast(np.int32(-7), TensorProto.INT64) == -7
+
+
+@pytest.mark.parametrize(
+    ("element", "dtype", "cause"),
+    [
+        (2**31, TensorProto.INT32, "2147483648, which int32"),
+        (-1, TensorProto.UINT64, "-1, which uint64"),
+        (2, TensorProto.BOOL, "2, which bool"),
+        (0.5, TensorProto.INT64, "0.5, which int64"),
+        (np.nan, TensorProto.INT64, "nan, which int64"),
+        (1e300, TensorProto.FLOAT, "300, which float32"),
+        (65520, TensorProto.FLOAT16, "65520, which float16"),
+    ],
+)
+def test_cast_refuses_to_change_a_value(element, dtype, cause):
+    with pytest.raises(RuntimeError, match=f'with 1: .*input "x".*element 1 is .*{cause} cannot'):
+        cast(np.array([0, element]), dtype)
+
+
+def test_shapes_that_depend_on_data(tmp_path):
+    path = save(make_model([make_node("NonZero", ["x"], ["y"])], [value("x")]), tmp_path)
+    for x in A > 0, A > 9:
+        np.testing.assert_array_equal(run_weft(path, {"x": x.astype("f4")})[0], np.nonzero(x))
+    assert report("bench", path, "--random", "--runs", 3)["runs"] == 3
+    assert report("inspect", path)["setup"]["outputs"][0]["shape"] is None
+
+
+@pytest.mark.parametrize(("command", "shown"), [("run", b"running"), ("bench", b"warming up")])
+def test_endless_loop_shows_progress_and_is_cancelled(tmp_path, command, shown):
+    body = graph("i,go,v", "go,next", node("Neg", "v", "next"))
+    model = make_model([node("Loop", ",,x", "y", body=body)], [value("x")])
+    screen, terminal = pty.openpty()
+    args = [BUILD / "weft", command, save(model, tmp_path), "--random", "--device", "embedded"]
+
+    def take_interrupts():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.alarm(60)
+
+    with subprocess.Popen(args, stderr=terminal, preexec_fn=take_interrupts) as process:
+        os.close(terminal)
+        text = b""
+        while shown not in text:
+            text += os.read(screen, 999)
+        process.send_signal(signal.SIGINT)
+        while b"\n" not in text:
+            text += os.read(screen, 999)
+    os.close(screen)
+    assert process.returncode == -signal.SIGINT
+    *_, blank, message = text.rstrip().split(b"\r")
+    assert blank.isspace()
+    assert b"cancelled" in message
+
+
 @pytest.mark.parametrize("runs", [1, 2, 101])
 def test_bench(model, feed, runs):
     result = report("bench", model, *feed, "--runs", runs, "--threads", 1)
@@ -263,7 +364,12 @@ def test_inspect(model):
     args = ["inspect", model, "--shape", "a=7x3", "--shape", "b=7x3"]
     result = report(*args)
     assert result["opset"] == 18
-    assert result["inputs"][0] == {"name": "a", "dtype": "float32", "shape": [None, 3]}
+    assert result["inputs"][0] == {
+        "name": "a",
+        "dtype": "float32",
+        "shape": [None, 3],
+        "axes": ["n", None],
+    }
     assert (result["operators"], result["unsupported"]) == ({"Add": 1, "MatMul": 1}, [])
     setup = result["setup"]
     assert [output["shape"] for output in setup["outputs"]] == [[7, 4], [7, 3]]
@@ -271,7 +377,7 @@ def test_inspect(model):
     assert setup["memory"]["constant_bytes"] >= W.nbytes
 
     text = output_of(*args)
-    for word in "float32[?,3]", "float32[7,4]", "MatMul", "matmul", "workspace":
+    for word in "float32[n,3]", "float32[7,4]", "MatMul", "matmul", "workspace":
         assert word in text
     assert "assumed" not in text
     assert "assumed" in output_of("inspect", model)
