@@ -8,51 +8,75 @@ from typing import Any
 
 import timm
 import torch
+import torchvision
 import transformers
 
-from zoo import EXPORTERS, ZOO, Entry
+from zoo import EXPORTERS, ZOO, Entry, images
 
 
-class FirstOutput(torch.nn.Module):  # type: ignore[misc]
-    """Gives a transformers model positional inputs and one plain output."""
+class Flat(torch.nn.Module):  # type: ignore[misc]
+    """Gives a transformers model plain tensors for inputs and outputs, its cache included."""
 
-    def __init__(self, model: Any, names: list[str]) -> None:
+    def __init__(self, entry: Entry, names: list[str]) -> None:
         super().__init__()
-        self.model = model
-        self.names = names
+        # PyTorch cannot decompose T5's fused attention.
+        options = {"attn_implementation": "eager"} if "t5" in entry.repo else {}
+        self.model = getattr(transformers, entry.loader).from_pretrained(entry.repo, **options)
+        self.model.config.use_cache = "past_key_values" in entry.axes
+        self.names = [name for name in names if "." not in name]
+        self.outputs = [name for name in entry.outputs if "." not in name]
 
     def forward(self, *inputs: Any) -> Any:
-        return self.model(**dict(zip(self.names, inputs, strict=True)))[0]
+        arguments = dict(zip(self.names, inputs, strict=False))
+        past = inputs[len(self.names) :]
+        cache = transformers.DynamicCache()
+        for layer in range(len(past) // 2):
+            cache.update(past[2 * layer], past[2 * layer + 1], layer)
+            arguments["past_key_values"] = cache
+        result = self.model(**arguments)
+        present = [half for layer in cache.layers for half in (layer.keys, layer.values)]
+        return *(result[name] for name in self.outputs), *present
+
+
+def seeded(name: str) -> Any:
+    """An untrained network. Its norms are calibrated, or the input would fade from its logits."""
+    torch.manual_seed(0)
+    model = torchvision.models.get_model(name)
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+            torch.nn.init.uniform_(module.bias, 0, 1)
+    with torch.no_grad():
+        model.train()(torch.from_numpy(images(4)["pixel_values"]))
+    return model
 
 
 def export(entry: Entry, exporter: str, folder: Path) -> None:
     """Creates `folder`, with model.onnx and any external data in it, whole or not at all."""
-    shape = entry.shapes[-1]
-    feed = entry.feed(*shape)
-    names = list(feed)
-    axes = dict(enumerate(["batch", "length"][: len(shape)]))
-    dynamic: tuple[Any, ...] = (axes,) * len(names)
+    feed = entry.feed(*entry.shapes[-1])
+    axes = {name: {0: "batch", **entry.axes.get(name.split(".")[0], {})} for name in feed}
+    dynamic: tuple[Any, ...] = tuple(axes.values())
 
     if entry.loader == "timm":
         model = timm.create_model(f"hf-hub:{entry.repo}", pretrained=True)
+    elif entry.loader == "torchvision":
+        model = seeded(entry.repo)
     else:
-        model = FirstOutput(getattr(transformers, entry.loader).from_pretrained(entry.repo), names)
+        model = Flat(entry, list(feed))
         dynamic = (dynamic,)
 
-    options: dict[str, Any]
+    options: dict[str, Any] = {"input_names": list(feed), "output_names": list(entry.outputs)}
     if exporter == "dynamo":
-        options = {"dynamo": True, "dynamic_shapes": dynamic, "verbose": False}
+        options |= {"dynamo": True, "dynamic_shapes": dynamic, "verbose": False}
     else:
-        options = {"dynamo": False, "dynamic_axes": dict.fromkeys(names, axes), "opset_version": 17}
+        options |= {"dynamo": False, "dynamic_axes": axes, "opset_version": 17}
 
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         staged = Path(scratch) / folder.name
         staged.mkdir()
         inputs = tuple(torch.from_numpy(value) for value in feed.values())
-        torch.onnx.export(
-            model.eval(), inputs, str(staged / "model.onnx"), input_names=names, **options
-        )
+        torch.onnx.export(model.eval(), inputs, str(staged / "model.onnx"), **options)
         staged.rename(folder)
 
 

@@ -61,14 +61,18 @@ def run_weft(model: Model, feed: Feed, *args: object) -> list[Array]:
         return load_outputs(folder / "out")
 
 
-def run_ort(model: Model, feed: Feed) -> list[Array]:
-    """ONNX Runtime's outputs, with its rewrites off so that it computes the graph as written."""
+def ort_session(model: Model) -> Any:
+    """ONNX Runtime, with its rewrites off so that it computes the graph as written."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
-    session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
-    return list(session.run(None, dict(feed)))
+    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+
+
+def run_ort(model: Model, feed: Feed) -> list[Array]:
+    return list(ort_session(model).run(None, dict(feed)))
 
 
 def relative_l2(actual: Array, expected: Array) -> float:

@@ -1,18 +1,35 @@
 # SPDX-License-Identifier: MIT
 """Whole networks agree with ONNX Runtime, on the embedded device and from inside a guest."""
 
+import os
 import re
+import sys
 from collections import Counter
 from subprocess import check_output
 
+import numpy as np
 import onnx
 import pytest
+from huggingface_hub import hf_hub_download
+from onnx.helper import make_empty_tensor_value_info, np_dtype_to_tensor_dtype
+from tokenizers import Tokenizer
 
+import light
 import zoo
 from binding import Session
 from guest import boot, run_in_guest, weft_command
-from harness import ROOT, assert_close, run_ort, run_weft
+from harness import (
+    BUILD,
+    ROOT,
+    TOLERANCE,
+    assert_close,
+    ort_session,
+    relative_l2,
+    run_ort,
+    run_weft,
+)
 from resnet import resnet50
+from tiny import value
 
 MINILM_SHAPES = [(1, 16), (1, 128), (4, 16), (4, 128)]
 
@@ -65,11 +82,47 @@ def test_minilm_at_odd_lengths(check_model, minilm, shape):
 
 def test_minilm_replays_with_new_inputs(minilm):
     feed = zoo.typed_tokens(4, 16)
-    other = {name: value[::-1].copy() for name, value in feed.items()}
+    other = {name: array[::-1].copy() for name, array in feed.items()}
     with Session(minilm) as session:
         before = session.run(feed)
         assert_close(session.run(other), run_ort(minilm, other))
         assert_close(session.run(feed), before, tolerance=0)
+
+
+@pytest.mark.parametrize("shape", [(1, 16), (3, 37), (1, 128)], ids=str)
+def test_minilm_int8(minilm, shape):
+    """The tolerance is the error that quantising has already brought.
+
+    A difference in a float's last bit can move a rounded activation by a whole step, and later
+    layers spread that. ONNX Runtime with and without its own rewrites differs by up to 5e-2.
+    """
+    model, feed = zoo.minilm("model_quantized"), zoo.typed_tokens(*shape)
+    (ours,), (theirs,), (exact,) = (
+        run_weft(model, feed),
+        run_ort(model, feed),
+        run_ort(minilm, feed),
+    )
+    loss = relative_l2(theirs, exact)
+    assert relative_l2(ours, theirs) <= loss
+    assert relative_l2(ours, exact) <= 1.1 * loss
+
+
+def test_minilm_int8_between_roundings(check_model):
+    """Given the same rounded activations, every stretch of the model meets float32's tolerance."""
+    model, feed = onnx.load(zoo.minilm("model_quantized")), zoo.typed_tokens(3, 37)
+    graph, untyped = model.graph, make_empty_tensor_value_info
+    roundings = [node for node in graph.node if node.op_type == "DynamicQuantizeLinear"]
+    names = [name for node in roundings for name in node.output]
+    graph.output.extend(map(untyped, names))
+    rounded = dict(zip(names, run_ort(model, feed)[1:], strict=True))
+
+    del graph.output[1:], graph.value_info[:]
+    for node in roundings:
+        graph.output.append(untyped(node.input[0]))
+        graph.node.remove(node)
+    for name, array in rounded.items():
+        graph.input.append(value(name, array.shape, np_dtype_to_tensor_dtype(array.dtype)))
+    assert len(check_model(model, feed | rounded)) == 25
 
 
 def test_resnet_is_packed_once(resnet):
@@ -132,3 +185,44 @@ class TestZoo:
     def test_guest(self, name, exporter, tmp_path):
         entry = zoo.ZOO[name]
         check_in_guest(zoo.exported(name, exporter), [entry.feed(*entry.shapes[0])], tmp_path)
+
+
+@pytest.mark.zoo
+@pytest.mark.parametrize("name", light.NAMES)
+def test_light_networks(check_model, name, tmp_path):
+    model, path = light.network(name), tmp_path / "model.onnx"
+    onnx.save(model, path)
+    feeds = [{light.input_name(model): x[None]} for x in zoo.images(2)["pixel_values"]]
+    try:
+        (first,), (second,) = (check_model(path, feed) for feed in feeds)
+    finally:
+        path.unlink()
+    assert np.isfinite(first).all()
+    assert relative_l2(first, second) > 10 * TOLERANCE, "the logits hardly depend on the image"
+
+
+def greedy_tokens(model, prompt, count):
+    session = ort_session(model)
+    feed = zoo.gpt2_step(1, len(prompt), 0) | {"input_ids": np.array([prompt])}
+    for length in range(len(prompt), len(prompt) + count):
+        logits, *cache = session.run(None, feed)
+        token = logits[0, -1].argmax()
+        yield int(token)
+        step = [np.array([[token]]), np.ones((1, length + 1), np.int64), np.array([[length]])]
+        feed = dict(zip(feed, step + cache, strict=True))
+
+
+@pytest.mark.zoo
+@pytest.mark.parametrize("exporter", zoo.EXPORTERS)
+def test_gpt2_generates_the_same_text(exporter):
+    model, text = zoo.exported("gpt2", exporter), "Alan Turing theorized that computers would"
+    tokenizer = Tokenizer.from_file(hf_hub_download(zoo.ZOO["gpt2"].repo, "tokenizer.json"))
+    prompt = tokenizer.encode(text).ids
+    expected = list(greedy_tokens(model, prompt, 64))
+    program, env = BUILD / "example-generate", os.environ | {"WEFT_DEVICE": "embedded"}
+
+    tokens = check_output([program, model, "64", *map(str, prompt)], env=env)
+    assert list(map(int, tokens.split())) == expected
+    script = [sys.executable, ROOT / "libuser/examples/generate.py", "--program", program]
+    shown = check_output([*script, "--tokens", "8", model, text], env=env, text=True)
+    assert shown == tokenizer.decode(prompt + expected[:8]) + "\n"
