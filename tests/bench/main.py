@@ -10,6 +10,7 @@ from pathlib import Path
 
 import onnxruntime
 
+import loading
 import zoo
 from inference import compare
 
@@ -17,6 +18,10 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "minilm-16": lambda: compare(zoo.minilm(), zoo.typed_tokens(1, 16)),
     "minilm-128": lambda: compare(zoo.minilm(), zoo.typed_tokens(1, 128)),
     "resnet50": lambda: compare(zoo.exported("resnet50", "torchscript"), zoo.images(1)),
+    "new-lengths": loading.new_lengths,
+    "loads": loading.loads,
+    "many-shapes": loading.many_shapes,
+    "many-nodes": loading.many_nodes,
 }
 
 
