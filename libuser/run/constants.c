@@ -162,6 +162,7 @@ static void release_store(struct weft_store *store)
 
 static int compute_new(struct placing *placing, struct weft_device *device)
 {
+	bool own_memory = weft_device_engine(device)->flags & WEFT_ENGINE_OWN_MEMORY;
 	struct weft_constants *constants = placing->constants;
 	struct weft_store *store =
 		calloc(1, sizeof(*store) + placing->nr_new * sizeof(*store->constants));
@@ -175,7 +176,8 @@ static int compute_new(struct placing *placing, struct weft_device *device)
 		placing->places[i]->store = store;
 		store->constants[i] = *placing->places[i];
 	}
-	err = weft_buffer_create(device, placing->new_bytes, WEFT_BUFFER_ENGINE, &store->buffer);
+	err = weft_buffer_create(device, placing->new_bytes, own_memory ? WEFT_BUFFER_ENGINE : 0,
+				 &store->buffer);
 	if (!err)
 		err = weft_fold(device, placing->ir, placing->prims, store);
 	if (err) {

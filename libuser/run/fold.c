@@ -21,7 +21,7 @@ struct folder {
 	struct weft_ir *ir;
 	struct weft_queue *queue;
 	struct weft_region regions[NR_SLOTS];
-	struct weft_prim **prims;
+	struct weft_prim *prims[BATCH_COUNT];
 	struct weft_target targets[BATCH_COUNT];
 	size_t count;
 };
@@ -119,22 +119,32 @@ int weft_fold(struct weft_device *device, struct weft_ir *ir, struct weft_prim *
 	struct folder folder = { device, ir };
 	int err = weft_queue_create(device, NULL, &folder.queue);
 	size_t next = 0, count = store->count;
+	void *memory = NULL;
 
+	if (!err && !(weft_buffer_flags(buffer) & WEFT_BUFFER_ENGINE))
+		err = weft_buffer_map(buffer, &memory);
 	folder.regions[CONSTANTS_SLOT] =
 		(struct weft_region){ buffer, 0, weft_buffer_size(buffer), WEFT_REGION_WRITE };
 	while (!err && next < count) {
 		uint64_t bytes = 0;
 
-		folder.prims = &prims[next];
 		for (folder.count = 0; next < count && folder.count < BATCH_COUNT; next++) {
+			const struct weft_home home = { places[next].offset, CONSTANTS_SLOT };
+
+			/* A table of embeddings can take gigabytes, and needs no job or staging. */
+			if (memory && prims[next]->kind == WEFT_PRIM_DATA) {
+				memcpy((char *)memory + home.offset, prims[next]->data,
+				       places[next].size);
+				prims[next]->home = home;
+				continue;
+			}
 			bytes += places[next].size;
 			if (folder.count && bytes > BATCH_BYTES)
 				break;
-			folder.targets[folder.count++] =
-				(struct weft_target){ prims[next],
-						      { places[next].offset, CONSTANTS_SLOT } };
+			folder.prims[folder.count] = prims[next];
+			folder.targets[folder.count++] = (struct weft_target){ prims[next], home };
 		}
-		err = fold_batch(&folder);
+		err = folder.count ? fold_batch(&folder) : 0;
 	}
 	weft_buffer_release(folder.regions[WEFT_ARENA_SLOT].buffer);
 	weft_buffer_release(folder.regions[STAGING_SLOT].buffer);
