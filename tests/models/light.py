@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The onnx package's nine classic networks, given seeded weights in place of their constant ones."""
+"""The onnx package's nine classic networks, with seeded weights in place of their constants."""
 
 import math
 from pathlib import Path

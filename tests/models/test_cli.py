@@ -5,15 +5,17 @@ import json
 import os
 import pty
 import resource
+import select
 import signal
 import subprocess
+import time
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 
-from harness import BUILD, load_outputs, run_weft, save_feed, weft
+from harness import BUILD, TIMEOUT_S, load_outputs, run_weft, save_feed, weft
 from nested import graph, node
 from tiny import assert_refused, echo_model, make_model, save, value
 
@@ -325,25 +327,33 @@ def test_shapes_that_depend_on_data(tmp_path):
     assert report("inspect", path)["setup"]["outputs"][0]["shape"] is None
 
 
+def read_until(screen, wanted):
+    text, deadline = b"", time.monotonic() + TIMEOUT_S
+    while wanted not in text:
+        assert select.select([screen], [], [], max(deadline - time.monotonic(), 0))[0], text
+        assert time.monotonic() < deadline, text[-999:]
+        text += os.read(screen, 999)
+    return text
+
+
 @pytest.mark.parametrize(("command", "shown"), [("run", b"running"), ("bench", b"warming up")])
 def test_endless_loop_shows_progress_and_is_cancelled(tmp_path, command, shown):
     body = graph("i,go,v", "go,next", node("Neg", "v", "next"))
     model = make_model([node("Loop", ",,x", "y", body=body)], [value("x")])
     screen, terminal = pty.openpty()
     args = [BUILD / "weft", command, save(model, tmp_path), "--random", "--device", "embedded"]
+    # A signal that the test's own process ignores would stay ignored.
+    args = ["env", "--default-signal=INT", *args]
 
-    def take_interrupts():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.alarm(60)
-
-    with subprocess.Popen(args, stderr=terminal, preexec_fn=take_interrupts) as process:
+    with subprocess.Popen(args, stderr=terminal) as process:
         os.close(terminal)
-        text = b""
-        while shown not in text:
-            text += os.read(screen, 999)
-        process.send_signal(signal.SIGINT)
-        while b"\n" not in text:
-            text += os.read(screen, 999)
+        try:
+            text = read_until(screen, shown)
+            process.send_signal(signal.SIGINT)
+            text += read_until(screen, b"\n")
+            process.wait(TIMEOUT_S)
+        finally:
+            process.kill()
     os.close(screen)
     assert process.returncode == -signal.SIGINT
     *_, blank, message = text.rstrip().split(b"\r")

@@ -396,6 +396,24 @@ def test_external_data_unaligned_and_in_a_subfolder(tmp_path, location):
     assert_gives(save(external_model(location, offset=1), tmp_path), X + W)
 
 
+@pytest.mark.parametrize("rows", [3, pytest.param((1 << 19) + 1, marks=pytest.mark.zoo)])
+def test_model_over_2_gib(tmp_path, rows):
+    """The data file is nearly all a hole. The table starts past 4 GiB, and may itself be over 2."""
+    start = (1 << 32) + 4
+    model = external_model("data", offset=start)
+    model.graph.initializer[0].dims[:] = [rows, 1024]
+    model.graph.node[0].CopyFrom(make_node("Gather", ["w", "x"], ["y"]))
+    model.graph.input[0].CopyFrom(value("x", [2], TensorProto.INT64))
+    expected = np.arange(2048, dtype="f4").reshape(2, 1024)
+    with (tmp_path / "data").open("wb") as file:
+        for row, values in zip([0, rows - 1], expected, strict=True):
+            file.seek(start + row * values.nbytes)
+            file.write(values.tobytes())
+    (got,) = run_weft(save(model, tmp_path), {"x": np.array([0, rows - 1])})
+    (tmp_path / "data").unlink()
+    np.testing.assert_array_equal(got, expected)
+
+
 def test_hugging_face_cache(tmp_path):
     blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshots/1234/onnx"
     blobs.mkdir()

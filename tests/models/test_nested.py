@@ -14,7 +14,7 @@ from tiny import assert_refused, save
 
 X = np.array([[1, -2, 3], [-4, 5, -6]], "f4")
 GRAPH = AttributeProto.GRAPH
-# ONNX Runtime 1.26 ignores overloads, and aborts on a call that has fewer outputs than its function.
+# ONNX Runtime 1.26 ignores overloads, and aborts on a call with fewer outputs than its function.
 EXPECTED = {
     "overloads": np.maximum(-X, 0),
     "calls_share_names_and_constants": X * np.array([2, 6, 12], "f4"),
