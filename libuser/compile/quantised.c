@@ -112,6 +112,15 @@ static struct weft_prim *per_channel(const struct weft_prim *product, struct wef
 	return x ? weft_prim_expand(x, &shape) : NULL;
 }
 
+/* The kernel wants its scale dense. As a primitive, the copy of a constant is made only once. */
+static struct weft_prim *dense_scale(const struct weft_prim *product, struct weft_prim *scale)
+{
+	scale = per_channel(product, scale);
+	if (scale->kind != WEFT_PRIM_EXPAND)
+		return scale;
+	return weft_prim_kernel(WEFT_PRIM_COPY, &scale->shape, &scale, 1, NULL);
+}
+
 /* The integer sums are exact, so this differs from the float product only by that one's rounding.
  */
 static struct weft_prim *multiply_bytes(struct weft_prim *prim)
@@ -141,7 +150,7 @@ static struct weft_prim *multiply_bytes(struct weft_prim *prim)
 	inputs[WEFT_INPUT_ZERO] = x.zero.values;
 	inputs[WEFT_WEIGHTS_ZERO] = per_channel(prim, w.zero.values);
 	inputs[WEFT_SCALE] =
-		per_channel(prim, weft_prim_binary(WEFT_EXPR_MUL, x.scale.values, w.scale.values));
+		dense_scale(prim, weft_prim_binary(WEFT_EXPR_MUL, x.scale.values, w.scale.values));
 	return weft_prim_quantised(prim, inputs);
 }
 
@@ -160,7 +169,7 @@ static struct weft_prim *scale_sums(struct weft_prim *cast, struct weft_prim *fa
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(inputs); i++)
 		inputs[i] = sums->inputs[i];
-	inputs[WEFT_SCALE] = per_channel(sums, scale.values);
+	inputs[WEFT_SCALE] = dense_scale(sums, scale.values);
 	return weft_prim_vary(sums, inputs, &sums->p);
 }
 

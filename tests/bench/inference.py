@@ -8,7 +8,7 @@ from pathlib import Path
 import onnxruntime as ort
 
 from binding import Session
-from harness import Array, Feed, assert_close, relative_l2, run_ort
+from harness import TOLERANCE, Array, Feed, assert_close, relative_l2, run_ort
 from timing import Timing, time_in_turns
 
 THREADS = (1, 2)
@@ -34,7 +34,7 @@ def show(timing: Timing) -> str:
     return f"{timing.median_ms:9.2f} {timing.spread:7.1%}"
 
 
-def compare(model: Path, feed: Feed) -> None:
+def compare(model: Path, feed: Feed, tolerance: float = TOLERANCE) -> None:
     """Prints a row per thread count. A ratio below 1 means that Weft is the faster."""
     expected = run_ort(model, feed)
     print("  threads   Weft ms  spread    ORT ms  spread  Weft/ORT  Weft's L2 error")
@@ -43,10 +43,15 @@ def compare(model: Path, feed: Feed) -> None:
             contenders = ort_contenders(model, feed, threads)
             contenders["weft"] = partial(session.run, feed)
             for run in contenders.values():
-                assert_close(run(), expected)
+                assert_close(run(), expected, tolerance)
             error = max(map(relative_l2, session.run(feed), expected))
             timings = time_in_turns(contenders)
         ours = timings.pop("weft")
         peer = min(timings.values(), key=lambda timing: timing.median_ms)
         ratio = ours.median_ms / peer.median_ms
         print(f"  {threads:7} {show(ours)} {show(peer)} {ratio:9.2f} {error:16.1e}", flush=True)
+
+
+def compare_quantised(model: Path, original: Path, feed: Feed) -> None:
+    """One flipped rounding spreads, so the tolerance is the error that quantising has brought."""
+    compare(model, feed, max(map(relative_l2, run_ort(model, feed), run_ort(original, feed))))

@@ -12,11 +12,17 @@ import onnxruntime
 
 import loading
 import zoo
-from inference import compare
+from inference import compare, compare_quantised
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "minilm-16": lambda: compare(zoo.minilm(), zoo.typed_tokens(1, 16)),
     "minilm-128": lambda: compare(zoo.minilm(), zoo.typed_tokens(1, 128)),
+    "minilm-int8-16": lambda: compare_quantised(
+        zoo.minilm("model_quantized"), zoo.minilm(), zoo.typed_tokens(1, 16)
+    ),
+    "minilm-int8-128": lambda: compare_quantised(
+        zoo.minilm("model_quantized"), zoo.minilm(), zoo.typed_tokens(1, 128)
+    ),
     "resnet50": lambda: compare(zoo.exported("resnet50", "torchscript"), zoo.images(1)),
     "new-lengths": loading.new_lengths,
     "loads": loading.loads,

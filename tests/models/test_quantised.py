@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The quantised operators against onnx.reference and ONNX Runtime, and what the passes make of them."""
+"""The quantised operators against onnx.reference and ONNX Runtime, and the kernels they become."""
 
 import itertools
 import json
