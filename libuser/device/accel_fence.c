@@ -13,6 +13,7 @@
 #include <xf86drm.h>
 
 #include "device/accel.h"
+#include "device/join.h"
 #include "device/thread.h"
 
 /* Longer than weftd takes to replace a worker that hangs. */
@@ -156,22 +157,20 @@ int weft_accel_watch(struct weft_fence *fence, int *fd)
 /* An empty job that waits for @fence fails if any of its jobs does. */
 static int export_through_join(struct weft_fence *fence, int *fd)
 {
-	const struct weft_cmd_program empty = { WEFT_CMD_MAGIC, WEFT_CMD_VERSION };
-	const struct weft_program_desc desc = { sizeof(desc), &empty, sizeof(empty) };
-	struct weft_job job = { sizeof(job), .waits = &fence, .nr_waits = 1 };
+	struct weft_program *empty = NULL;
 	struct weft_queue *queue = NULL;
 	struct weft_fence *join = NULL;
-	int err = weft_program_create(fence->device, &desc, &job.program);
+	int err = weft_program_create_empty(fence->device, &empty);
 
 	if (!err)
 		err = weft_queue_create(fence->device, NULL, &queue);
 	if (!err)
-		err = weft_queue_submit(queue, &job, 1, &join);
+		err = weft_fence_join(queue, empty, &fence, 1, &join);
 	if (!err)
 		err = export_last_job(join, fd);
 	weft_fence_release(join);
 	weft_queue_release(queue);
-	weft_program_release(job.program);
+	weft_program_release(empty);
 	return err;
 }
 

@@ -5,6 +5,7 @@ KSELFTEST := $(WEFT_CACHE)/kselftest
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/%,$(wildcard tests/unit/*_test.c))
 # The names of those that `make test` also runs under ThreadSanitizer.
 TSAN_TESTS := device embedded model
+TSAN_TESTS += fence task task_device channel
 UNIT_SUPPORT := $(call objects,tests/unit/support/*.c)
 
 $(O)/obj/tests/unit/%.o: PART_FLAGS += -I. -Ilibuser -Ilibuser/include -Ifirmware \
@@ -26,6 +27,7 @@ $(O)/tests/%_test: $(O)/obj/tests/unit/%_test.o $(O)/tests/support.a $(O)/libwef
 
 # It fails each allocation in turn.
 $(O)/tests/model_test: TEST_LIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray
+$(O)/tests/task_memory_test: TEST_LIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray
 # It plays the driver.
 $(O)/tests/accel_test: TEST_LIBS += -Wl,--wrap=open,--wrap=drmIoctl
 $(O)/obj/tests/unit/accel_test.o: PART_FLAGS += \

@@ -44,8 +44,7 @@ void weft_device_release(struct weft_device *device);
  */
 int weft_device_list(int (*visit)(const char *name, void *context), void *context);
 
-#define WEFT_DEVICE_WRAPS (1u << 0) /* jobs can work in the caller's memory: not over a PCI link \
-				     */
+#define WEFT_DEVICE_WRAPS (1u << 0) /* jobs can work in the caller's memory: not over PCI */
 #define WEFT_DEVICE_SHARES (1u << 1) /* it has dma-bufs and sync_files: any accel node */
 #define WEFT_DEVICE_IMPORTS (1u << 2) /* it takes other devices' dma-bufs too: the local link */
 

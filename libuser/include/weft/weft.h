@@ -5,6 +5,7 @@
 
 #include <weft/base.h>
 #include <weft/capture.h>
+#include <weft/channel.h>
 #include <weft/custom.h>
 #include <weft/device.h>
 #include <weft/event.h>
@@ -15,6 +16,7 @@
 #include <weft/operators.h>
 #include <weft/plan.h>
 #include <weft/record.h>
+#include <weft/task.h>
 #include <weft/tensor.h>
 
 #endif
