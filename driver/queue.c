@@ -18,7 +18,6 @@ static void weft_queue_release(struct weft_object *object)
 {
 	struct weft_queue *queue = container_of(object, struct weft_queue, object);
 
-	xa_destroy(&queue->statuses);
 	mutex_destroy(&queue->submit_lock);
 	weft_context_put(queue->context);
 	kfree(queue);
@@ -100,7 +99,7 @@ static struct weft_queue *weft_queue_alloc(struct weft_context *context)
 	queue->context = weft_context_get(context);
 	queue->timeline = dma_fence_context_alloc(1);
 	mutex_init(&queue->submit_lock);
-	xa_init_flags(&queue->statuses, XA_FLAGS_ACCOUNT);
+	spin_lock_init(&queue->status_lock);
 	INIT_LIST_HEAD(&queue->node);
 	INIT_LIST_HEAD(&queue->held);
 	INIT_LIST_HEAD(&queue->started);

@@ -5,7 +5,8 @@
 
 #include <linux/kref.h>
 #include <linux/mutex.h>
-#include <linux/xarray.h>
+#include <linux/rbtree.h>
+#include <linux/spinlock.h>
 
 #include "fence.h"
 #include "object.h"
@@ -20,7 +21,8 @@ struct weft_client;
  * @timeline: the dma_fence context of its jobs
  * @submit_lock: protects @last_seq, and makes batches reach syncobjs in the order of their fences
  * @last_seq: the sequence number of its latest job
- * @statuses: a reference to the struct weft_fence of each unacknowledged job, by sequence number
+ * @status_lock: protects @statuses
+ * @statuses: the struct weft_statuses of each batch that has unacknowledged jobs
  * @node: in the device's list of busy queues
  * @held: jobs that the driver is holding back
  * @started: the jobs before those. Each is with the firmware, or has ended out of turn.
@@ -38,7 +40,8 @@ struct weft_queue {
 	u64 timeline;
 	struct mutex submit_lock; /* see above */
 	u64 last_seq;
-	struct xarray statuses;
+	spinlock_t status_lock; /* see above */
+	struct rb_root statuses;
 
 	struct list_head node;
 	struct list_head held;

@@ -2,7 +2,9 @@
 /* The statuses that a queue keeps until they are acknowledged, and waiting for one. */
 
 #include <linux/file.h>
+#include <linux/nospec.h>
 #include <linux/overflow.h>
+#include <linux/slab.h>
 #include <linux/sync_file.h>
 
 #include <drm/drm_file.h>
@@ -13,65 +15,123 @@
 #include "queue.h"
 #include "status.h"
 
-static_assert(sizeof(unsigned long) == sizeof(u64), "sequence numbers index an xarray");
-
-/* Makes room, so that weft_status_keep() cannot fail. Needs the queue's submit_lock. */
-int weft_status_reserve(struct weft_queue *queue, u64 first, u32 count)
+/* Makes room for a batch, so that weft_status_keep() cannot fail. */
+struct weft_statuses *weft_status_reserve(struct weft_queue *queue, u32 count)
 {
-	int err = count ? weft_tenant_charge(queue->object.tenant, WEFT_STATUSES, count) : 0;
+	int err = weft_tenant_charge(queue->object.tenant, WEFT_STATUSES, count);
+	struct weft_statuses *statuses;
 
 	if (err)
-		return err;
-	for (u32 i = 0; !err && i < count; i++)
-		err = xa_reserve(&queue->statuses, first + i, GFP_KERNEL);
-	if (err)
-		weft_status_unreserve(queue, first, count);
-	return err;
+		return ERR_PTR(err);
+	statuses = kmalloc(struct_size(statuses, fences, count), GFP_KERNEL_ACCOUNT);
+	if (!statuses) {
+		weft_tenant_uncharge(queue->object.tenant, WEFT_STATUSES, count);
+		return ERR_PTR(-ENOMEM);
+	}
+	statuses->count = count;
+	return statuses;
 }
 
-void weft_status_unreserve(struct weft_queue *queue, u64 first, u32 count)
+void weft_status_unreserve(struct weft_queue *queue, struct weft_statuses *statuses)
 {
-	for (u32 i = 0; i < count; i++)
-		xa_release(&queue->statuses, first + i);
-	weft_tenant_uncharge(queue->object.tenant, WEFT_STATUSES, count);
+	weft_tenant_uncharge(queue->object.tenant, WEFT_STATUSES, statuses->count);
+	kfree(statuses);
 }
 
-void weft_status_keep(struct weft_queue *queue, struct weft_fence *fence)
+static bool weft_statuses_before(struct rb_node *a, const struct rb_node *b)
 {
-	dma_fence_get(&fence->base);
-	xa_store(&queue->statuses, fence->base.seqno, fence, GFP_NOWAIT);
+	return rb_entry(a, struct weft_statuses, node)->first <
+	       rb_entry(b, struct weft_statuses, node)->first;
+}
+
+/* Takes over @statuses, in which the caller has put a reference to each job's fence. */
+void weft_status_keep(struct weft_queue *queue, struct weft_statuses *statuses)
+{
+	statuses->first = statuses->fences[0]->base.seqno;
+	statuses->nr_kept = statuses->count;
+	guard(spinlock)(&queue->status_lock);
+	rb_add(&statuses->node, &queue->statuses, weft_statuses_before);
+}
+
+/* The batch that has the job @seq, or else the next one, or else NULL. */
+static struct weft_statuses *weft_statuses_from(struct weft_queue *queue, u64 seq)
+{
+	struct rb_node *node = queue->statuses.rb_node;
+	struct weft_statuses *found = NULL;
+
+	while (node) {
+		struct weft_statuses *statuses = rb_entry(node, struct weft_statuses, node);
+
+		if (statuses->first + statuses->count > seq) {
+			found = statuses;
+			node = node->rb_left;
+		} else {
+			node = node->rb_right;
+		}
+	}
+	return found;
 }
 
 /* Returns a new reference, or NULL. */
 struct weft_fence *weft_status_lookup(struct weft_client *client, u32 queue_id, u64 seq)
 {
 	struct weft_queue *queue = weft_queue_lookup(client, queue_id);
-	struct weft_fence *fence;
+	struct weft_statuses *statuses;
+	struct weft_fence *fence = NULL;
 
 	if (!queue)
 		return NULL;
-	xa_lock(&queue->statuses);
-	fence = xa_load(&queue->statuses, seq);
+	spin_lock(&queue->status_lock);
+	statuses = weft_statuses_from(queue, seq);
+	if (statuses && seq >= statuses->first)
+		fence = statuses->fences[array_index_nospec(seq - statuses->first,
+							    statuses->count)];
 	if (fence)
 		dma_fence_get(&fence->base);
-	xa_unlock(&queue->statuses);
+	spin_unlock(&queue->status_lock);
 	weft_queue_put(queue);
 	return fence;
 }
 
-/* Its cost follows the statuses found and not the width of the range. Reservations are left. */
+static void weft_statuses_forget(struct weft_queue *queue, struct weft_statuses *statuses,
+				 u64 first, u64 last)
+{
+	u32 nr_kept = statuses->nr_kept;
+
+	for (u32 i = 0; i < statuses->count; i++) {
+		u64 seq = statuses->first + i;
+
+		if (seq < first || seq > last || !statuses->fences[i])
+			continue;
+		dma_fence_put(&statuses->fences[i]->base);
+		statuses->fences[i] = NULL;
+		statuses->nr_kept--;
+	}
+	weft_tenant_uncharge(queue->object.tenant, WEFT_STATUSES, nr_kept - statuses->nr_kept);
+	if (!statuses->nr_kept) {
+		rb_erase(&statuses->node, &queue->statuses);
+		kfree(statuses);
+	}
+}
+
+/* Its cost follows the batches found, and not the width of the range. */
 void weft_status_forget(struct weft_queue *queue, u64 first, u64 last)
 {
-	struct weft_fence *fence;
-	unsigned long seq;
+	spin_lock(&queue->status_lock);
+	for (;;) {
+		struct weft_statuses *statuses = weft_statuses_from(queue, first);
+		u64 next;
 
-	xa_for_each_range(&queue->statuses, seq, fence, first, last) {
-		/* Another thread may have got there first. */
-		if (!xa_erase(&queue->statuses, seq))
-			continue;
-		dma_fence_put(&fence->base);
-		weft_tenant_uncharge(queue->object.tenant, WEFT_STATUSES, 1);
+		if (!statuses || statuses->first > last)
+			break;
+		next = statuses->first + statuses->count;
+		weft_statuses_forget(queue, statuses, first, last);
+		if (next > last)
+			break;
+		first = next;
+		cond_resched_lock(&queue->status_lock);
 	}
+	spin_unlock(&queue->status_lock);
 }
 
 int weft_status_ack(struct weft_client *client, const struct drm_weft_array *acks)

@@ -24,7 +24,7 @@
 /**
  * struct weft_batch_entry - one job on its way in
  * @job: the job, until the commit
- * @fence: bare memory until the commit, and then a reference, as the job may end at any time
+ * @fence: bare memory until the commit, then a reference, as the job may end at any time
  * @signals: the syncobjs that get the fence
  * @nr_signals: how many there are
  */
@@ -40,17 +40,19 @@ struct weft_batch_entry {
  * @file: the caller
  * @queue: its queue
  * @flags: DRM_WEFT_SUBMIT_*
- * @committed: the jobs belong to the queue
  * @entries: the jobs
  * @count: how many there are
+ * @statuses: room for theirs, if they are wanted and until they are kept
+ * @few: the entries of a small batch
  */
 struct weft_batch {
 	struct drm_file *file;
 	struct weft_queue *queue;
 	u32 flags;
-	bool committed;
 	struct weft_batch_entry *entries;
 	u32 count;
+	struct weft_statuses *statuses;
+	struct weft_batch_entry few[4];
 };
 
 static int weft_batch_prepare_signals(struct weft_batch *batch, struct weft_batch_entry *entry,
@@ -95,9 +97,18 @@ static int weft_batch_prepare_job(struct weft_batch *batch, u32 index,
 
 static int weft_batch_prepare(struct weft_batch *batch, const struct drm_weft_array *jobs)
 {
-	batch->entries = kvcalloc(jobs->count, sizeof(*batch->entries), GFP_KERNEL);
-	if (!batch->entries)
-		return -ENOMEM;
+	if (!(batch->flags & DRM_WEFT_SUBMIT_NO_STATUS)) {
+		struct weft_statuses *statuses = weft_status_reserve(batch->queue, jobs->count);
+
+		if (IS_ERR(statuses))
+			return PTR_ERR(statuses);
+		batch->statuses = statuses;
+	}
+	if (jobs->count > ARRAY_SIZE(batch->few)) {
+		batch->entries = kvcalloc(jobs->count, sizeof(*batch->entries), GFP_KERNEL);
+		if (!batch->entries)
+			return -ENOMEM;
+	}
 	batch->count = jobs->count;
 
 	for (u32 i = 0; i < batch->count; i++) {
@@ -153,7 +164,6 @@ static int weft_batch_commit(struct weft_batch *batch)
 		entry->job = NULL;
 		weft_schedule_add(job);
 	}
-	batch->committed = true;
 	weft_device_dispatch(wdev);
 out:
 	mutex_unlock(&wdev->lock);
@@ -165,36 +175,33 @@ static void weft_batch_publish(struct weft_batch *batch)
 	for (u32 i = 0; i < batch->count; i++) {
 		struct weft_batch_entry *entry = &batch->entries[i];
 
-		if (!(batch->flags & DRM_WEFT_SUBMIT_NO_STATUS))
-			weft_status_keep(batch->queue, entry->fence);
-		for (u32 j = 0; j < entry->nr_signals; j++)
+		for (u32 j = 0; j < entry->nr_signals; j++) {
 			weft_signal_install(&entry->signals[j], &entry->fence->base);
-		cond_resched();
+			cond_resched();
+		}
+		if (batch->statuses)
+			batch->statuses->fences[i] = entry->fence;
+		else
+			dma_fence_put(&entry->fence->base);
+		entry->fence = NULL;
 	}
+	if (batch->statuses)
+		weft_status_keep(batch->queue, batch->statuses);
+	batch->statuses = NULL;
 }
 
 static int weft_batch_enqueue(struct weft_batch *batch, u64 *seq)
 {
-	u32 nr_statuses = batch->flags & DRM_WEFT_SUBMIT_NO_STATUS ? 0 : batch->count;
 	struct weft_queue *queue = batch->queue;
-	u64 first;
 	int err;
 
 	if (mutex_lock_interruptible(&queue->submit_lock))
 		return -ERESTARTSYS;
-	first = queue->last_seq + 1;
-
-	err = weft_status_reserve(queue, first, nr_statuses);
-	if (err)
-		goto out;
 	err = weft_batch_commit(batch);
-	if (err) {
-		weft_status_unreserve(queue, first, nr_statuses);
-		goto out;
+	if (!err) {
+		weft_batch_publish(batch);
+		*seq = queue->last_seq - batch->count + 1;
 	}
-	weft_batch_publish(batch);
-	*seq = first;
-out:
 	mutex_unlock(&queue->submit_lock);
 	return err;
 }
@@ -207,14 +214,15 @@ static void weft_batch_fini(struct weft_batch *batch)
 		for (u32 j = 0; j < entry->nr_signals; j++)
 			weft_signal_fini(&entry->signals[j]);
 		kfree(entry->signals);
-		if (entry->job)
+		if (entry->job) {
 			weft_job_free(entry->job);
-		if (batch->committed)
-			dma_fence_put(&entry->fence->base);
-		else
 			kfree(entry->fence);
+		}
 	}
-	kvfree(batch->entries);
+	if (batch->entries != batch->few)
+		kvfree(batch->entries);
+	if (batch->statuses)
+		weft_status_unreserve(batch->queue, batch->statuses);
 	weft_queue_put(batch->queue);
 }
 
@@ -222,7 +230,7 @@ int weft_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	struct drm_weft_submit *args = data;
 	struct weft_client *client = file->driver_priv;
-	struct weft_batch batch = { .file = file, .flags = args->flags };
+	struct weft_batch batch = { .file = file, .flags = args->flags, .entries = batch.few };
 	int err;
 
 	if (args->flags & ~(DRM_WEFT_SUBMIT_NONBLOCK | DRM_WEFT_SUBMIT_NO_STATUS) ||

@@ -32,6 +32,8 @@ u32 weft_watchdog_deadline_ms(const struct weft_device *wdev)
 /* Makes sure that a check is due, if the device is waiting for the firmware. */
 void weft_watchdog_arm(struct weft_device *wdev)
 {
+	if (delayed_work_pending(&wdev->watchdog.work))
+		return;
 	if (wdev->ring.nr_pending || wdev->state == WEFT_STATE_RECOVERING)
 		queue_delayed_work(wdev->workqueue, &wdev->watchdog.work,
 				   msecs_to_jiffies(WEFT_LINK_HEARTBEAT_MS));
