@@ -23,35 +23,58 @@ static int kernel_of(const struct weft_prim *prim)
 }
 
 /* Casting before broadcasting keeps a small operand small. */
-static struct weft_prim *to_float32(struct weft_prim *x)
+static struct weft_prim *convert(struct weft_prim *x, uint32_t dtype)
 {
 	if (x->kind != WEFT_PRIM_EXPAND)
-		return weft_prim_cast(x, WEFT_FLOAT32);
-	return weft_prim_expand(weft_prim_cast(x->inputs[0], WEFT_FLOAT32), &x->shape);
+		return weft_prim_cast(x, dtype);
+	return weft_prim_expand(weft_prim_cast(x->inputs[0], dtype), &x->shape);
 }
 
-struct weft_prim *weft_widen_types(struct weft_prim *prim, const struct weft_engine_desc *engine)
+/* The best of the @offered types to stand in for that of @prim, or 0. */
+static uint32_t substitute(const struct weft_prim *prim, uint32_t offered)
 {
-	struct weft_prim *inputs[WEFT_PRODUCT_INPUTS] = { 0 }, *wide;
+	uint32_t wider = 0, narrower = 0, choices;
+
+	if (prim->dtype == WEFT_FLOAT64)
+		narrower = WEFT_TYPE_BIT(WEFT_FLOAT32);
+	/* Pooling of integers only ever picks one, and they are bytes. */
+	else if (weft_prim_has_type(prim, WEFT_FLOATS) || prim->kind == WEFT_PRIM_POOL)
+		wider = WEFT_TYPE_BIT(WEFT_FLOAT32) | WEFT_TYPE_BIT(WEFT_FLOAT64);
+	/* Sums of integers wrap around, so their low bits are the same whatever the sign. */
+	else if (weft_dtype_size(prim->dtype) <= 4)
+		wider = WEFT_INDICES;
+	else
+		wider = WEFT_TYPE_BIT(WEFT_INT64);
+
+	choices = wider & offered;
+	if (!choices && prim->ir->may_narrow)
+		choices = narrower & offered;
+	/* In both families the smaller type has the lower number. */
+	return choices ? (uint32_t)__builtin_ctz(choices) : 0;
+}
+
+struct weft_prim *weft_choose_type(struct weft_prim *prim, const struct weft_engine_desc *engine)
+{
+	struct weft_prim *inputs[WEFT_PRODUCT_INPUTS] = { 0 }, *result;
 	int kernel = kernel_of(prim);
-	bool exact;
+	uint32_t dtype;
 
 	if (kernel < 0 || weft_prim_has_type(prim, engine->types[kernel]))
 		return NULL;
-	/* Pooling of integers only ever picks one, and float32 holds the narrow ones. */
-	exact = weft_prim_has_type(prim, WEFT_HALVES) ||
-		(kernel == WEFT_KERNEL_POOL && weft_dtype_size(prim->dtype) <= 2);
-	if (!exact || !(engine->types[kernel] & WEFT_TYPE_BIT(WEFT_FLOAT32)))
-		weft_ir_fail(prim->ir, -ENOTSUP, "%s is not supported for it on the %s engine",
-			     weft_dtype_name(prim->dtype), engine->name);
+	dtype = substitute(prim, engine->types[kernel]);
+	if (!dtype)
+		weft_ir_fail(prim->ir, -ENOTSUP, "%s is not supported for it on the %s engine%s",
+			     weft_dtype_name(prim->dtype), engine->name,
+			     prim->dtype == WEFT_FLOAT64 && !prim->ir->may_narrow ?
+				     ", and narrowing is not allowed" :
+				     "");
 	for (uint32_t i = 0; i < prim->nr_inputs; i++)
-		inputs[i] = prim->inputs[i] ? to_float32(prim->inputs[i]) : NULL;
-	wide = weft_prim_vary(prim, inputs, &prim->p);
+		inputs[i] = prim->inputs[i] ? convert(prim->inputs[i], dtype) : NULL;
+	result = weft_prim_vary(prim, inputs, &prim->p);
 	/* A window of nothing but padding gives minus infinity, which a cast would wrap to 0. */
-	if (weft_prim_has_type(prim, WEFT_SIGNED))
-		wide = weft_prim_with(WEFT_EXPR_MAX, wide,
-				      prim->dtype == WEFT_INT8 ? INT8_MIN : INT16_MIN);
-	return weft_prim_cast(wide, prim->dtype);
+	if (kernel == WEFT_KERNEL_POOL && prim->dtype == WEFT_INT8)
+		result = weft_prim_with(WEFT_EXPR_MAX, result, INT8_MIN);
+	return weft_prim_cast(result, prim->dtype);
 }
 
 /* @weights is [G, k..., N]. */

@@ -5,6 +5,11 @@
 
 #include "compile/passes.h"
 
+/* A factor up to this makes no weight overflow that a product could have used. */
+#define MAX_FOLDED_SCALE 0x1p32
+/* Primitives looked at to bound one factor. */
+#define MAX_VISITS 32
+
 /* A product that is about to take in the step after it. */
 struct product {
 	struct weft_prim *prim;
@@ -31,6 +36,62 @@ static struct weft_prim *by_channel(const struct product *product, struct weft_p
 	return weft_prim_expand(weft_prim_reshape(x, &source), &vector);
 }
 
+/* Bounds on a tensor's elements. */
+struct range {
+	double low, high;
+};
+
+static bool widen(struct range *range, double value)
+{
+	*range = (struct range){ fmin(range->low, value), fmax(range->high, value) };
+	return fabs(value) <= MAX_FOLDED_SCALE;
+}
+
+/* Bounds a constant that has not been computed yet. False unless every step of it stays small. */
+static bool bound(const struct weft_prim *prim, struct range *range, int *visits)
+{
+	struct range a, b;
+	bool small = true;
+	double value;
+
+	*range = (struct range){ INFINITY, -INFINITY };
+	if (++*visits > MAX_VISITS)
+		return false;
+	if (weft_prim_is_number(prim, &value))
+		return widen(range, value);
+	if (prim->kind == WEFT_PRIM_DATA && prim->dtype == WEFT_FLOAT32) {
+		for (int64_t i = weft_shape_product(prim->ir, &prim->shape, 0, prim->shape.rank)->hint;
+		     small && i--;) {
+			float element;
+
+			memcpy(&element, (const char *)prim->data + (size_t)i * sizeof(element),
+			       sizeof(element));
+			small = widen(range, element);
+		}
+		return small;
+	}
+	if (weft_prim_is_view(prim))
+		return bound(prim->inputs[0], range, visits);
+	if (prim->kind != WEFT_PRIM_EXPR || !prim->nr_inputs || !bound(prim->inputs[0], &a, visits))
+		return false;
+	if (weft_match_step(prim, WEFT_EXPR_SQRT, 0))
+		return widen(range, sqrt(a.low)) && widen(range, sqrt(a.high));
+	if (prim->nr_inputs != 2 || !bound(prim->inputs[1], &b, visits))
+		return false;
+	for (int corner = 0; small && corner < 4; corner++) {
+		double x = corner & 1 ? a.high : a.low, y = corner & 2 ? b.high : b.low;
+
+		if (weft_match_step(prim, WEFT_EXPR_ADD, 0))
+			small = widen(range, (float)(x + y));
+		else if (weft_match_step(prim, WEFT_EXPR_MUL, 0))
+			small = widen(range, (float)(x * y));
+		else
+			small = weft_match_step(prim, WEFT_EXPR_DIV, 0) && (b.low > 0 || b.high < 0) &&
+				widen(range, (float)(x / y));
+	}
+	return small;
+}
+
 /* Only a convolution's, for batch norm: a matmul's weights are often shared with an embedding. */
 static bool absorb_scale(struct product *product, struct weft_prim *factor)
 {
@@ -41,7 +102,8 @@ static bool absorb_scale(struct product *product, struct weft_prim *factor)
 	    !(*weights)->constant)
 		return false;
 	factor = by_channel(product, factor);
-	if (!factor || !factor->constant)
+	/* Infinite weights of both signs would sum to NaN. */
+	if (!factor || !factor->constant || !bound(factor, &(struct range){ 0 }, &(int){ 0 }))
 		return false;
 	*weights = weft_prim_binary(WEFT_EXPR_MUL, *weights,
 				    weft_prim_along(factor, 0, (*weights)->shape.rank));

@@ -2,11 +2,13 @@
 /* The order of the passes, and the loop that applies one. */
 #include "compile/passes.h"
 
+#include <weft/model.h>
+
 static const struct {
 	weft_rule_fn *rule;
 	bool fuses;
 } passes[] = {
-	{ weft_widen_types, false },
+	{ weft_choose_type, false },
 	/* These need expressions of one step, and plain weights. */
 	{ weft_find_quantised, true },
 	{ weft_find_gelu, true },
@@ -54,8 +56,11 @@ static void apply_all(void *context)
 			apply(run->ir, passes[i].rule, run->engine);
 }
 
-int weft_passes_run(struct weft_ir *ir, const struct weft_engine_desc *engine, bool fuse)
+int weft_passes_run(struct weft_ir *ir, const struct weft_engine_desc *engine, uint32_t flags)
 {
+	bool fuse = !(flags & WEFT_MODEL_NO_FUSION);
+
+	ir->may_narrow = flags & WEFT_MODEL_ALLOW_NARROWING;
 	return weft_scope_run(&ir->scope, apply_all, &(struct run){ ir, engine, fuse });
 }
 

@@ -5,8 +5,8 @@
 
 #include "graph/ir.h"
 
-/* Runs every pass on @ir, in its scope; without @fuse, only those that the engine depends on. */
-int weft_passes_run(struct weft_ir *ir, const struct weft_engine_desc *engine, bool fuse);
+/* Runs the passes on @ir, in its scope, as the WEFT_MODEL_* @flags ask. */
+int weft_passes_run(struct weft_ir *ir, const struct weft_engine_desc *engine, uint32_t flags);
 
 /*
  * A pass is one rule, which sees each primitive after its operands have been rewritten, and returns
@@ -15,7 +15,7 @@ int weft_passes_run(struct weft_ir *ir, const struct weft_engine_desc *engine, b
 typedef struct weft_prim *weft_rule_fn(struct weft_prim *prim,
 				       const struct weft_engine_desc *engine);
 
-weft_rule_fn weft_widen_types, weft_arrange_weights; /* engine.c */
+weft_rule_fn weft_choose_type, weft_arrange_weights; /* engine.c */
 weft_rule_fn weft_find_gelu, weft_find_norm, weft_find_attention; /* patterns.c */
 weft_rule_fn weft_find_quantised; /* quantised.c */
 weft_rule_fn weft_fuse_epilogue; /* epilogue.c */

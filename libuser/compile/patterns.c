@@ -182,8 +182,9 @@ struct weft_prim *weft_find_attention(struct weft_prim *prim, const struct weft_
 	int rank = prim->shape.rank;
 	double scale;
 
-	if (prim->kind != WEFT_PRIM_MATMUL || prim->dtype != WEFT_FLOAT32 ||
-	    !weft_prim_has_type(prim, engine->types[WEFT_KERNEL_ATTENTION]) ||
+	if (prim->kind != WEFT_PRIM_MATMUL ||
+	    (prim->dtype != WEFT_FLOAT32 && (prim->dtype != WEFT_FLOAT64 || !prim->ir->may_narrow)) ||
+	    !(engine->types[WEFT_KERNEL_ATTENTION] & WEFT_TYPE_BIT(WEFT_FLOAT32)) ||
 	    prim->inputs[WEFT_WEIGHTS]->shape.rank != rank)
 		return NULL;
 	softmax = match_nan_to_zero(prim->inputs[0]);
@@ -208,6 +209,7 @@ struct weft_prim *weft_find_attention(struct weft_prim *prim, const struct weft_
 	inputs[2] = prim->inputs[WEFT_WEIGHTS];
 	params.attention.scale = weft_float_bits((float)scale);
 	weft_ir_blame(prim->ir, softmax->origin);
-	return weft_prim_kernel(WEFT_PRIM_ATTENTION, &prim->shape, inputs, ARRAY_SIZE(inputs),
+	prim = weft_prim_kernel(WEFT_PRIM_ATTENTION, &prim->shape, inputs, ARRAY_SIZE(inputs),
 				&params);
+	return prim->dtype == WEFT_FLOAT32 ? prim : weft_choose_type(prim, engine);
 }

@@ -193,6 +193,7 @@ struct weft_ir {
 	const struct weft_origin *origin; /* given to new primitives */
 	struct weft_origin **origins;
 	uint32_t nr_origins;
+	bool may_narrow; /* see WEFT_MODEL_ALLOW_NARROWING */
 
 	/* The segment, and its ports, each of which has a cell: see graph/lower.h. */
 	struct weft_position start, end;

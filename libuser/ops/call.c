@@ -2,7 +2,6 @@
 /* Reading a node's attributes and inputs. */
 #include <string.h>
 
-#include "graph/lower.h"
 #include "ops/ops.h"
 
 #define MAX_UNROLLED 65536

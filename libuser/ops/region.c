@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Pooling over regions of interest. */
-#include "graph/lower.h"
 #include "ops/maths.h"
 #include "ops/sample.h"
 

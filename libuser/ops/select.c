@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Operators that choose elements by their values, so that data may decide a result's length. */
-#include "graph/lower.h"
 #include "ops/maths.h"
 
 static struct weft_prim *head(struct weft_prim *x, int axis, struct weft_sym *length)

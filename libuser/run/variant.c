@@ -72,7 +72,7 @@ int weft_variant_create(struct weft_model *model, struct weft_graph *graph,
 	new->nr_slots = WEFT_FIRST_PORT_SLOT + weft_variant_nr_ports(new);
 	if (!err)
 		err = weft_passes_run(&new->ir, weft_device_engine(model->device),
-				      !(model->options.flags & WEFT_MODEL_NO_FUSION));
+				      model->options.flags);
 	if (!err)
 		err = weft_constants_place(&model->constants, model->device, &new->ir,
 					   new->nr_slots, &new->constants);

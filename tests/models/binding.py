@@ -12,6 +12,8 @@ from onnx.helper import np_dtype_to_tensor_dtype, tensor_dtype_to_np_dtype
 
 from harness import BUILD, Array, Feed
 
+NO_FUSION, ALLOW_NARROWING = 1 << 0, 1 << 3
+
 
 class Type(c.Structure):
     _fields_ = (("dtype", c.c_uint32), ("rank", c.c_int32), ("dims", c.c_int64 * 8))
@@ -25,6 +27,10 @@ class DeviceOptions(c.Structure):
         ("threads", c.c_uint32),
         ("reserved", c.c_uint32),
     )
+
+
+class ModelOptions(c.Structure):
+    _fields_ = (("size", c.c_size_t), ("flags", c.c_uint32), ("max_setups", c.c_uint32))
 
 
 class Stats(c.Structure):
@@ -54,7 +60,7 @@ class Arguments(c.Structure):
 class Session:
     """A model on the embedded device. Use it in a with statement."""
 
-    def __init__(self, path: Path, threads: int = 0) -> None:
+    def __init__(self, path: Path, threads: int = 0, flags: int = 0) -> None:
         self.lib = lib = c.CDLL(str(BUILD / "libweft.so"))
         lib.weft_last_error.restype = lib.weft_graph_input_name.restype = c.c_char_p
         lib.weft_graph_nr_inputs.restype = lib.weft_graph_nr_outputs.restype = c.c_size_t
@@ -67,7 +73,8 @@ class Session:
             options = DeviceOptions(c.sizeof(DeviceOptions), b"embedded", None, threads)
             self.device = self._make(stack, "device", "device_open", c.byref(options))
             graph = self._make(stack, "graph", "onnx_load", os.fsencode(path), None)
-            self.model = self._make(stack, "model", "model_create", self.device, graph, None)
+            chosen = c.byref(ModelOptions(c.sizeof(ModelOptions), flags))
+            self.model = self._make(stack, "model", "model_create", self.device, graph, chosen)
             self.queue = self._make(stack, "queue", "queue_create", self.device, None)
             self.operation = self._make(stack, "operation", "operation_create", self.model)
             self.handles = stack.pop_all()

@@ -41,7 +41,11 @@ def expected_output(data, index):
         x = numpy_helper.to_array(onnx.load_tensor(data / "input_0.pb")).astype(np.float64)
         y = np.fft.ifft(x[..., 0] + 1j * x[..., 1], axis=1)
         return np.stack([y.real, y.imag], -1).astype(np.float32)
-    return numpy_helper.to_array(onnx.load_tensor(data / f"output_{index}.pb"))
+    tensor = onnx.load_tensor(data / f"output_{index}.pb")
+    if data.parent.name == "test_cast_FLOAT_to_BFLOAT16":
+        # Debian's older release stores its bits as uint16.
+        tensor.data_type = onnx.TensorProto.BFLOAT16
+    return numpy_helper.to_array(tensor)
 
 
 def assert_matches(actual, expected):

@@ -20,8 +20,8 @@ struct weft_model;
 
 #define WEFT_MODEL_NO_FUSION (1u << 0) /* for debugging: no kernel does two operators' work */
 #define WEFT_MODEL_NO_REUSE (1u << 1) /* for debugging: every tensor has memory of its own */
-#define WEFT_MODEL_POISON (1u << 2) /* for debugging: memory is overwritten when its tensor dies \
-				     */
+#define WEFT_MODEL_POISON (1u << 2) /* for debugging: a dead tensor's memory is overwritten */
+#define WEFT_MODEL_ALLOW_NARROWING (1u << 3) /* a kernel that lacks float64 may use float32 */
 
 #define WEFT_MAX_STREAMS 8
 
