@@ -55,6 +55,12 @@ static void lower_mean(struct weft_call *call)
 	weft_call_finish(call, over(fold(call), call->node->nr_inputs));
 }
 
+/* Opsets 9 to 12 allow integers. */
+static void lower_erf(struct weft_call *call)
+{
+	weft_call_finish(call, weft_prim_unary(WEFT_EXPR_ERF, weft_as_float(call->in[0])));
+}
+
 static void lower_reciprocal(struct weft_call *call)
 {
 	call->out[0] = divide(weft_prim_number(call->in[0], 1), call->in[0]);
@@ -195,7 +201,7 @@ const struct weft_op weft_arithmetic_ops[] = {
 	{ "Asinh", 9, lower_unary, "float -> float", NULL, WEFT_EXPR_ASINH },
 	{ "Acosh", 9, lower_unary, "float -> float", NULL, WEFT_EXPR_ACOSH },
 	{ "Atanh", 9, lower_unary, "float -> float", NULL, WEFT_EXPR_ATANH },
-	{ "Erf", 9, lower_unary, "float -> float", NULL, WEFT_EXPR_ERF },
+	{ "Erf", 9, lower_erf, "number -> number" },
 	{ "Sigmoid", 6, lower_unary, "float -> float", NULL, WEFT_EXPR_SIGMOID },
 	{ "Reciprocal", 6, lower_reciprocal, "float -> float" },
 	{ "IsNaN", 9, lower_is_nan, "float -> bool" },

@@ -148,24 +148,29 @@ static struct weft_prim *arrange(const struct term *term, const struct term *ord
 	return weft_prim_transpose(term->prim, perm);
 }
 
-/* Gives the axes that @a and @b share one length. */
+static void drop_axis(struct term *term, int axis)
+{
+	term->prim = weft_take(term->prim, axis, 0);
+	forget_axis(term, axis);
+}
+
+/* An axis of length 1 broadcasts, which is the same as not having it. */
 static void broadcast_shared(struct weft_call *call, struct term *a, struct term *b)
 {
-	struct weft_shape left = a->prim->shape, right = b->prim->shape;
-
-	for (int i = 0; i < a->count; i++) {
+	for (int i = a->count - 1; i >= 0; i--) {
 		int j = axis_of(b, a->labels[i]);
-		struct weft_shape length = { 1, { left.dims[i] } };
 
-		if (!(labels_of(b) & BIT(a->labels[i])))
+		if (!(labels_of(b) & BIT(a->labels[i])) ||
+		    weft_sym_equal(a->prim->shape.dims[i], b->prim->shape.dims[j]))
 			continue;
-		if (!weft_shape_broadcast(&length, WEFT_SHAPE(right.dims[j])))
+		if (weft_sym_equals(a->prim->shape.dims[i], 1))
+			drop_axis(a, i);
+		else if (weft_sym_equals(b->prim->shape.dims[j], 1))
+			drop_axis(b, j);
+		else
 			weft_call_fail(call, "axis %d of %s does not fit axis %d of %s", i,
 				       weft_prim_text(a->prim), j, weft_prim_text(b->prim));
-		left.dims[i] = right.dims[j] = length.dims[0];
 	}
-	a->prim = weft_prim_expand(a->prim, &left);
-	b->prim = weft_prim_expand(b->prim, &right);
 }
 
 static struct term contract(struct weft_call *call, struct term a, struct term b, uint64_t needed)
@@ -175,9 +180,9 @@ static struct term contract(struct weft_call *call, struct term a, struct term b
 	int batch, rows, inner;
 	uint64_t shared;
 
+	broadcast_shared(call, &a, &b);
 	sum_all_but(&a, needed | labels_of(&b));
 	sum_all_but(&b, needed | labels_of(&a));
-	broadcast_shared(call, &a, &b);
 	shared = labels_of(&a) & labels_of(&b);
 
 	/* [batch..., rows..., inner...] times [batch..., inner..., columns...] */

@@ -103,7 +103,7 @@ struct weft_prim *weft_pixel_rows(struct weft_prim *x)
 {
 	int last = x->shape.rank - 1;
 
-	return weft_merge_axes(weft_prim_move_axis(weft_widen(x), 1, last), 0, last);
+	return weft_merge_axes(weft_prim_move_axis(weft_as_float(x), 1, last), 0, last);
 }
 
 enum grid_padding {
@@ -206,7 +206,7 @@ static void lower_affine_grid(struct weft_call *call)
 }
 
 const struct weft_op weft_sample_ops[] = {
-	{ "GridSample", 16, lower_grid_sample, "float@channels float' -> float@channels",
+	{ "GridSample", 16, lower_grid_sample, "any@channels float -> any@channels",
 	  "align_corners mode padding_mode" },
 	{ "AffineGrid", 20, lower_affine_grid, "float i64 -> float", "align_corners" },
 	{ 0 },

@@ -30,7 +30,7 @@ struct weft_taps weft_taps_nest(struct weft_taps outer, struct weft_taps inner,
 struct weft_prim *weft_taps_apply(struct weft_taps taps, struct weft_prim *x, int axis,
 				  uint32_t op);
 
-/* Images [N, C, ...] as a row of channels per pixel, with halves widened. */
+/* Images [N, C, ...] as a row of channels per pixel, in float32 or float64. */
 struct weft_prim *weft_pixel_rows(struct weft_prim *x);
 
 #endif

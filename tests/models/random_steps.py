@@ -289,6 +289,9 @@ def attention(b: Builder, x: str, shape: Shape) -> str:
     allowed = (b.rng.random(masked) < 0.7) | (np.arange(new + past) == 0)
     mask = b.pick(["", b.weights(*masked), b.const(allowed, np.bool_)])
     options = b.pick([{}, {"softcap": 0.8}, {"scale": 0.3}]) | {"is_causal": b.between(0, 1)}
+    if options["is_causal"] and mask and b.constants[mask].dtype == np.bool_:
+        # The reference gives NaN for these, and ONNX Runtime caps the mask along with the scores.
+        options.pop("softcap", None)
     return b.ops(3 if past else 1, "Attention", x, k, v, mask, *cache, **options)[0]
 
 

@@ -3,21 +3,23 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper, parser
 
-from binding import Session
+from binding import ALLOW_NARROWING, Session
 from harness import assert_close, run_ort, run_weft
 from tiny import make_model, save, value
 
 INT64_MAX = 2**63 - 1
 
 
-def one_node(op, x, *constants, **attributes):
+def one_node(op, x, *constants, opset=20, **attributes):
     """A model of op(x, *constants), in which every axis of x is dynamic."""
     tensors = [numpy_helper.from_array(np.asarray(c), f"c{i}") for i, c in enumerate(constants)]
     node = helper.make_node(op, ["x", *(t.name for t in tensors)], ["y"], **attributes)
     port = value("x", [None] * x.ndim, helper.np_dtype_to_tensor_dtype(x.dtype))
-    return make_model([node], [port], initializers=tensors)
+    model = make_model([node], [port], initializers=tensors)
+    model.opset_import[0].version = opset
+    return model
 
 
 def check(op, x, *constants, **attributes):
@@ -77,7 +79,110 @@ def test_cumsum_follows_the_length(tmp_path, exclusive, reverse):
     axis = numpy_helper.from_array(np.array(1), "axis")
     model = make_model([node], [value("x", [2, None], TensorProto.INT64)], initializers=[axis])
     with Session(save(model, tmp_path)) as session:
-        for length, nr_compiles in [(1, 1), (0, 1), (37, 1), (1024, 1), (1025, 2), (5000, 3)]:
+        for length in [1, 0, 37, 5000]:
             feed = {"x": rng.integers(-9, 9, (2, length))}
             assert_close(session.run(feed), run_ort(model, feed))
-            assert session.stats().nr_compiles == nr_compiles
+            assert session.stats().nr_compiles == 1
+
+
+def noise(*shape):
+    return np.random.default_rng(shape).standard_normal(shape).astype("f4")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_pow_keeps_the_parity_of_a_large_exponent(dtype):
+    x = np.array([-1, -1, -1, -0.0, -2, 2], dtype)
+    odd = 2**60 + 1
+    (y,) = run_weft(one_node("Pow", x, [odd, odd + 1, -(2**24) - 1, -odd, odd, odd]), {"x": x})
+    np.testing.assert_array_equal(y, [-1, 1, -1, -np.inf, -np.inf, np.inf])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"strides": [2, 3], "output_shape": [7, 11]},
+        {"strides": [2, 3], "output_shape": [8, 12], "auto_pad": "SAME_UPPER"},
+        {"strides": [4, 5], "output_padding": [3, 1]},
+        {"strides": [2, 2], "dilations": [2, 3], "pads": [4, 0, 1, 5], "group": 2},
+    ],
+)
+def test_conv_transpose(options):
+    check("ConvTranspose", noise(2, 4, 4, 4), noise(4, 3, 3, 4), **options)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+@pytest.mark.parametrize(("op", "opset"), [("Upsample", 7), ("Upsample", 9), ("Resize", 10)])
+def test_resizing_in_old_opsets(op, opset, mode):
+    scales = np.array([1, 1, 1.5, 0.6 if op == "Resize" else 3], "f4")
+    given = ([], {"scales": scales.tolist()}) if opset < 9 else ([scales], {})
+    check(op, noise(1, 9, 5, 7), *given[0], opset=opset, mode=mode, **given[1])
+
+
+def test_operators_keep_the_meanings_of_old_opsets():
+    x = noise(2, 4, 3)
+    for op in "Softmax", "LogSoftmax", "Hardmax":
+        check(op, x, opset=11)
+    check("Slice", x, opset=9, starts=[1, -2], ends=[9, -1], axes=[1, 2])
+    check("Pad", x, opset=10, pads=[0, 1, 0, 0, 0, 2], value=1.5)
+    check("BatchNormalization", x, *[np.abs(noise(4, 3))] * 4, opset=7, spatial=0)
+    model = one_node("Sub", x, noise(4), opset=6, broadcast=1, axis=1)
+    assert_close(run_weft(model, {"x": x}), [x - noise(4)[:, None]])
+    model = one_node("GroupNormalization", x, noise(2), noise(2), opset=18, num_groups=2)
+    groups = x.reshape(2, 2, 6)
+    groups = (groups - groups.mean(2)[..., None]) / np.sqrt(groups.var(2)[..., None] + 1e-5)
+    expected = groups * noise(2)[:, None] + noise(2)[:, None]
+    assert_close(run_weft(model, {"x": x}), [expected.reshape(x.shape)])
+
+
+@pytest.mark.parametrize("length", [400, 1009, 2**15])
+def test_long_transforms(length):
+    x = noise(2, length, 1)
+    y = np.fft.fft(x[..., 0].astype("f8"))
+    expected = np.stack([y.real, y.imag], -1).astype("f4")
+    assert_close(run_weft(one_node("DFT", x), {"x": x}), [expected], 1e-6)
+
+
+def test_det_pivots_and_survives_a_singular_matrix():
+    x = noise(4, 5, 5)
+    x[0, 0, 0], x[1, :, 2], x[2, :4, 0] = 0, 0, 0
+    assert_close(run_weft(one_node("Det", x), {"x": x}), [np.linalg.det(x)])
+
+
+@pytest.mark.parametrize("equation", ["ij,jk->ii", "ij,jk->iz", "ijk,jk", "ij", "ij,jk,k", "i$,jk"])
+def test_a_bad_equation_is_refused(equation):
+    with pytest.raises(RuntimeError, match="equation"):
+        run_weft(one_node("Einsum", noise(2, 2), noise(2, 2), equation=equation), {"x": noise(2, 2)})
+
+
+@pytest.mark.parametrize("index", [[0, 3], [2, -1], [-3, 0]])
+def test_a_tuple_with_an_index_out_of_range_fails(index):
+    with pytest.raises(RuntimeError, match="out of range"):
+        run_weft(one_node("ScatterND", noise(2, 3), [index], noise(1)), {"x": noise(2, 3)})
+
+
+def parse(text):
+    return parser.parse_model(f'<ir_version: 10, opset_import: ["" : 23]> g {text}')
+
+
+def test_a_scaled_shape_stays_symbolic(tmp_path):
+    model = parse("""(float[1,2,H,W] x) => (float[1,2,?,?] y) <float f = {1.7}, int64[2] nc = {1, 2}> {
+        s = Shape<start=2>(x) r = Cast<to=1>(s) m = Mul(r, f) l = Floor(m) n = Cast<to=7>(l)
+        to = Concat<axis=0>(nc, n) y = Resize<mode="linear">(x, , , to) }""")
+    with Session(save(model, tmp_path)) as session:
+        for size in (5, 6), (10, 3), (30, 17):
+            feed = {"x": noise(1, 2, *size)}
+            assert_close(session.run(feed), run_ort(model, feed))
+        assert session.stats().nr_compiles == 1
+
+
+def test_float64_is_narrowed_only_if_allowed(tmp_path):
+    model = parse("(double[1,2,5,8] x) => (double[1,2,5,8] y) { y = Attention(x, x, x) }")
+    x = np.random.default_rng(0).standard_normal((1, 2, 5, 8))
+    weights = np.exp(x @ x.swapaxes(2, 3) / 8**0.5)
+    expected = weights / weights.sum(3, keepdims=True) @ x
+    with Session(save(model, tmp_path)) as session:
+        assert_close(session.run({"x": x}), [expected], 1e-14)
+    with Session(save(model, tmp_path), flags=ALLOW_NARROWING) as session:
+        (y,) = session.run({"x": x})
+    assert_close([y], [expected], 1e-6)
+    np.testing.assert_array_equal(y, y.astype("f4"))

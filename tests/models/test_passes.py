@@ -111,6 +111,34 @@ def test_batch_norm_residual_and_clip_join_the_convolution(kernels):
     assert found == "copy conv conv reduce"
 
 
+@pytest.mark.parametrize(("factor", "found"), [(2.0, "conv"), (np.inf, "conv expr")])
+def test_only_a_finite_scale_joins_the_convolution(kernels, factor, found):
+    signature = "(float[N,2,1] x) => (float[N,2,1] y)"
+    scale = np.array([[1], [factor]])
+    assert kernels(signature, "c = Conv(x, w) y = Mul(c, s)", w=(2, 2, 1), s=scale) == found
+
+
+def test_activations_stay_in_the_layout_that_the_kernels_want(kernels):
+    """Only the input is converted, however the operators between two convolutions rearrange."""
+    body = """a = Conv(x, w) t = Tanh(a) r = Resize(t, , scales) p = MaxPool<kernel_shape=[2,2]>(r)
+        j = Concat<axis=2>(p, p) c = Conv(j, w) y = GlobalMaxPool(c)"""
+    signature = "(float[1,8,4,4] x) => (float[1,8,1,1] y)"
+    found = kernels(signature, body, w=(8, 8, 1, 1), scales=[1.0, 1, 2, 2])
+    assert found == "copy conv expr gather pool copy copy conv reduce"
+
+
+def test_a_layout_is_converted_only_for_a_kernel_that_needs_it(kernels):
+    signature = "(float[8,8] x) => (float[8,8] y)"
+    assert kernels(signature, "t = Transpose(x) y = Tanh(t)") == "expr"
+    assert kernels(signature, "t = Transpose(x) y = Softmax(t)") == "copy softmax"
+    assert kernels(signature, "t = Transpose(x) s = Softmax<axis=0>(t) y = Neg(s)") == "softmax expr"
+
+
+def test_the_attention_operator_is_one_kernel_with_shared_heads(kernels):
+    signature = "(float[2,4,6,8] q, float[2,2,6,8] k) => (float[2,4,6,8] y)"
+    assert kernels(signature, "y = Attention<is_causal=1>(q, k, k)", opset=23) == "attention"
+
+
 def test_a_sum_after_the_activation_stays_after_it(kernels):
     assert kernels(ROWS, "m = MatMul(x, w) r = Relu(m) y = Add(r, x)", w=(8, 8)) == "matmul expr"
 

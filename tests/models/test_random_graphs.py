@@ -10,6 +10,7 @@ asked, every node is judged alone, on Weft's own inputs to it, against both.
 """
 
 import os
+import re
 
 import numpy as np
 import onnx
@@ -71,6 +72,16 @@ def grow(b):
     del b.nodes[count:]
 
 
+def max_pool_with_nan(node, inputs):
+    ((name, x),) = inputs.items()
+    model = make_model([node], inputs, node.output[:1], {})
+    marks, plain = np.isnan(x).astype(x.dtype), np.where(np.isnan(x), 0, x)
+    (found,), (maxima,) = (run_runtime(model, {name: each}) for each in (marks, plain))
+    # ONNX Runtime starts from the lowest finite value.
+    maxima[maxima == np.finfo(x.dtype).min] = -np.inf
+    return np.where(found > 0, np.nan, maxima)
+
+
 def judge_nodes(b, model, feed, folder):
     """Checks every node alone, and returns the graph's outputs from that run."""
     nodes = list(model.graph.node)
@@ -84,6 +95,10 @@ def judge_nodes(b, model, feed, folder):
         actual = [values[name] for name in node.output]
         first, second = run_runtime(alone, inputs), run_reference(alone, inputs)
         if close(actual, first) or close(actual, second):
+            continue
+        # Both skip a NaN, where Weft passes it on as PyTorch does.
+        if node.op_type == "MaxPool" and np.isnan(inputs[node.input[0]]).any():
+            assert close(actual[:1], [max_pool_with_nan(node, inputs)])
             continue
         agree = first is not None and close(first, second)
         report = f"{onnx.printer.to_text(alone)}\n{inputs=}\n{actual=}\n{first=}\n{second=}"
@@ -117,9 +132,10 @@ def test_random_graph(seed, tmp_path):
                 continue
             try:
                 results = [fused.run(feed), plain.run(feed)]
-            except OSError:
-                # ONNX Runtime lets some shapes pass that ONNX has no meaning for.
-                if attempt and not close(expected, run_reference(model, feed)):
+            except OSError as error:
+                # The runtimes let some shapes pass that ONNX has no meaning for.
+                invalid = re.search(r"but should be \w+\[|the window is", str(error))
+                if attempt and (invalid or not close(expected, run_reference(model, feed))):
                     continue
                 raise
             if not dynamic:
