@@ -2,9 +2,9 @@
 # libweft, with the firmware inside it for the embedded device, and its examples.
 
 SONAME := libweft.so.0
-LIB_PARTS := base device graph ops compile plan run task
+LIB_PARTS := base device graph ops compile plan run task observe
 LIB_OBJS := $(call objects,$(LIB_PARTS:%=libuser/%/*.c)) $(ONNX_OBJS) $(FIRMWARE_OBJS)
-LIB_LIBS = $(shell pkg-config --libs libdrm) $(ONNX_LIBS) -lm
+LIB_LIBS = $(shell pkg-config --libs libdrm jansson) $(ONNX_LIBS) -lm
 # For programs in $(O), which find the library beside them.
 LINK_LIBWEFT = -L$(O) -lweft -Wl,-rpath,'$$ORIGIN'
 EXAMPLES := $(patsubst libuser/examples/%.c,$(O)/example-%,$(wildcard libuser/examples/*.c))

@@ -11,6 +11,7 @@
 #include <weft/event.h>
 #include <weft/graph.h>
 #include <weft/model.h>
+#include <weft/observe.h>
 #include <weft/onnx.h>
 #include <weft/operation.h>
 #include <weft/operators.h>
