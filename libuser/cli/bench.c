@@ -12,6 +12,7 @@ struct result {
 	struct weft_device_info device;
 	double median_ms, p99_ms, min_ms;
 	double submits_per_run;
+	json_t *profile;
 };
 
 static int warm_up(struct session *session)
@@ -63,6 +64,21 @@ static int measure(struct session *session, double *times, struct result *result
 	return 0;
 }
 
+/* In runs of their own, since timing each kernel costs a little. */
+static int observe(struct session *session, struct result *result)
+{
+	int err = session_start_observing(session);
+
+	progress_begin("profiling", session->options->runs);
+	for (size_t i = 0; !err && i < session->options->runs; i++) {
+		err = session_run(session);
+		progress_advance();
+	}
+	progress_end();
+	err = err ?: observe_finish(session);
+	return err || !session->options->profile ? err : profile_rows(session, &result->profile);
+}
+
 static int print_json(const struct session *session, const struct result *result)
 {
 	json_t *inputs = json_array();
@@ -75,7 +91,8 @@ static int print_json(const struct session *session, const struct result *result
 			  "p99_ms", result->p99_ms, "min_ms", result->min_ms, "load_ms",
 			  session->load_ms, "runs", (int)session->options->runs, "submits_per_run",
 			  result->submits_per_run),
-		json_pack("{s:o, s:o}", "device", json_device(&result->device), "inputs", inputs)));
+		json_pack("{s:o, s:o, s:O*}", "device", json_device(&result->device), "inputs",
+			  inputs, "profile", result->profile)));
 }
 
 static int report(const struct session *session, const struct result *result)
@@ -89,6 +106,8 @@ static int report(const struct session *session, const struct result *result)
 	printf("median  %.3f ms\n", result->median_ms);
 	printf("p99     %.3f ms\n", result->p99_ms);
 	printf("min     %.3f ms\n", result->min_ms);
+	if (result->profile)
+		profile_print(result->profile);
 	return 0;
 }
 
@@ -97,14 +116,17 @@ static int bench(const struct options *options)
 	struct session session = { .options = options };
 	struct result result = { .device.size = sizeof(result.device) };
 	double *times = calloc(options->runs, sizeof(*times));
-	int status, err = times ? session_start(&session) : no_memory();
+	int status, err = times ? session_start(&session, false) : no_memory();
 
 	if (!err)
 		err = measure(&session, times, &result);
+	if (!err && (options->trace || options->profile))
+		err = observe(&session, &result);
 	if (!err)
 		err = report(&session, &result);
 	status = conclude(err);
 	session_fini(&session);
+	json_decref(result.profile);
 	free(times);
 	return status;
 }
@@ -113,7 +135,7 @@ const struct command bench_command = {
 	.name = "bench",
 	.summary = "Time whole runs of a model",
 	.synopsis = "MODEL [-i NAME=FILE]... [--runs N] [OPTION...]",
-	.accepts = "icrsDndetj",
+	.accepts = "icrsDndetSTPj",
 	.takes_model = true,
 	.run = bench,
 };

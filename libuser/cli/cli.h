@@ -44,6 +44,12 @@ struct options {
 	const char *output;
 	struct weft_device_options device;
 	uint32_t runs;
+	uint32_t streams;
+	const char *trace, *dump;
+	const char **dump_nodes;
+	size_t nr_dump_nodes;
+	bool profile;
+	bool dot;
 	bool random;
 	bool cast;
 	bool json;
@@ -112,6 +118,9 @@ struct session {
 	struct weft_operation *operation;
 	struct weft_queue *queue;
 	bool host_stages;
+	struct weft_profiler *profiler;
+	struct weft_dumper *dumper;
+	FILE *trace;
 
 	size_t nr_inputs;
 	size_t nr_outputs;
@@ -125,13 +134,24 @@ struct session {
 int session_load(struct session *session, const struct weft_onnx_options *import);
 int session_open_device(struct session *session);
 int session_setup(struct session *session);
-int session_start(struct session *session);
+int session_start(struct session *session, bool observed);
+int session_start_observing(struct session *session); /* after a start without that */
 int session_run(struct session *session);
 int session_get_outputs(struct session *session);
 /* After reading the outputs: fails if the device was unplugged, which turns them to zeros. */
 int session_check_outputs(struct session *session);
 void session_fini(struct session *session);
 double now_ms(void);
+
+/* observe.c: start before the set-up, and finish after the runs. */
+int observe_start(struct session *session);
+int observe_finish(struct session *session);
+void observe_fini(struct session *session);
+int profile_rows(const struct session *session, json_t **rows);
+void profile_print(const json_t *rows);
+
+/* dot.c */
+int dot_print(const struct weft_operation *operation);
 
 /* inputs.c: the names that the options may give to inputs. The caller frees the array alone. */
 const char **inputs_list_names(const struct options *options, size_t *count);

@@ -109,7 +109,8 @@ static int list_kernels(const struct session *session, uint64_t count, json_t **
 		if (err)
 			return err;
 		*list = json_push(*list, json_merge(json_tensor(info.node, &info.output),
-						    json_pack("{s:s, s:I}", "kernel", info.kernel,
+						    json_pack("{s:s, s:i, s:I}", "kernel",
+							      info.kernel, "stream", info.stream,
 							      "flops", (json_int_t)info.flops)));
 	}
 	return 0;
@@ -309,7 +310,20 @@ static void print_report(const char *path, const json_t *report)
 	}
 }
 
-static int inspect(const struct options *options)
+static int draw(const struct options *options)
+{
+	struct session session = { .options = options };
+	int status, err = session_load(&session, NULL);
+
+	err = err ?: session_open_device(&session);
+	err = err ?: inputs_choose_types(&session);
+	err = err ?: session_setup(&session);
+	status = conclude(err ?: dot_print(session.operation));
+	session_fini(&session);
+	return status;
+}
+
+static int describe(const struct options *options)
 {
 	struct session session = { .options = options };
 	json_t *report = NULL;
@@ -327,12 +341,17 @@ static int inspect(const struct options *options)
 	return status;
 }
 
+static int inspect(const struct options *options)
+{
+	return options->dot ? draw(options) : describe(options);
+}
+
 const struct command inspect_command = {
 	.name = "inspect",
 	.summary =
 		"Show a model's inputs, outputs, kernels and memory, and all that is unsupported",
 	.synopsis = "MODEL [--shape NAME=1x128]... [OPTION...]",
-	.accepts = "sDdetj",
+	.accepts = "sDdetSGj",
 	.takes_model = true,
 	.run = inspect,
 };

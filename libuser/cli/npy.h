@@ -18,6 +18,9 @@ static const char *const npy_codes[] = {
 int npy_read_stream(FILE *file, struct array *array);
 int npy_read(const char *path, struct array *array);
 
+/* With the folders above it. */
+int make_folder(const char *folder);
+
 /* Writes FOLDER/0.npy and so on, making the folder. No file is replaced until all are written. */
 int npy_write_all(const char *folder, const struct array *arrays, size_t count);
 

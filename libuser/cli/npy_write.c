@@ -1,49 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Writes outputs as .npy files, under temporary names until all of them are whole. */
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "npy.h"
-
-#define PREAMBLE_SIZE (NPY_MAGIC_SIZE + 4)
-#define DATA_ALIGNMENT 64
-
-static void write_header(FILE *file, uint32_t dtype, const struct weft_type *type)
-{
-	/* Eight axes of ten digits each fit. */
-	char text[256];
-	int length = sprintf(text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-			     weft_dtype_size(dtype) == 1 ? '|' : '<', npy_codes[dtype]);
-	int padded;
-
-	for (int i = 0; i < type->rank; i++)
-		length += sprintf(text + length, "%s%" PRId64, i ? ", " : "", type->dims[i]);
-	length += sprintf(text + length, "%s), }", type->rank == 1 ? "," : "");
-	padded = ((PREAMBLE_SIZE + length) / DATA_ALIGNMENT + 1) * DATA_ALIGNMENT - PREAMBLE_SIZE;
-	/* Version 1.0, then the header's size in 16 bits. */
-	fprintf(file, NPY_MAGIC "%c%c%c%c%-*s\n", 1, 0, padded & 0xff, padded >> 8, padded - 1,
-		text);
-}
-
-static void write_array(FILE *file, const struct array *array)
-{
-	if (array->type.dtype != WEFT_BFLOAT16) {
-		write_header(file, array->type.dtype, &array->type);
-		fwrite(array->data, 1, array_bytes(&array->type), file);
-		return;
-	}
-	/* numpy has no bfloat16, and float32 holds each of its values. */
-	write_header(file, WEFT_FLOAT32, &array->type);
-	for (uint64_t i = 0, count = array_count(&array->type); i < count; i++) {
-		uint32_t bits = (uint32_t)((const uint16_t *)array->data)[i] << 16;
-
-		fwrite(&bits, sizeof(bits), 1, file);
-	}
-}
 
 struct staged {
 	char *path;
@@ -77,8 +40,9 @@ static int stage(struct staged *staged, const char *folder, size_t index, const 
 		close(fd);
 		return no_memory();
 	}
-	write_array(file, array);
-	err = ferror(file) ? system_error(staged->path) : 0;
+	err = weft_npy_write(file, &array->type, array->data);
+	if (err)
+		err = fail(err, "%s: %s", staged->path, strerror(-err));
 	if (fclose(file) && !err)
 		err = system_error(staged->path);
 	return err;
@@ -93,7 +57,7 @@ static int commit(struct staged *staged)
 	return 0;
 }
 
-static int make_folder(const char *folder)
+int make_folder(const char *folder)
 {
 	char *path = strdup(folder);
 	int err = path ? 0 : no_memory();

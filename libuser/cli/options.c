@@ -24,6 +24,12 @@ static const struct {
 	{ 'd', "device", "NAME", "embedded or accelN (default $WEFT_DEVICE, or one that works)" },
 	{ 'e', "engine", "NAME", "the engine that the device must have: cpu or hip" },
 	{ 't', "threads", "N", "the most threads that compute at once" },
+	{ 'S', "streams", "N", "the most streams that branches are spread over, up to 8" },
+	{ 'T', "trace", "FILE", "write a trace that Perfetto opens" },
+	{ 'P', "profile", NULL, "also show each node's time, GFLOP/s and GB/s" },
+	{ 'U', "dump", "DIR", "turn fusion off, and write every node's outputs to DIR" },
+	{ 'N', "dump-node", "NAME", "dump only the nodes so named, with their inputs" },
+	{ 'G', "dot", NULL, "draw the kernels and their streams, for Graphviz" },
 	{ 'j', "json", NULL, "report in JSON" },
 	{ 'h', "help", NULL, "show this help" },
 };
@@ -148,6 +154,23 @@ static int apply(struct options *options, int key, const char *argument)
 		break;
 	case 't':
 		return parse_count("--threads", argument, INT32_MAX, &options->device.threads);
+	case 'S':
+		return parse_count("--streams", argument, WEFT_MAX_STREAMS, &options->streams);
+	case 'T':
+		options->trace = argument;
+		return *argument ? 0 : fail(-EINVAL, "--trace takes a file, not an empty name");
+	case 'P':
+		options->profile = true;
+		break;
+	case 'U':
+		options->dump = argument;
+		return *argument ? 0 : fail(-EINVAL, "--dump takes a folder, not an empty name");
+	case 'N':
+		options->dump_nodes[options->nr_dump_nodes++] = argument;
+		break;
+	case 'G':
+		options->dot = true;
+		break;
 	case 'j':
 		options->json = true;
 		break;
@@ -204,16 +227,21 @@ int options_parse(struct options *options, const struct command *command, int ar
 		.inputs = calloc(argc, sizeof(*options->inputs)),
 		.shapes = calloc(argc, sizeof(*options->shapes)),
 		.dims = calloc(argc, sizeof(*options->dims)),
+		.dump_nodes = calloc(argc, sizeof(*options->dump_nodes)),
 		.device.size = sizeof(options->device),
 		.runs = DEFAULT_RUNS,
 	};
-	if (!options->inputs || !options->shapes || !options->dims)
+	if (!options->inputs || !options->shapes || !options->dims || !options->dump_nodes)
 		return no_memory();
 	err = scan(options, command, argc, argv);
 	if (err || options->help)
 		return err;
 	if (command->takes_model && !options->model)
 		return fail(-EINVAL, "no model is named");
+	if (options->nr_dump_nodes && !options->dump)
+		return fail(-EINVAL, "--dump-node needs --dump");
+	if (options->dot && options->json)
+		return fail(-EINVAL, "--dot and --json cannot go together");
 	if ((options->nr_shapes || options->nr_dims) && accepts(command, 'r') && !options->random)
 		return fail(-EINVAL, "%s needs --random", options->nr_shapes ? "--shape" : "--dim");
 	return 0;
@@ -225,6 +253,7 @@ void options_fini(struct options *options)
 		free(options->shapes[i].name);
 	for (size_t i = 0; i < options->nr_dims; i++)
 		free(options->dims[i].name);
+	free(options->dump_nodes);
 	free(options->dims);
 	free(options->shapes);
 	free(options->inputs);

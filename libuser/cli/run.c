@@ -89,7 +89,7 @@ static int report(const struct session *session)
 static int run(const struct options *options)
 {
 	struct session session = { .options = options };
-	int status, err = session_start(&session);
+	int status, err = session_start(&session, true);
 
 	if (!err) {
 		progress_begin("running", 0);
@@ -100,6 +100,8 @@ static int run(const struct options *options)
 		err = session_get_outputs(&session);
 	if (!err && options->output)
 		err = npy_write_all(options->output, session.outputs, session.nr_outputs);
+	if (!err)
+		err = observe_finish(&session);
 	if (!err)
 		err = report(&session);
 	if (!err)
@@ -113,7 +115,7 @@ const struct command run_command = {
 	.name = "run",
 	.summary = "Run a model once, and write or summarise its outputs",
 	.synopsis = "MODEL [-i NAME=FILE]... [-o DIR] [OPTION...]",
-	.accepts = "iocrsDdetj",
+	.accepts = "iocrsDdetSTUNj",
 	.takes_model = true,
 	.run = run,
 };

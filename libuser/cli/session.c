@@ -58,11 +58,16 @@ int session_load(struct session *session, const struct weft_onnx_options *import
 
 int session_open_device(struct session *session)
 {
+	const struct weft_model_options options = {
+		.size = sizeof(options),
+		.flags = session->options->dump ? WEFT_MODEL_NO_FUSION : 0,
+		.max_streams = session->options->streams,
+	};
 	int err = weft_device_open(&session->options->device, &session->device);
 
 	if (err)
 		return err;
-	err = weft_model_create(session->device, session->graph, NULL, &session->model);
+	err = weft_model_create(session->device, session->graph, &options, &session->model);
 	if (!err)
 		err = weft_operation_create(session->model, &session->operation);
 	return name_model(session, err);
@@ -110,14 +115,20 @@ int session_setup(struct session *session)
 	return name_model(session, name_shapes(session, err));
 }
 
+static int prepare(struct session *session)
+{
+	const struct weft_arguments arguments = {
+		.size = sizeof(arguments),
+		.inputs = session->tensors,
+		.nr_inputs = session->nr_inputs,
+	};
+
+	return weft_operation_prepare(session->operation, &arguments);
+}
+
 static int bind_tensors(struct session *session)
 {
 	struct weft_tensor **inputs = session->tensors;
-	const struct weft_arguments arguments = {
-		.size = sizeof(arguments),
-		.inputs = inputs,
-		.nr_inputs = session->nr_inputs,
-	};
 	int err = weft_queue_create(session->device, NULL, &session->queue);
 
 	for (size_t i = 0; !err && i < session->nr_inputs; i++) {
@@ -127,9 +138,7 @@ static int bind_tensors(struct session *session)
 		if (!err)
 			err = weft_tensor_map(inputs[i], &input->mapped);
 	}
-	if (!err)
-		err = weft_operation_prepare(session->operation, &arguments);
-	return name_model(session, err);
+	return name_model(session, err ?: prepare(session));
 }
 
 static void print_assumptions(const struct session *session)
@@ -143,7 +152,7 @@ static void print_assumptions(const struct session *session)
 				      weft_type_format(&session->inputs[i].array.type, text));
 }
 
-int session_start(struct session *session)
+int session_start(struct session *session, bool observed)
 {
 	double start = now_ms();
 	int err = session_load(session, NULL);
@@ -151,6 +160,8 @@ int session_start(struct session *session)
 	session->load_ms = now_ms() - start;
 	if (!err)
 		err = inputs_read(session);
+	if (!err && observed)
+		err = observe_start(session);
 	if (err)
 		return err;
 	print_assumptions(session);
@@ -163,6 +174,11 @@ int session_start(struct session *session)
 		err = bind_tensors(session);
 	session->load_ms += now_ms() - start;
 	return err;
+}
+
+int session_start_observing(struct session *session)
+{
+	return observe_start(session) ?: session_setup(session) ?: prepare(session);
 }
 
 int session_run(struct session *session)
@@ -203,6 +219,7 @@ int session_check_outputs(struct session *session)
 
 void session_fini(struct session *session)
 {
+	observe_fini(session);
 	for (size_t i = 0; i < session->nr_inputs + session->nr_outputs; i++)
 		weft_tensor_release(session->tensors[i]);
 	for (size_t i = 0; i < session->nr_inputs; i++)
