@@ -60,7 +60,8 @@ static bool bound(const struct weft_prim *prim, struct range *range, int *visits
 	if (weft_prim_is_number(prim, &value))
 		return widen(range, value);
 	if (prim->kind == WEFT_PRIM_DATA && prim->dtype == WEFT_FLOAT32) {
-		for (int64_t i = weft_shape_product(prim->ir, &prim->shape, 0, prim->shape.rank)->hint;
+		for (int64_t i =
+			     weft_shape_product(prim->ir, &prim->shape, 0, prim->shape.rank)->hint;
 		     small && i--;) {
 			float element;
 
@@ -86,8 +87,8 @@ static bool bound(const struct weft_prim *prim, struct range *range, int *visits
 		else if (weft_match_step(prim, WEFT_EXPR_MUL, 0))
 			small = widen(range, (float)(x * y));
 		else
-			small = weft_match_step(prim, WEFT_EXPR_DIV, 0) && (b.low > 0 || b.high < 0) &&
-				widen(range, (float)(x / y));
+			small = weft_match_step(prim, WEFT_EXPR_DIV, 0) &&
+				(b.low > 0 || b.high < 0) && widen(range, (float)(x / y));
 	}
 	return small;
 }

@@ -183,7 +183,8 @@ struct weft_prim *weft_find_attention(struct weft_prim *prim, const struct weft_
 	double scale;
 
 	if (prim->kind != WEFT_PRIM_MATMUL ||
-	    (prim->dtype != WEFT_FLOAT32 && (prim->dtype != WEFT_FLOAT64 || !prim->ir->may_narrow)) ||
+	    (prim->dtype != WEFT_FLOAT32 &&
+	     (prim->dtype != WEFT_FLOAT64 || !prim->ir->may_narrow)) ||
 	    !(engine->types[WEFT_KERNEL_ATTENTION] & WEFT_TYPE_BIT(WEFT_FLOAT32)) ||
 	    prim->inputs[WEFT_WEIGHTS]->shape.rank != rank)
 		return NULL;

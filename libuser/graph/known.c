@@ -106,10 +106,11 @@ static int64_t gather_source(struct weft_ir *ir, const struct weft_prim *key, in
 const struct weft_prim *weft_known_source(struct weft_ir *ir, const struct weft_prim *prim,
 					  int64_t *index)
 {
+	for (uint32_t i = 0; i < prim->nr_inputs; i++)
+		if (!prim->inputs[i] || weft_known_count(WEFT_INT64, &prim->inputs[i]->shape) < 0)
+			return NULL;
 	if (prim->kind == WEFT_PRIM_CONCAT)
 		return concat_source(prim, index);
-	if (!prim->nr_inputs || weft_known_count(WEFT_INT64, &prim->inputs[0]->shape) < 0)
-		return NULL;
 	if (prim->kind == WEFT_PRIM_GATHER && !prim->p.gather.by_element &&
 	    prim->inputs[1]->kind == WEFT_PRIM_KNOWN)
 		*index = gather_source(ir, prim, *index);

@@ -129,10 +129,7 @@ static void read_crop(struct resize *resize, struct axis **named, int count)
 
 static bool is_unchanged(const struct resize *resize, const struct axis *axis)
 {
-	if (resize->mapping == CROP)
-		return false;
-	/* Lengths that are equal by chance cost a guard only if they might well stay so. */
-	if (axis->from->hint != axis->to->hint || !weft_sym_equal(axis->from, axis->to))
+	if (resize->mapping == CROP || !weft_sym_equal(axis->from, axis->to))
 		return false;
 	return !resize->by_scale || weft_sym_equal(axis->scale, weft_sym_number(axis->to->pool, 1));
 }

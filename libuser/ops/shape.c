@@ -127,7 +127,8 @@ static void lower_squeeze(struct weft_call *call)
 	for (int i = 0; i < x->shape.rank; i++) {
 		bool named = axes & 1u << i;
 
-		if ((named || (!list.count && !call->in[1])) && weft_sym_equals(x->shape.dims[i], 1))
+		if ((named || (!list.count && !call->in[1])) &&
+		    weft_sym_equals(x->shape.dims[i], 1))
 			continue;
 		if (named)
 			weft_call_fail(call, "axis %d of %s is not of length 1", i,

@@ -6,8 +6,9 @@
 
 #define DEFAULT_MAX_SETUPS 64
 #define MAX_VARIANTS 8
-#define MODEL_FLAGS \
-	(WEFT_MODEL_NO_FUSION | WEFT_MODEL_NO_REUSE | WEFT_MODEL_POISON | WEFT_MODEL_ALLOW_NARROWING)
+#define MODEL_FLAGS                                                       \
+	(WEFT_MODEL_NO_FUSION | WEFT_MODEL_NO_REUSE | WEFT_MODEL_POISON | \
+	 WEFT_MODEL_ALLOW_NARROWING)
 
 _Static_assert(WEFT_MAX_STREAMS == WEFT_CMD_MAX_STREAMS, "the library offers every stream");
 

@@ -174,13 +174,15 @@ def positions(b: Builder, x: str, shape: Shape) -> str:
 @step(2)
 def reduce(b: Builder, x: str, shape: Shape) -> str:
     axes = b.rng.permutation(len(shape))[: b.between(1, 2)] - b.pick([0, len(shape)])
-    kind = b.pick("Sum Mean Max Min L1 L2 SumSquare LogSumExp".split())
+    kind = b.pick(["Sum", "Mean", "Max", "Min", "L1", "L2", "SumSquare", "LogSumExp"])
     return b.op(f"Reduce{kind}", x, b.const(axes), keepdims=b.between(0, 1))
 
 
 @step()
 def cumsum(b: Builder, x: str, shape: Shape) -> str:
-    return b.op("CumSum", x, b.const(b.axis(shape)), exclusive=b.between(0, 1), reverse=b.between(0, 1))
+    return b.op(
+        "CumSum", x, b.const(b.axis(shape)), exclusive=b.between(0, 1), reverse=b.between(0, 1)
+    )
 
 
 @step()
@@ -290,8 +292,9 @@ def attention(b: Builder, x: str, shape: Shape) -> str:
     mask = b.pick(["", b.weights(*masked), b.const(allowed, np.bool_)])
     options = b.pick([{}, {"softcap": 0.8}, {"scale": 0.3}]) | {"is_causal": b.between(0, 1)}
     if options["is_causal"] and mask and b.constants[mask].dtype == np.bool_:
-        # The reference gives NaN for these, and ONNX Runtime caps the mask along with the scores.
-        options.pop("softcap", None)
+        # The reference gives NaN for these. ONNX Runtime caps the mask along with the scores,
+        # and lets a single query see every key.
+        options["is_causal"] = int(length > 1 and "softcap" not in options)
     return b.ops(3 if past else 1, "Attention", x, k, v, mask, *cache, **options)[0]
 
 
@@ -299,7 +302,11 @@ def attention(b: Builder, x: str, shape: Shape) -> str:
 def rotary(b: Builder, x: str, shape: Shape) -> str:
     half = b.between(1, max(shape[3] // 2, 1))
     ids = b.const(b.rng.integers(0, 9, (shape[0], shape[2])))
-    options = {"interleaved": b.between(0, 1), "rotary_embedding_dim": 2 * half, "num_heads": shape[1]}
+    options = {
+        "interleaved": b.between(0, 1),
+        "rotary_embedding_dim": 2 * half,
+        "num_heads": shape[1],
+    }
     return b.op("RotaryEmbedding", x, b.weights(9, half), b.weights(9, half), ids, **options)
 
 
@@ -356,7 +363,9 @@ def conv_transpose(b: Builder, x: str, shape: Shape) -> str:
 
 
 @step(ranks=PLANES)
-def deform_conv(b: Builder, x: str, shape: Shape) -> str:
+def deform_conv(b: Builder, x: str, shape: Shape) -> str | None:
+    if 0 in shape[2:]:
+        return None
     # The reference takes a millisecond for each tap.
     x = b.op("Slice", x, b.const([0] * 4), b.const([2, 2, 3, 2]))
     shape = np.minimum(shape, [2, 2, 3, 2]).tolist()
@@ -396,7 +405,15 @@ def blocks(b: Builder, x: str, shape: Shape) -> str:
     choices = [
         b.op("DepthToSpace", deep, blocksize=2, mode=b.pick(["DCR", "CRD"])),
         b.op("SpaceToDepth", x, blocksize=2),
-        b.op("Col2Im", rows, image, b.const([2, 2]), strides=[2, 1], dilations=[1, 2], pads=[1, 0, 0, 0]),
+        b.op(
+            "Col2Im",
+            rows,
+            image,
+            b.const([2, 2]),
+            strides=[2, 1],
+            dilations=[1, 2],
+            pads=[1, 0, 0, 0],
+        ),
     ]
     return b.pick(choices)
 
@@ -421,13 +438,19 @@ def resize(b: Builder, x: str, shape: Shape) -> str:
         scales = [b.pick([0.5, 0.75, 1, 1.5, 2, 2, 3, 1.3]) for _ in range(2)]
         return b.op("Resize", x, "", b.const(scales, np.float32), **options)
     else:
-        options["keep_aspect_ratio_policy"] = b.pick(["stretch"] * 4 + ["not_larger", "not_smaller"])
-    sizes = b.pick([b.const(b.ints(1, 9, 2)), b.op("Add", b.op("Shape", x, start=-2), b.const([1, 2]))])
+        options["keep_aspect_ratio_policy"] = b.pick(
+            ["stretch"] * 4 + ["not_larger", "not_smaller"]
+        )
+    sizes = b.pick(
+        [b.const(b.ints(1, 9, 2)), b.op("Add", b.op("Shape", x, start=-2), b.const([1, 2]))]
+    )
     return b.op("Resize", x, roi, "", sizes, **options)
 
 
 @step(2, range(4, 6))
-def grid_sample(b: Builder, x: str, shape: Shape) -> str:
+def grid_sample(b: Builder, x: str, shape: Shape) -> str | None:
+    if 0 in shape[2:]:
+        return None
     count, aligned = len(shape) - 2, b.between(0, 1)
     theta, size = b.weights(shape[0], count, count + 1), [*shape[:2], *b.ints(2, 3, count)]
     grid = b.op("AffineGrid", theta, b.const(size), align_corners=aligned)
@@ -460,7 +483,10 @@ def regions(b: Builder, x: str, shape: Shape) -> str:
 @step(ranks=range(2, 5))
 def fourier(b: Builder, x: str, shape: Shape) -> str:
     real = b.op("Unsqueeze", x, b.const([-1]))
-    length, axis = b.pick(["", b.const(b.pick([1, 4, 7, 36, 37]))]), b.const(b.between(0, len(shape) - 1))
+    length, axis = (
+        b.pick(["", b.const(b.pick([1, 4, 7, 36, 37]))]),
+        b.const(b.between(0, len(shape) - 1)),
+    )
     pair = b.op("Concat", real, b.op("Tanh", real), axis=-1)
     choices = [
         b.op("DFT", real, length, axis, onesided=b.between(0, 1)),
@@ -468,5 +494,7 @@ def fourier(b: Builder, x: str, shape: Shape) -> str:
     ]
     if len(shape) == 2:
         frame = b.weights(b.between(1, max(shape[1], 1)))
-        choices.append(b.op("STFT", real, b.const(b.between(1, 2)), frame, onesided=b.between(0, 1)))
+        choices.append(
+            b.op("STFT", real, b.const(b.between(1, 2)), frame, onesided=b.between(0, 1))
+        )
     return b.pick(choices)

@@ -99,7 +99,9 @@ def table() -> str:
         for row in op.rows:
             cells = [describe(cell, row) for cell in row]
             inputs, outputs = ", ".join(cells[: op.nr_inputs]), ", ".join(cells[op.nr_inputs :])
-            lines.append(f"| {name} | {op.opsets[0]}-{op.opsets[-1]} | `{inputs}` | `{outputs}` |\n")
+            lines.append(
+                f"| {name} | {op.opsets[0]}-{op.opsets[-1]} | `{inputs}` | `{outputs}` |\n"
+            )
     return HEADER + "".join(lines)
 
 

@@ -151,7 +151,9 @@ def test_det_pivots_and_survives_a_singular_matrix():
 @pytest.mark.parametrize("equation", ["ij,jk->ii", "ij,jk->iz", "ijk,jk", "ij", "ij,jk,k", "i$,jk"])
 def test_a_bad_equation_is_refused(equation):
     with pytest.raises(RuntimeError, match="equation"):
-        run_weft(one_node("Einsum", noise(2, 2), noise(2, 2), equation=equation), {"x": noise(2, 2)})
+        run_weft(
+            one_node("Einsum", noise(2, 2), noise(2, 2), equation=equation), {"x": noise(2, 2)}
+        )
 
 
 @pytest.mark.parametrize("index", [[0, 3], [2, -1], [-3, 0]])

@@ -131,7 +131,9 @@ def test_a_layout_is_converted_only_for_a_kernel_that_needs_it(kernels):
     signature = "(float[8,8] x) => (float[8,8] y)"
     assert kernels(signature, "t = Transpose(x) y = Tanh(t)") == "expr"
     assert kernels(signature, "t = Transpose(x) y = Softmax(t)") == "copy softmax"
-    assert kernels(signature, "t = Transpose(x) s = Softmax<axis=0>(t) y = Neg(s)") == "softmax expr"
+    assert (
+        kernels(signature, "t = Transpose(x) s = Softmax<axis=0>(t) y = Neg(s)") == "softmax expr"
+    )
 
 
 def test_the_attention_operator_is_one_kernel_with_shared_heads(kernels):

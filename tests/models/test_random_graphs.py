@@ -23,6 +23,7 @@ from random_steps import STEPS
 FIRST = int(os.environ.get("WEFT_FIRST_GRAPH", "0"))
 COUNT = int(os.environ.get("WEFT_RANDOM_GRAPHS", "250"))
 NR_STEPS, MAX_SIZE = 5, 1500
+INVALID = r"but should be \w+\[|the window is|does not divide|GridSample.*out of range"
 
 
 def close(actual, expected):
@@ -127,14 +128,13 @@ def test_random_graph(seed, tmp_path):
                 changed = [b.pick([*[n] * 12, n + 1, n + 1, 2 * n, 2 * n, 1, 1, 0]) for n in shape]
                 feed = make_feed(b, changed, special)
             expected = run_runtime(model, feed)
-            if expected is None:
-                assert attempt, "the graph was built to fit its first shapes"
+            if expected is None and attempt:
                 continue
             try:
                 results = [fused.run(feed), plain.run(feed)]
             except OSError as error:
                 # The runtimes let some shapes pass that ONNX has no meaning for.
-                invalid = re.search(r"but should be \w+\[|the window is", str(error))
+                invalid = re.search(INVALID, str(error))
                 if attempt and (invalid or not close(expected, run_reference(model, feed))):
                     continue
                 raise

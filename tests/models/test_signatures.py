@@ -2,6 +2,7 @@
 """The operators' tables: they cover ONNX's, every type in them works, and nothing else passes."""
 
 import functools
+import os
 import re
 from pathlib import Path
 
@@ -66,12 +67,17 @@ def test_a_table_covers_its_schema(name):
         schema = defs.get_schema(name, opset)
         allowed = {each.type_param_str: each.allowed_type_strs for each in schema.type_constraints}
         columns = list(zip(*op.rows, strict=True))
-        for ports, ours in (schema.inputs, columns[: op.nr_inputs]), (schema.outputs, columns[op.nr_inputs :]):
+        for ports, ours in (
+            (schema.inputs, columns[: op.nr_inputs]),
+            (schema.outputs, columns[op.nr_inputs :]),
+        ):
             # Its further outputs are for training.
             assert len(ports) <= len(ours) or name == "BatchNormalization"
             for port, column in zip(ports, ours, strict=False):
                 wanted = {TYPES.get(each) for each in allowed.get(port.type_str, [port.type_str])}
-                assert wanted - {None} <= set().union(*(cell.dtypes() for cell in column)), port.name
+                assert wanted - {None} <= set().union(*(cell.dtypes() for cell in column)), (
+                    port.name
+                )
                 variadic = port.option == defs.OpSchema.FormalParameterOption.Variadic
                 assert variadic == bool(column[0].flags & VARIADIC)
                 if port.option == defs.OpSchema.FormalParameterOption.Optional:
@@ -79,20 +85,36 @@ def test_a_table_covers_its_schema(name):
 
 
 @functools.cache
-def float_cases():
-    """For each operator, a few of ONNX's cases that are just that node."""
+def single_nodes():
+    """ONNX's cases that are just one node, by operator, as (node, opset, feed)."""
     found = {}
     for folder in sorted(CASES.iterdir()):
         if "expanded" in folder.name or "training" in folder.name:
             continue
         model = onnx.load(folder / "model.onnx")
-        types = [port.type.tensor_type.elem_type for port in model.graph.input]
-        node = model.graph.node[0]
-        simple = len(model.graph.node) == 1 and not any(each.g.node for each in node.attribute)
-        if simple and types[:1] == [TensorProto.FLOAT] and set(types) <= SETS["any"]:
-            found.setdefault(node.op_type, []).append(folder)
-    skipped = {"BitCast", "Cast", "CastLike", "QuantizeLinear", "DynamicQuantizeLinear"}
-    return {name: found[name][-2:] for name in OPERATORS if name in found and name not in skipped}
+        node, *others = model.graph.node
+        types = {port.type.tensor_type.elem_type for port in model.graph.input}
+        nested = any(attribute.g.node for attribute in node.attribute)
+        if (
+            node.op_type in OPERATORS
+            and types
+            and types <= SETS["any"]
+            and not others
+            and not nested
+        ):
+            paths = sorted(folder.glob("test_data_set_0/input_*.pb"))
+            feed = {t.name: numpy_helper.to_array(t) for t in map(onnx.load_tensor, paths)}
+            found.setdefault(node.op_type, []).append((node, model.opset_import[0].version, feed))
+    return found
+
+
+def float_cases():
+    conversions = {"BitCast", "Cast", "CastLike", "QuantizeLinear", "DynamicQuantizeLinear"}
+    found = {
+        name: [case for case in cases if case[2][case[0].input[0]].dtype == "f4"][-2:]
+        for name, cases in single_nodes().items()
+    }
+    return {name: cases for name, cases in found.items() if cases and name not in conversions}
 
 
 @pytest.mark.parametrize("name", float_cases())
@@ -100,11 +122,7 @@ def test_every_float_type_agrees_with_float32(name, tmp_path):
     """Inputs are rounded to the type first, so only the rounding of results may differ."""
     op = OPERATORS[name]
     row = op.rows[0]
-    for folder in float_cases()[name]:
-        model = onnx.load(folder / "model.onnx")
-        node, opset = model.graph.node[0], model.opset_import[0].version
-        paths = sorted(folder.glob("test_data_set_0/input_*.pb"))
-        feed = {t.name: numpy_helper.to_array(t) for t in map(onnx.load_tensor, paths)}
+    for node, opset, feed in float_cases()[name]:
         cells = {port: row[min(i, op.nr_inputs - 1)] for i, port in enumerate(node.input)}
         for dtype, tolerance in (10, 2**-9), (16, 2**-6), (11, 1e-5):
             kind = helper.tensor_dtype_to_np_dtype(dtype)
@@ -120,18 +138,63 @@ def test_every_float_type_agrees_with_float32(name, tmp_path):
                 np.testing.assert_allclose(actual.astype("f8"), wanted, 0, tolerance * scale)
 
 
-F, I = np.ones((2, 2), "f4"), np.ones((2, 2), "i4")
+def spoil(rng, node, opset, feed):
+    """Changes one thing: an input's shape or values, an attribute, or the number of ports."""
+    numbers = [-(2**63), -9, -1, 0, 0, 1, 2, 3, 9, 2**62, 2**63 - 1]
+    name, way = rng.choice(list(feed)), rng.integers(6)
+    x = feed[name]
+    if way == 0:
+        feed[name] = np.resize(x, rng.integers(0, 4, rng.integers(7)))
+    elif way == 1 and x.ndim:
+        shape = list(x.shape)
+        shape[rng.integers(x.ndim)] = rng.integers(4)
+        feed[name] = np.resize(x, shape)
+    elif way == 2 and x.size:
+        feed[name] = x.copy()
+        feed[name].flat[rng.integers(x.size)] = np.array(rng.choice(numbers)).astype(x.dtype)
+    elif way == 3:
+        node.input[rng.integers(len(node.input))] = ""
+    elif attributes := sorted(defs.get_schema(node.op_type, opset).attributes):
+        key = rng.choice(attributes)
+        kept = [attribute for attribute in node.attribute if attribute.name != key]
+        del node.attribute[:]
+        node.attribute.extend(kept)
+        if count := rng.choice([0, 1, 1, 1, 2, 2, 4]):
+            node.attribute.append(helper.make_attribute(key, rng.choice(numbers, count).tolist()))
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("name", sorted(single_nodes()))
+def test_a_spoilt_node_runs_or_is_refused_with_a_message(name, tmp_path):
+    rng, cases = np.random.default_rng(list(name.encode())), single_nodes()[name]
+    for _ in range(int(os.environ.get("WEFT_SPOILT_NODES", "8"))):
+        original, opset, given = cases[rng.integers(len(cases))]
+        node, feed = onnx.NodeProto.FromString(original.SerializeToString()), dict(given)
+        for _ in range(rng.integers(1, 3)):
+            spoil(rng, node, opset, feed)
+        try:
+            with Session(save(with_feed([node], feed, opset), tmp_path), 1) as session:
+                assert len(session.run(feed)) == len(list(filter(None, node.output)))
+        except OSError as error:
+            assert re.search(rf"{name}|input \"", str(error))
+
+
+FLOATS, INTS = np.ones((2, 2), "f4"), np.ones((2, 2), "i4")
 
 
 @pytest.mark.parametrize(
     ("op", "inputs", "words"),
     [
-        ("Sqrt", [I], r"input 0 is int32\[2,2\], but should be float32, float16, float64 or bf"),
-        ("Gather", [F, F], r"input 1 is float32\[2,2\], but should be int32 or int64"),
-        ("Add", [F, I], r"input 1: float32\[2,2\] and int32\[2,2\] should have one element type"),
-        ("Where", [F > 0, F, I], "input 2: .* should have one element type"),
-        ("Max", [F, F, F, I], "input 3: .* should have one element type"),
-        ("Clip", [F, None, np.int32(1)], "input 2: .* should have one element type"),
+        ("Sqrt", [INTS], r"input 0 is int32\[2,2\], but should be float32, float16, float64 or bf"),
+        ("Gather", [FLOATS, FLOATS], r"input 1 is float32\[2,2\], but should be int32 or int64"),
+        (
+            "Add",
+            [FLOATS, INTS],
+            r"input 1: float32\[2,2\] and int32\[2,2\] should have one element type",
+        ),
+        ("Where", [FLOATS > 0, FLOATS, INTS], "input 2: .* should have one element type"),
+        ("Max", [FLOATS, FLOATS, FLOATS, INTS], "input 3: .* should have one element type"),
+        ("Clip", [FLOATS, None, np.int32(1)], "input 2: .* should have one element type"),
     ],
 )
 def test_tensors_must_match_a_row(run, op, inputs, words):
@@ -142,15 +205,15 @@ def test_tensors_must_match_a_row(run, op, inputs, words):
 @pytest.mark.parametrize(
     ("op", "inputs", "options", "words"),
     [
-        ("Gelu", [F], {"opset": 19}, "opset 19 is not supported, only 20 to 27"),
-        ("Upsample", [F], {"opset": 10}, "only 7 to 9"),
-        ("Add", [F, F], {"axis": 0}, 'no longer has attribute "axis"'),
-        ("Cast", [F], {"to": TensorProto.STRING}, "not supported"),
-        ("BatchNormalization", [F] * 5, {"training_mode": 1}, "training_mode = 1"),
-        ("RandomUniformLike", [F], {}, "random numbers"),
-        ("Add", [F], {}, "takes at least 2"),
-        ("Relu", [F, F], {}, "takes at most 1"),
-        ("Gemm", [F, None, F], {}, "input 1 is missing"),
+        ("Gelu", [FLOATS], {"opset": 19}, "opset 19 is not supported, only 20 to 27"),
+        ("Upsample", [FLOATS], {"opset": 10}, "only 7 to 9"),
+        ("Add", [FLOATS, FLOATS], {"axis": 0}, 'no longer has attribute "axis"'),
+        ("Cast", [FLOATS], {"to": TensorProto.STRING}, "not supported"),
+        ("BatchNormalization", [FLOATS] * 5, {"training_mode": 1}, "training_mode = 1"),
+        ("RandomUniformLike", [FLOATS], {}, "random numbers"),
+        ("Add", [FLOATS], {}, "takes at least 2"),
+        ("Relu", [FLOATS, FLOATS], {}, "takes at most 1"),
+        ("Gemm", [FLOATS, None, FLOATS], {}, "input 1 is missing"),
     ],
 )
 def test_what_no_tensor_could_mend_is_refused_at_once(tmp_path, op, inputs, options, words):

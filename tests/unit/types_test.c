@@ -29,7 +29,8 @@ static int product_type(uint32_t dtype, uint32_t offered, uint32_t flags)
 	inputs[1] = inputs[0];
 	MUST(weft_graph_add_node(graph, &node, &output));
 	MUST(weft_graph_add_output(graph, "y", output));
-	MUST(weft_graph_lower(graph, (struct weft_position){ 0 }, &(struct weft_feed){ &type }, &ir));
+	MUST(weft_graph_lower(graph, (struct weft_position){ 0 }, &(struct weft_feed){ &type },
+			      &ir));
 	result = weft_passes_run(&ir, &engine, flags);
 	if (!result) {
 		const struct weft_prim *prim = weft_prim_resolve(ir.outputs[0]);
