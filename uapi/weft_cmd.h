@@ -17,9 +17,9 @@
  *
  * Any bytes are safe to run. Operands may overlap or change meanwhile: that makes the output
  * unspecified, and never makes a kernel leave its views. The one overlap with a defined result
- * is an EXPR, SOFTMAX or NORM input, or a MATMUL or CONV addend, that is the output view itself.
- * SCATTER and SUPPRESS update their output; no other kernel reads it. Results do not depend on the
- * number of threads.
+ * is an EXPR, SOFTMAX or NORM input, or a MATMUL, CONV, QMATMUL or QCONV addend, that is the output
+ * view itself. SCATTER and SUPPRESS update their output; no other kernel reads it. Results do not
+ * depend on the number of threads.
  */
 #ifndef _UAPI_WEFT_CMD_H
 #define _UAPI_WEFT_CMD_H
@@ -564,6 +564,8 @@ struct weft_fault {
 #define WEFT_ENGINE_OWN_MEMORY (1u << 0)
 /* QMATMUL and QCONV are faster than the same product in F32. */
 #define WEFT_ENGINE_FAST_BYTES (1u << 1)
+/* Its streams do run side by side. */
+#define WEFT_ENGINE_PARALLEL_STREAMS (1u << 2)
 
 /**
  * struct weft_engine_desc - all that a compiler may assume about an engine

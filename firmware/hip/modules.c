@@ -89,7 +89,7 @@ static int open_device(struct hip_engine *engine, char *why, size_t why_size)
 					     .warp_size = (uint32_t)gpu.warpSize };
 	snprintf(desc->name, sizeof(desc->name), "hip");
 	desc->cmd_version = WEFT_CMD_VERSION;
-	desc->flags = WEFT_ENGINE_OWN_MEMORY;
+	desc->flags = WEFT_ENGINE_OWN_MEMORY | WEFT_ENGINE_PARALLEL_STREAMS;
 	desc->memory_size = gpu.totalGlobalMem;
 	weft_hip_describe(&engine->gpu, desc);
 	return 0;
