@@ -4,6 +4,8 @@
  * within it, or else give the valley up. Length is weighted, and sections that end up too high
  * weigh more in the next pass, which moves the waste to where there is room for it.
  */
+#include <math.h>
+
 #include "plan/solver.h"
 
 #define FIRST_WEIGHT 1024
@@ -73,18 +75,25 @@ static void summarise(struct node *tree, size_t at)
 
 static const struct node no_items = { WEFT_PLAN_NONE, 0, UINT32_MAX };
 
+/* After the first pass, some passes also favour size, and most add noise to escape from a rut. */
 static void rank_items(struct skyline *sky)
 {
+	static const uint32_t noises[] = { 0, 100, 500, 2000 };
 	const struct weft_zone *zone = sky->zone;
+	bool first = zone->size == UINT64_MAX;
+	bool sized = !first && weft_solver_random(sky->solver, 2);
+	uint32_t noise = first ? 0 : noises[weft_solver_random(sky->solver, ARRAY_SIZE(noises))];
 
 	sky->sums[0] = 0;
 	for (uint32_t s = 0; s < zone->nr_sections; s++)
 		sky->sums[s + 1] = sky->sums[s] + zone->section_weights[s];
 	for (uint32_t i = 0; i < zone->nr_items; i++) {
 		const struct weft_item *item = &zone->items[sky->by_size[i]];
+		double merit = (double)(sky->sums[item->upper] - sky->sums[item->lower]);
 
-		sky->ranked[i].key = ~(sky->sums[item->upper] - sky->sums[item->lower]);
-		sky->ranked[i].value = sky->by_size[i];
+		merit *= sized ? sqrt((double)item->size) : 1;
+		merit *= 1000 + weft_solver_random(sky->solver, noise);
+		sky->ranked[i] = (struct weft_keyed){ weft_falling_key(merit), sky->by_size[i] };
 	}
 	weft_sort(sky->ranked, zone->nr_items);
 
@@ -124,7 +133,7 @@ static const struct weft_item *take(struct skyline *sky, uint32_t rank, uint64_t
 	sky->tree[sky->leaves[i]] = no_items;
 	for (size_t at = sky->leaves[i] / 2; at; at /= 2)
 		summarise(sky->tree, at);
-	sky->solver->spent += 60;
+	sky->solver->spent += 100;
 	return &sky->zone->items[i];
 }
 

@@ -2,12 +2,11 @@
 /* Making a first plan, then giving the methods turns of doubling length to improve on it. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "plan/solver.h"
 
 /* About one greedy pass. */
-#define FIRST_TURN_PER_PIECE 256
+#define FIRST_TURN_PER_PIECE 300
 #define EFFORT_PER_CLOCK_CHECK 100000
 #define MAX_ROUND 28
 /* The searches take quadratic time, and that of pairs quadratic memory too. */
@@ -30,18 +29,10 @@ void *weft_solver_scratch(struct weft_solver *solver, size_t count, size_t size)
 	return memory;
 }
 
-static uint64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 void weft_solver_check_clock(struct weft_solver *solver)
 {
 	solver->next_clock = solver->spent + EFFORT_PER_CLOCK_CHECK;
-	if (solver->deadline && now_ns() >= solver->deadline)
+	if (solver->deadline && (uint64_t)weft_now_ns() >= solver->deadline)
 		solver->pause = solver->max_effort = 0;
 }
 
@@ -86,9 +77,21 @@ static bool start_turn(struct job *job, const struct weft_zone *zone, uint64_t l
 static bool search(struct job *job, struct weft_zone *zone, uint64_t target)
 {
 	struct weft_solver *solver = &job->solver;
+	uint64_t pause = solver->pause;
+	bool impossible;
 
 	target -= target % zone->grain;
-	if (!(zone->plain ? weft_search_valleys : weft_search_pairs)(solver, zone, target))
+	if (zone->plain) {
+		impossible = weft_search_valleys(solver, zone, target);
+	} else {
+		/* The stronger search sees only outlines, so its failure proves nothing. */
+		solver->pause = solver->spent + (pause - solver->spent) / 2;
+		weft_search_valleys(solver, zone, target);
+		solver->pause = MIN(pause, solver->max_effort);
+		impossible = zone->size > target && zone->nr_pieces <= MAX_PAIR_PIECES &&
+			     weft_search_pairs(solver, zone, target);
+	}
+	if (!impossible)
 		return zone->size <= target;
 	job->report.proven_bound =
 		MAX(job->report.proven_bound, solver->base + target + zone->grain);
@@ -99,8 +102,7 @@ static bool can_search(const struct weft_zone *zone, uint64_t length)
 {
 	uint64_t count = zone->nr_pieces;
 
-	return count <= (zone->plain ? MAX_VALLEY_ITEMS : MAX_PAIR_PIECES) &&
-	       length >= 4 * count * count;
+	return count <= MAX_VALLEY_ITEMS && length >= 4 * count * count;
 }
 
 static void improve(struct job *job, struct weft_zone *zone, uint64_t length)
@@ -116,8 +118,7 @@ static void improve(struct job *job, struct weft_zone *zone, uint64_t length)
 		return;
 	search(job, zone, goal_of(job));
 
-	/* Failing the goal, bisect between the best plan and the sizes that are too hard for now.
-	 */
+	/* Failing the goal, bisect between the best plan and what is too hard for now. */
 	low = goal_of(job);
 	for (int misses = 0;
 	     !job->options.capacity && misses < 3 && start_turn(job, zone, length);) {
@@ -223,7 +224,8 @@ static int read_options(struct job *job, const struct weft_plan_options *from)
 	if (!options->effort)
 		solver->max_effort = options->time_limit_ns ? UINT64_MAX : WEFT_PLAN_DEFAULT_EFFORT;
 	if (options->time_limit_ns)
-		solver->deadline = now_ns() + MIN(options->time_limit_ns, UINT64_MAX / 2);
+		solver->deadline =
+			(uint64_t)weft_now_ns() + MIN(options->time_limit_ns, UINT64_MAX / 2);
 	return 0;
 }
 

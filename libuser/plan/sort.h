@@ -19,4 +19,15 @@ static inline uint64_t weft_signed_key(int64_t value)
 	return (uint64_t)value ^ 1ull << 63;
 }
 
+/* Keys that put the larger of two positive numbers first, to about eight digits. */
+static inline uint64_t weft_falling_key(double value)
+{
+	union {
+		double value;
+		uint64_t bits;
+	} number = { value };
+
+	return ~number.bits >> 26;
+}
+
 #endif

@@ -290,9 +290,7 @@ static void rank_boxes(struct search *search, struct weft_keyed *keys)
 			merit += weighted ? search->weights[s] : 1;
 		merit *= by_area ? (double)box->size : 1;
 		merit *= 1000 + weft_solver_random(search->solver, 400);
-		/* Positive doubles sort as their bits do. */
-		memcpy(&keys[i].key, &merit, sizeof(merit));
-		keys[i] = (struct weft_keyed){ ~keys[i].key, i };
+		keys[i] = (struct weft_keyed){ weft_falling_key(merit), i };
 	}
 	weft_sort(keys, search->nr_boxes);
 	for (uint32_t i = 0; i < search->nr_boxes; i++)
