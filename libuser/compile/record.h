@@ -48,6 +48,13 @@ struct weft_recorded {
 	uint32_t waits[WEFT_CMD_MAX_WAITS]; /* earlier commands, at most one of each other stream */
 };
 
+/* All or part of @block, in use from command @lower up to but not including @upper. */
+struct weft_extent {
+	uint64_t offset, size; /* in the arena */
+	uint32_t lower, upper;
+	uint32_t block;
+};
+
 /* A view's slot names a block, until the commands are encoded. */
 struct weft_recording {
 	struct weft_recorded *commands;
@@ -57,6 +64,9 @@ struct weft_recording {
 	uint32_t nr_streams;
 	const struct weft_cmd_view *views; /* of each primitive, by its index */
 	uint64_t arena_size, lower_bound, unshared_size;
+	struct weft_extent *extents;
+	size_t nr_extents;
+	uint64_t planning_ns;
 };
 
 /* The recording lives in @scope, which must not be running. Equal options give equal recordings. */

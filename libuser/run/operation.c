@@ -233,3 +233,20 @@ int weft_operation_get_node(const struct weft_operation *operation, size_t index
 	return weft_struct_write(info, &operation->setup->description->nodes[index], sizeof(*info),
 				 "weft_node_info");
 }
+
+int weft_operation_get_extent(const struct weft_operation *operation, size_t index,
+			      struct weft_extent_info *info)
+{
+	int err = weft_operation_check_set_up(operation) ?: weft_setup_describe(operation->setup);
+	const struct weft_extent *extent;
+
+	if (err)
+		return err;
+	if (index >= operation->setup->info.nr_extents)
+		return weft_fail(-ERANGE, "the operation has no extent %zu", index);
+	extent = &operation->setup->description->recording.extents[index];
+	return weft_struct_write(info,
+				 &(struct weft_extent_info){ 0, extent->offset, extent->size,
+							     extent->lower, extent->upper - 1 },
+				 sizeof(*info), "weft_extent_info");
+}

@@ -93,6 +93,8 @@ static int load(struct weft_setup *setup, const struct weft_recording *recording
 		.nr_jobs = replay->nr_programs,
 		.nr_nodes = variant->ir.nr_origins,
 		.nr_streams = recording->nr_streams,
+		.nr_extents = recording->nr_extents,
+		.planning_ns = recording->planning_ns,
 		.flags = variant->ir.last ? 0 : WEFT_OPERATION_HOST_STAGES,
 	};
 	if (setup->nr_taps)

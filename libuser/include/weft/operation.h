@@ -100,6 +100,8 @@ struct weft_operation_info {
 	uint32_t nr_streams;
 	uint32_t stream;
 	uint64_t flags;
+	uint64_t nr_extents; /* see <weft/record.h> */
+	uint64_t planning_ns; /* that the order, the streams and the arena took to choose */
 };
 
 int weft_operation_get_info(const struct weft_operation *operation,

@@ -76,11 +76,20 @@ struct weft_node_info {
 	size_t nr_workspaces;
 };
 
+/* A stretch of the arena that is planned as one: a tensor and its aliases, or a part of those. */
+struct weft_extent_info {
+	size_t size;
+	uint64_t offset, bytes;
+	uint32_t first_kernel, last_kernel; /* that use it */
+};
+
 /* -ERANGE for an index past the counts in struct weft_operation_info. */
 int weft_operation_get_kernel(const struct weft_operation *operation, size_t index,
 			      struct weft_kernel_info *info);
 int weft_operation_get_node(const struct weft_operation *operation, size_t index,
 			    struct weft_node_info *info);
+int weft_operation_get_extent(const struct weft_operation *operation, size_t index,
+			      struct weft_extent_info *info);
 
 #ifdef __cplusplus
 }
