@@ -2,7 +2,7 @@
 # The weft command.
 
 CLI_OBJS := $(call objects,libuser/cli/*.c)
-CLI_LIBS = $(shell pkg-config --libs jansson) -lm
+CLI_LIBS = $(shell pkg-config --libs jansson) -lcsv -lm
 
 $(CLI_OBJS): PART_FLAGS += $(shell pkg-config --cflags jansson)
 

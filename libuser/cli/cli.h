@@ -42,6 +42,10 @@ struct options {
 	struct dim_option *dims;
 	size_t nr_dims;
 	const char *output;
+	const char *svg;
+	uint64_t capacity;
+	double time_limit; /* in seconds */
+	bool has_time_limit;
 	struct weft_device_options device;
 	uint32_t runs;
 	uint32_t streams;
@@ -66,6 +70,7 @@ struct command {
 };
 
 extern const struct command run_command, bench_command, inspect_command, devices_command;
+extern const struct command plan_command;
 
 /* options.c: @argv starts at the command's name. Call options_fini() even on failure. */
 int options_parse(struct options *options, const struct command *command, int argc, char **argv);
@@ -140,6 +145,7 @@ int session_run(struct session *session);
 int session_get_outputs(struct session *session);
 /* After reading the outputs: fails if the device was unplugged, which turns them to zeros. */
 int session_check_outputs(struct session *session);
+void session_print_assumptions(const struct session *session);
 void session_fini(struct session *session);
 double now_ms(void);
 

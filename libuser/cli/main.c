@@ -11,6 +11,7 @@ static const struct command *const commands[] = {
 	&run_command,
 	&bench_command,
 	&inspect_command,
+	&plan_command,
 	&devices_command,
 };
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* One table of options, from which each command takes some, for both parsing and help. */
+#include <ctype.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +9,9 @@
 
 #define DEFAULT_RUNS 20
 #define MAX_RUNS 100000000
-#define SHORT_KEYS "ioh"
+#define MAX_SECONDS 1e9
+/* In upper case, a key is another command's meaning for the same short option. */
+#define SHORT_KEYS "ioOh"
 
 static const struct {
 	char key;
@@ -21,6 +24,10 @@ static const struct {
 	{ 's', "shape", "NAME=1x128", "the shape of an input that has no file" },
 	{ 'D', "dim", "NAME=N", "the length of every input axis that has this name" },
 	{ 'n', "runs", "N", "how many runs to time (default 20)" },
+	{ 'C', "capacity", "BYTES", "stop at a plan this small, and fail if none is found" },
+	{ 'L', "time-limit", "S", "seconds to spend on a smaller plan for a CSV file" },
+	{ 'O', "output", "OUT.csv", "write the buffers with their offsets" },
+	{ 'V', "svg", "FILE", "draw the offsets against time" },
 	{ 'd', "device", "NAME", "embedded or accelN (default $WEFT_DEVICE, or one that works)" },
 	{ 'e', "engine", "NAME", "the engine that the device must have: cpu or hip" },
 	{ 't', "threads", "N", "the most threads that compute at once" },
@@ -47,8 +54,9 @@ void options_print_help(const struct command *command)
 
 		if (!accepts(command, table[i].key))
 			continue;
-		width = strchr(SHORT_KEYS, table[i].key) ? printf("  -%c, ", table[i].key) :
-							   printf("      ");
+		width = strchr(SHORT_KEYS, table[i].key) ?
+				printf("  -%c, ", tolower(table[i].key)) :
+				printf("      ");
 		width += printf("--%s %s", table[i].name,
 				table[i].argument ? table[i].argument : "");
 		printf("%*s%s\n", 26 - width, "", table[i].help);
@@ -72,6 +80,28 @@ static int parse_count(const char *option, const char *text, uint32_t max, uint3
 	if (!end || *end || !*count)
 		return fail(-EINVAL, "%s takes a whole number from 1 to %u, not \"%s\"", option,
 			    max, text);
+	return 0;
+}
+
+static int parse_capacity(const char *text, uint64_t *capacity)
+{
+	char *end;
+
+	*capacity = strtoull(text, &end, 10);
+	if (!isdigit((unsigned char)*text) || *end || !*capacity || *capacity > INT64_MAX)
+		return fail(-EINVAL,
+			    "--capacity takes a number of bytes from 1 to 2^63 - 1, not \"%s\"",
+			    text);
+	return 0;
+}
+
+static int parse_time_limit(const char *text, double *seconds)
+{
+	char *end;
+
+	*seconds = strtod(text, &end);
+	if (end == text || *end || !(*seconds >= 0 && *seconds <= MAX_SECONDS))
+		return fail(-EINVAL, "--time-limit takes seconds, such as 2.5, not \"%s\"", text);
 	return 0;
 }
 
@@ -146,6 +176,17 @@ static int apply(struct options *options, int key, const char *argument)
 		break;
 	case 'n':
 		return parse_count("--runs", argument, MAX_RUNS, &options->runs);
+	case 'C':
+		return parse_capacity(argument, &options->capacity);
+	case 'L':
+		options->has_time_limit = true;
+		return parse_time_limit(argument, &options->time_limit);
+	case 'O':
+	case 'V':
+		*(key == 'O' ? &options->output : &options->svg) = argument;
+		if (!*argument)
+			return fail(-EINVAL, "an output file needs a name");
+		break;
 	case 'd':
 		options->device.name = argument;
 		break;
@@ -205,6 +246,8 @@ static int scan(struct options *options, const struct command *command, int argc
 
 		if (key == -1)
 			break;
+		if (key == 'o' && accepts(command, 'O'))
+			key = 'O';
 		if (key == 1)
 			err = add_operand(options, command, optarg);
 		else if (key == ':')

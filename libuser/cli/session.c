@@ -62,6 +62,7 @@ int session_open_device(struct session *session)
 		.size = sizeof(options),
 		.flags = session->options->dump ? WEFT_MODEL_NO_FUSION : 0,
 		.max_streams = session->options->streams,
+		.workspace_limit = session->options->capacity,
 	};
 	int err = weft_device_open(&session->options->device, &session->device);
 
@@ -141,7 +142,7 @@ static int bind_tensors(struct session *session)
 	return name_model(session, err ?: prepare(session));
 }
 
-static void print_assumptions(const struct session *session)
+void session_print_assumptions(const struct session *session)
 {
 	char text[WEFT_TYPE_TEXT_SIZE];
 
@@ -164,7 +165,7 @@ int session_start(struct session *session, bool observed)
 		err = observe_start(session);
 	if (err)
 		return err;
-	print_assumptions(session);
+	session_print_assumptions(session);
 
 	start = now_ms();
 	err = session_open_device(session);

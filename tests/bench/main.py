@@ -11,6 +11,7 @@ from pathlib import Path
 import onnxruntime
 
 import loading
+import planner
 import zoo
 from inference import compare, compare_quantised
 
@@ -28,6 +29,9 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "loads": loading.loads,
     "many-shapes": loading.many_shapes,
     "many-nodes": loading.many_nodes,
+    "plans": planner.instances,
+    "arenas": planner.arenas,
+    "resident": planner.resident,
 }
 
 
