@@ -118,7 +118,7 @@ static struct sample sample_of(int which, uint32_t panel)
 	case WEFT_KERNEL_QCONV:
 		return SAMPLE(which, 8, sizeof(struct weft_cmd_conv),
 			      { TYPED(I32, 0, 3, 1, 5, 6, 14), TYPED(I8, 1, 3, 1, 8, 9, 4),
-				TYPED(U8, 2, 2, panels, 9, 2 * panel),
+				TYPED(U8, 2, 2, panels, 5, 4 * panel),
 				[5] = { .slot = 3, .type = WEFT_CMD_I8 }, TYPED(U8, 4, 14) },
 			      .conv.window = window);
 	default:
@@ -143,7 +143,7 @@ static struct weft_engine_desc full_engine(void)
 		.panel_width = PANEL,
 		.max_head_size = 64,
 		.nr_lanes = 3,
-		.byte_depth = 2,
+		.byte_depth = 4,
 	};
 
 	memset(desc.types, 0xff, sizeof(desc.types));
@@ -443,7 +443,7 @@ TEST(integer_products)
 	REFUSED(QCONV, "needs a scale", s.v[3] = TYPED(I32, 3, 14));
 	REFUSED(QCONV, "zero points", s.v[5] = TYPED(I8, 3, 1));
 	REFUSED(QCONV, "zero points", s.v[6].shape[0] = 7);
-	REFUSED(QCONV, "[2, 2, 9, 8]", s.v[2].shape[2] = 18);
+	REFUSED(QCONV, "[2, 2, 5, 16]", s.v[2].shape[2] = 18);
 	BEYOND(QCONV, "does not pack", t.engine.byte_depth = 0);
 }
 

@@ -15,6 +15,8 @@
 #define EVEN_BYTES 0x00ff00ffu
 #define BYTE_TILE_ROWS 5
 
+typedef uint8_t loose_bytes __attribute__((vector_size(LANES * 4), aligned(1)));
+
 static ALWAYS_INLINE uvec splat_bits(uint32_t bits)
 {
 	return (uvec){ 0 } + bits;
@@ -40,13 +42,13 @@ static void ready_panel(struct byte_panel *panel, const void *in, size_t quads, 
 {
 	uvec *out = (uvec *)panel->rows, *extra = out + 2 * quads, sums[2] = { 0 };
 	uint32_t flip = is_signed ? 0 : 0x80 * EACH_BYTE, nr_extras = 0;
-	const float *from = in;
+	const loose_bytes *from = in;
 
-	for (size_t k = 0; k < quads; k++, from += PANEL, out += 2) {
+	for (size_t k = 0; k < quads; k++, from += 2, out += 2) {
 		uvec row[2];
 
 		EACH_OF(v, 2) {
-			row[v] = (uvec)vec_load(from + v * LANES, LANES) ^ flip;
+			row[v] = (uvec)from[v] ^ flip;
 			sums[v] += quad_dot(splat_bits(EACH_BYTE), row[v]);
 		}
 		if (could_saturate(row[0], row[1])) {
