@@ -45,6 +45,7 @@ class Timed(Session):
         count = len(self.names)
         types = (Type * count)(*[Type(TensorProto.INT64, 2, (batch, length))] * count)
         self._call("operation_setup", self.operation, types, ctypes.c_size_t(count))
+        self.set_up_again = True
 
 
 def since(start: float) -> float:
@@ -131,8 +132,6 @@ def many_shapes() -> None:
                 session.run(zoo.typed_tokens(batch, length))
             else:
                 session.set_up_tokens(batch, length)
-                # The session must not take its tensors to be bound still.
-                session.inputs = []
             session.times.clear()
             if count % (NR_SHAPES // 10) == 0:
                 stats, resident = session.stats(), memory_mib("VmRSS")

@@ -5,6 +5,7 @@ import ctypes as c
 import os
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -124,10 +125,13 @@ class Session:
 
     def _view(self, tensor: c.c_void_p) -> Array:
         """An array over the tensor's memory."""
-        kind, data = self.lib.weft_tensor_type(tensor).contents, c.POINTER(c.c_uint8)()
+        kind, data = self.lib.weft_tensor_type(tensor).contents, c.c_void_p()
         self._call("tensor_map", tensor, c.byref(data))
         dtype, shape = tensor_dtype_to_np_dtype(kind.dtype), kind.dims[: kind.rank]
-        memory = np.ctypeslib.as_array(data, (int(np.prod(shape)) * dtype.itemsize,))
+        # Not np.ctypeslib.as_array(), which keeps a new type for every size.
+        size = int(np.prod(shape)) * dtype.itemsize
+        layout = {"data": (data.value, False), "shape": (size,), "typestr": "|u1", "version": 3}
+        memory = np.asarray(SimpleNamespace(__array_interface__=layout))
         return memory.view(dtype).reshape(shape)
 
     def _prepare(self, values: list[Array]) -> None:
@@ -137,7 +141,11 @@ class Session:
         types = (Type * count)(
             *(Type(np_dtype_to_tensor_dtype(v.dtype), v.ndim, v.shape) for v in values)
         )
-        by_value = self.lib.weft_operation_setup(self.operation, types, c.c_size_t(count)) != 0
+        try:
+            self._call("operation_setup", self.operation, types, c.c_size_t(count))
+            by_value = False
+        except OSError:
+            by_value = True
         if by_value:
             data = (c.c_void_p * count)(*(v.ctypes.data for v in values))
             args = self.operation, types, data, c.c_size_t(count)
