@@ -56,3 +56,14 @@ fuzz-run-%: $(O)/%_fuzz $(O)/seeds/%
 FUZZ_RUNS_validator := 15000
 FUZZ_FLAGS_validator := -max_len=4096
 $(O)/validator_fuzz: private TEST_LIBS += -Wl,--wrap=aligned_alloc
+
+FUZZ_RUNS_onnx := 8000
+FUZZ_FLAGS_onnx := -max_len=4096 -malloc_limit_mb=2000000
+$(O)/obj/tests/fuzz/onnx_mutate.o: PART_FLAGS += -isystem $(ONNX_GEN)
+$(O)/obj/tests/fuzz/onnx_mutate.o: $(ONNX_GEN)/schema.pb-c.h
+$(O)/onnx_fuzz: $(O)/obj/tests/fuzz/onnx_mutate.o
+$(O)/onnx_fuzz: private TEST_LIBS += -Wl,--wrap=weft_buffer_create
+
+FUZZ_RUNS_npy := 100000
+FUZZ_FLAGS_npy := -max_len=1024
+$(O)/npy_fuzz: $(call objects,$(addprefix libuser/cli/,array.c cast.c npy_read.c))

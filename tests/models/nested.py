@@ -109,7 +109,7 @@ def references_pass_through_calls() -> ModelProto:
 @register
 def tensors_by_reference() -> ModelProto:
     constant = refer(node("Constant", "", "w"), "value", "t", AttributeProto.TENSOR)
-    default, given = (numpy_helper.from_array(np.float32(each)) for each in (2, 5))
+    default, given = (numpy_helper.from_array(np.array(each, "f4")) for each in (2, 5))
     f = function("f", "x", "y", constant, node("Mul", "x,w", "y"), t=default)
     return model([node("f", "x", "a"), node("f", "a", "b", t=given), node("f", "b", "y")], f)
 
@@ -130,7 +130,7 @@ def inputs_and_outputs_left_out() -> ModelProto:
 
 @register
 def branches_read_what_comes_later() -> ModelProto:
-    own = [numpy_helper.from_array(np.float32(3), "own")]
+    own = [numpy_helper.from_array(np.array(3, "f4"), "own")]
     then = graph("", "y", node("Mul", "late,own", "t"), node("Add", "t,w", "y"), initializer=own)
     fork = node("If", "c", "y", then_branch=then, else_branch=graph("", "e", node("Neg", "x", "e")))
     return model([*is_positive("x"), node("Abs", "x", "late"), fork], w=np.float32(10))
