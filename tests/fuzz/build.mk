@@ -33,11 +33,13 @@ $(O)/%_seeds: $(O)/obj/tests/fuzz/%_seeds.o $(FUZZ_ARCHIVES)
 	$(call say,LD)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIB_LIBS)
 
-$(O)/seeds/%: $(O)/%_seeds
+seeds_from = $(patsubst tests/fuzz/%_seeds.$(1),$(O)/seeds/%,$(wildcard tests/fuzz/*_seeds.$(1)))
+
+$(call seeds_from,c): $(O)/seeds/%: $(O)/%_seeds
 	$(call say,SEED,$*)
 	rm -rf $@ && mkdir -p $@.new && $< $@.new && mv $@.new $@
 
-$(O)/seeds/%: tests/fuzz/%_seeds.py
+$(call seeds_from,py): $(O)/seeds/%: tests/fuzz/%_seeds.py
 	$(call say,SEED,$*)
 	rm -rf $@ && mkdir -p $@.new && PYTHONPATH=tests/models $(PYTHON) $< $@.new && mv $@.new $@
 
@@ -67,3 +69,9 @@ $(O)/onnx_fuzz: private TEST_LIBS += -Wl,--wrap=weft_buffer_create
 FUZZ_RUNS_npy := 100000
 FUZZ_FLAGS_npy := -max_len=1024
 $(O)/npy_fuzz: $(call objects,$(addprefix libuser/cli/,array.c cast.c npy_read.c))
+
+# The target plays the worker's loop and its crew.
+FUZZ_RUNS_ring := 5000
+FUZZ_FLAGS_ring := -max_len=1024 -len_control=0
+$(O)/ring_fuzz: $(call objects,$(patsubst %,firmware/daemon/%.c,budget buffer chore job link program \
+	queue request))
