@@ -41,7 +41,7 @@
 #endif
 
 typedef float vec __attribute__((vector_size(LANES * 4)));
-typedef float loose_vec __attribute__((vector_size(LANES * 4), aligned(4)));
+typedef float loose_vec __attribute__((vector_size(LANES * 4), aligned(1)));
 typedef int32_t ivec __attribute__((vector_size(LANES * 4)));
 typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));
 typedef uint8_t bvec __attribute__((vector_size(LANES)));
