@@ -61,6 +61,7 @@ struct weft_fw {
 	struct weft_engine *engine;
 	struct weft_fw_options options;
 	struct weft_contest tenants;
+	int64_t expect_ns; /* engine time for which a tenant that has just left is expected back */
 	struct weft_list stale;
 	struct weft_list ended;
 	struct weft_fault lost; /* what every job fails with once the engine is lost */
@@ -81,6 +82,8 @@ int weft_fw_adopt(struct weft_engine *engine, const struct weft_fw_options *opti
 void weft_queue_set_runnable(struct weft_fw *fw, struct weft_fw_queue *queue, bool runnable);
 /* The runnable queue whose turn it is. There must be one. */
 struct weft_fw_queue *weft_queue_pick(struct weft_fw *fw);
+/* How long its next slice may be. */
+uint64_t weft_queue_slice_ns(struct weft_fw *fw, const struct weft_fw_queue *queue);
 /* Bills @queue and its tenants for engine time, or refunds it. */
 void weft_queue_charge(struct weft_fw_queue *queue, int64_t ns);
 

@@ -119,10 +119,7 @@ static struct weft_slice *open_slice(struct weft_fw *fw)
 	struct weft_fw_queue *queue = weft_queue_pick(fw);
 	struct weft_fw_job *job = first_job(&queue->pending);
 
-	*slice = (struct weft_slice){ .task = &job->task, .budget_ns = fw->options.slice_ns };
-	if (slice->budget_ns > WEFT_FW_URGENT_SLICE_NS &&
-	    atomic_load_explicit(&queue->tenant->nr_urgent, memory_order_relaxed))
-		slice->budget_ns = WEFT_FW_URGENT_SLICE_NS;
+	*slice = (struct weft_slice){ &job->task, weft_queue_slice_ns(fw, queue) };
 	job->nr_out++;
 	if (!job->result.start_ns)
 		job->result.start_ns = now_ns();
@@ -149,6 +146,8 @@ static void slice_finished(struct weft_fw *fw, const struct weft_slice *slice)
 	fw->nr_out--;
 	job->nr_out--;
 	job->result.used_ns += slice->used_ns;
+	if (fw->expect_ns > 0)
+		fw->expect_ns -= (int64_t)slice->used_ns;
 	weft_queue_charge(job->queue, (int64_t)slice->used_ns - (int64_t)slice->budget_ns);
 
 	if (slice->fault.code)

@@ -6,6 +6,9 @@
 
 /* What a normal queue may have saved up, in slices. Each level of priority doubles it. */
 #define CREDIT_SLICES 8
+/* For how long a tenant that is owed time is expected back, and the others' slices meanwhile. */
+#define EXPECT_NS 1000000
+#define SHORT_SLICE_NS 50000
 
 struct weft_fw_tenant *weft_fw_tenant_create(enum weft_fw_priority cap)
 {
@@ -108,6 +111,32 @@ static struct weft_contest *contest_of(struct weft_fw *fw, const struct weft_fw_
 	return tenant->parent ? &tenant->parent->members : &fw->tenants;
 }
 
+static void leave(struct weft_fw *fw, struct weft_fw_tenant *tenant)
+{
+	struct weft_contest *contest = contest_of(fw, tenant);
+
+	if (weft_list_empty(&tenant->share.link))
+		return;
+	weft_list_remove(&tenant->share.link);
+	if (!weft_list_empty(&contest->shares) && weft_share_debt(contest, &tenant->share) < 0)
+		fw->expect_ns = EXPECT_NS;
+}
+
+/*
+ * A tenant that waits for a few short jobs at a time would lose a whole slice to each round trip,
+ * so slices are short while one is expected back. That is no use on an engine that queues them.
+ */
+uint64_t weft_queue_slice_ns(struct weft_fw *fw, const struct weft_fw_queue *queue)
+{
+	uint64_t limit = UINT64_MAX;
+
+	if (fw->expect_ns > 0 && fw->engine->depth == 1)
+		limit = SHORT_SLICE_NS;
+	else if (atomic_load_explicit(&queue->tenant->nr_urgent, memory_order_relaxed))
+		limit = WEFT_FW_URGENT_SLICE_NS;
+	return fw->options.slice_ns < limit ? fw->options.slice_ns : limit;
+}
+
 void weft_queue_set_runnable(struct weft_fw *fw, struct weft_fw_queue *queue, bool runnable)
 {
 	struct weft_fw_tenant *tenant = queue->tenant;
@@ -115,7 +144,7 @@ void weft_queue_set_runnable(struct weft_fw *fw, struct weft_fw_queue *queue, bo
 	if (!runnable) {
 		weft_list_remove(&queue->share.link);
 		for (; tenant && weft_list_empty(&tenant->members.shares); tenant = tenant->parent)
-			weft_list_remove(&tenant->share.link);
+			leave(fw, tenant);
 		return;
 	}
 	weft_share_join(&tenant->members, &queue->share, credit(fw, queue->priority));

@@ -513,6 +513,22 @@ TEST_F(sched, a_queue_of_high_priority_shortens_its_tenant_s_slices)
 	EXPECT_EQ(MS, mock.budget_ns);
 }
 
+TEST_F(sched, slices_are_short_while_a_tenant_that_is_owed_time_is_expected_back)
+{
+	struct work hog = { .slices = UINT32_MAX, .slice_ns = MS / 4 };
+	struct work brief = { .slices = 1, .slice_ns = MS / 100 };
+
+	mock.engine.depth = 1;
+	submit(self, new_queue(self, 0, NORMAL), &hog, NULL);
+	step(self, 10);
+	submit(self, new_queue(self, 1, NORMAL), &brief, NULL);
+	step(self, 2);
+	EXPECT_EQ(1, brief.rank);
+	EXPECT_GT(MS / 10, mock.budget_ns);
+	step(self, 4);
+	EXPECT_EQ(MS, mock.budget_ns);
+}
+
 TEST_F(sched, the_host_s_time_counts_only_while_others_wait)
 {
 	struct work hog = { .slices = UINT32_MAX }, debtor = hog;
