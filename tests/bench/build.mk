@@ -15,3 +15,19 @@ bench-gpu:
 	.ci/setup gpu
 	$(MAKE) $(AGAIN) gpu-pack
 	$(GPU_PACK)/run bench-gpu $(BENCH)
+
+# The programs that firmware.py runs.
+$(O)/obj/tests/bench/guest.o: PART_FLAGS += -Itests/selftests \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags libdrm))
+
+$(O)/bench/sharing: $(call objects,tests/bench/sharing/*.c tests/unit/support/encode.c) $(MOCK_GUEST) \
+		$(O)/libweft-internal.a | $(O)/weftd
+	$(call say,LD)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIB_LIBS)
+
+$(O)/bench/guest: $(call objects,tests/bench/guest.c tests/selftests/admin.c tests/selftests/client.c \
+		tests/unit/support/encode.c) | $(O)/weftd
+	$(call say,LD)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -o $@ $^

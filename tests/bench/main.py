@@ -12,6 +12,7 @@ import onnxruntime
 
 import loading
 import planner
+import firmware
 import zoo
 from inference import compare, compare_quantised
 
@@ -32,6 +33,11 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "plans": planner.instances,
     "arenas": planner.arenas,
     "resident": planner.resident,
+    "shares": firmware.shares,
+    "priority": firmware.priority,
+    "round-trip": firmware.round_trip,
+    "idle": firmware.idle,
+    "recovery": firmware.recovery,
 }
 
 
