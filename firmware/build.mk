@@ -35,3 +35,7 @@ $(MOCK_ENGINE): $(call objects,tests/unit/weftd/engine.c)
 	$(call say,LD)
 	@mkdir -p $(@D)
 	$(CC) -shared $(ALL_LDFLAGS) -o $@ $^
+
+# It plays the driver's control node.
+$(O)/tests/weftd_local_test: $(O)/obj/firmware/daemon/local.o
+$(O)/tests/weftd_local_test: private TEST_LIBS += -Wl,--wrap=open,--wrap=ioctl

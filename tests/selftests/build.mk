@@ -34,3 +34,5 @@ $(O)/selftests/%_test: $(O)/obj/tests/selftests/%_test.o $(SELFTEST_SUPPORT)
 
 $(O)/selftests/library_test: $(O)/libweft.so
 $(O)/selftests/library_test: private TEST_LIBS := -L$(O) -lweft -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..'
+
+$(O)/selftests/local_daemon_test: $(MOCK_GUEST)

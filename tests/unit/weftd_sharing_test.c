@@ -7,9 +7,9 @@
 #define NO_MEMORY WEFT_FAULT_NO_MEMORY
 
 #define ALLOC(guest, buffer, size) \
-	CALL(guest, WEFT_LINK_BUFFER_ALLOC, buffer_alloc, { .id = (buffer) }, size)
+	ASK(guest, WEFT_LINK_BUFFER_ALLOC, buffer_alloc, { .id = (buffer) }, size)
 #define QUEUE(guest, queue, ...) \
-	CALL(guest, WEFT_LINK_QUEUE_CREATE, queue_create, { .id = (queue) }, __VA_ARGS__)
+	ASK(guest, WEFT_LINK_QUEUE_CREATE, queue_create, { .id = (queue) }, __VA_ARGS__)
 
 TEST_F(weftd, a_socket_takes_only_so_many_vms)
 {
@@ -33,7 +33,7 @@ TEST_F(weftd, each_vm_has_an_equal_part_of_the_engine_s_memory)
 	EXPECT_EQ(0, ALLOC(guest, 9, MOCK_MEMORY / 3));
 	EXPECT_EQ(NO_MEMORY, ALLOC(guest, 10, PAGE));
 	EXPECT_EQ(0, ALLOC(&self->bystander, 9, MOCK_MEMORY / 3));
-	EXPECT_EQ(0, CALL(guest, WEFT_LINK_BUFFER_UNMAP, request, .id = 9));
+	EXPECT_EQ(0, ASK(guest, WEFT_LINK_BUFFER_UNMAP, request, .id = 9));
 	EXPECT_EQ(0, ALLOC(guest, 10, MOCK_MEMORY / 3));
 	guest_stop(guest);
 	guest_start(guest, 0);
@@ -87,8 +87,8 @@ static uint32_t exhaust(struct guest *guest, enum object object)
 		if (object == BUFFERS)
 			fault = MAP(guest, id, 0, FREE_ADDRESS, PAGE);
 		else if (object == PROGRAMS)
-			fault = CALL(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = id }, 9,
-				     size, id);
+			fault = ASK(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = id }, 9,
+				    size, id);
 		else
 			fault = QUEUE(guest, id, .tenant = id);
 		MUST(!fault || fault == NO_MEMORY);
@@ -128,7 +128,7 @@ TEST_F(weftd, a_program_is_charged_for_its_plans_too)
 	size = write_program(guest, 1, 3000);
 	ASSERT_GT(MIB * 3 / 4, size);
 	EXPECT_EQ(NO_MEMORY,
-		  CALL(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = 9 }, 9, size));
+		  ASK(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = 9 }, 9, size));
 	EXPECT_TRUE(guest_computes(guest));
 }
 
@@ -149,7 +149,7 @@ TEST_F(weftd, a_job_past_the_budget_fails_in_its_turn)
 		WAIT_UNTIL(LOAD(guest->control->requests.head) == guest->tail);
 	}
 	free(job);
-	EXPECT_EQ(0, CALL(guest, WEFT_LINK_CANCEL, cancel, { .id = 0 }, endless, endless));
+	EXPECT_EQ(0, ASK(guest, WEFT_LINK_CANCEL, cancel, { .id = 0 }, endless, endless));
 	for (int i = 0; i <= 40; i++)
 		fault = guest_answer(guest, endless + i);
 	EXPECT_EQ(NO_MEMORY, fault);
@@ -165,7 +165,7 @@ TEST_F(weftd, jobs_run_while_a_large_program_loads)
 	START(MOCK, "--hang-ms=100000");
 	size = write_program(guest, MOCK_SLOW_SLOTS, 1000);
 	load = POST(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = 9 }, 9, size);
-	EXPECT_EQ(0, CALL(guest, WEFT_LINK_PING, request, 0));
+	EXPECT_EQ(0, ASK(guest, WEFT_LINK_PING, request, 0));
 	/* A request that needs the program waits for it, and only a job lets it load. */
 	unload = POST(guest, WEFT_LINK_PROGRAM_FREE, request, .id = 9);
 	while (LOAD(guest->control->replies.tail) == guest->head)
@@ -179,8 +179,8 @@ static uint32_t *keep_busy(struct guest *guest, uint32_t queue, uint32_t counter
 			   struct weft_link_queue_create create)
 {
 	uint32_t *words = guest->data + 16 * (counter + 1);
-	const struct weft_link_region region = { DATA, WEFT_LINK_REGION_WRITE, 64 * (counter + 1),
-						 64 };
+	const struct weft_link_region region = { DATA_BUFFER, WEFT_LINK_REGION_WRITE,
+						 64 * (counter + 1), 64 };
 
 	create.request.id = queue;
 	MUST(!guest_answer(guest,
@@ -242,8 +242,8 @@ TEST_F(weftd, a_vm_s_tenants_share_its_time_by_weight)
 	for (uint32_t i = 2; i < 18; i++)
 		many = BUSY(&self->guest, i, 1, .tenant = 2);
 	EXPECT_RATIO(100, one, many);
-	EXPECT_EQ(0, CALL(&self->guest, WEFT_LINK_TENANT_WEIGHT, tenant_weight, .tenant = 1,
-			  .weight = 300));
+	EXPECT_EQ(0, ASK(&self->guest, WEFT_LINK_TENANT_WEIGHT, tenant_weight, .tenant = 1,
+			 .weight = 300));
 	EXPECT_RATIO(300, one, many);
 }
 

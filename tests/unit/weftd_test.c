@@ -53,10 +53,11 @@ TEST_F(weftd, buffers_are_cleared_when_asked_and_when_freed)
 
 	START();
 	guest->data[0] = 1;
-	EXPECT_EQ(0, CALL(guest, WEFT_LINK_BUFFER_UNMAP, request, .id = DATA));
+	EXPECT_EQ(0, ASK(guest, WEFT_LINK_BUFFER_UNMAP, request, .id = DATA_BUFFER));
 	EXPECT_EQ(0, guest->data[0]);
 	guest->data[0] = guest->data[PAGE / 4] = 1;
-	EXPECT_EQ(0, MAP(guest, DATA, WEFT_LINK_MAP_ZERO, WEFT_LINK_HEAP_OFFSET + PAGE, PAGE));
+	EXPECT_EQ(0,
+		  MAP(guest, DATA_BUFFER, WEFT_LINK_MAP_ZERO, WEFT_LINK_HEAP_OFFSET + PAGE, PAGE));
 	EXPECT_EQ(0, guest->data[0]);
 	EXPECT_EQ(1, guest->data[PAGE / 4]);
 	guest_stop(guest);
@@ -69,7 +70,7 @@ TEST_F(weftd, the_rings_wrap)
 	START();
 	/* Jobs are 64 bytes, so after this one of them straddles the end. */
 	while (self->guest.tail % 64 == 0)
-		CALL(&self->guest, 0, request, 0);
+		ASK(&self->guest, 0, request, 0);
 	for (uint32_t i = 0; i < WEFT_LINK_REQUEST_RING_SIZE / 64 + 100; i++)
 		ASSERT_TRUE(guest_computes(&self->guest));
 }
@@ -80,12 +81,12 @@ TEST_F(weftd, bad_requests_are_answered_and_change_nothing)
 	struct guest *guest = &self->guest;
 
 	START();
-	EXPECT_EQ(bad, CALL(guest, 0, request, 0));
-	EXPECT_EQ(bad, CALL(guest, UINT32_MAX, request, 0));
-	EXPECT_EQ(bad, CALL(guest, WEFT_LINK_BUFFER_MAP, request, .id = 9));
-	EXPECT_EQ(bad, CALL(guest, WEFT_LINK_JOB, request, .id = 0));
-	EXPECT_EQ(bad, CALL(guest, WEFT_LINK_JOB, request, .id = 9));
-	EXPECT_EQ(bad, MAP(guest, DATA, WEFT_LINK_MAP_ZERO, heap, PAGE));
+	EXPECT_EQ(bad, ASK(guest, 0, request, 0));
+	EXPECT_EQ(bad, ASK(guest, UINT32_MAX, request, 0));
+	EXPECT_EQ(bad, ASK(guest, WEFT_LINK_BUFFER_MAP, request, .id = 9));
+	EXPECT_EQ(bad, ASK(guest, WEFT_LINK_JOB, request, .id = 0));
+	EXPECT_EQ(bad, ASK(guest, WEFT_LINK_JOB, request, .id = 9));
+	EXPECT_EQ(bad, MAP(guest, DATA_BUFFER, WEFT_LINK_MAP_ZERO, heap, PAGE));
 	EXPECT_EQ(bad, MAP(guest, WEFT_LINK_MAX_BUFFERS, 0, heap, PAGE));
 	EXPECT_EQ(bad, MAP(guest, 9, 2, heap, PAGE));
 	EXPECT_EQ(bad, MAP(guest, 9, 0, 0, PAGE));
@@ -95,25 +96,26 @@ TEST_F(weftd, bad_requests_are_answered_and_change_nothing)
 	EXPECT_EQ(bad, MAP(guest, 9, 0, heap, -(uint64_t)PAGE));
 	EXPECT_EQ(bad, MAP(guest, 9, 0, -(uint64_t)PAGE, heap));
 	EXPECT_EQ(WEFT_FAULT_UNSUPPORTED,
-		  CALL(guest, WEFT_LINK_BUFFER_ALLOC, buffer_alloc, { .id = 9 }, PAGE));
-	EXPECT_EQ(bad, CALL(guest, WEFT_LINK_BUFFER_UNMAP, request, .id = 9));
-	EXPECT_EQ(bad, CALL(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = 9 }, 9, 16));
-	EXPECT_EQ(bad, CALL(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = 9 }, DATA, 16));
+		  ASK(guest, WEFT_LINK_BUFFER_ALLOC, buffer_alloc, { .id = 9 }, PAGE));
+	EXPECT_EQ(bad, ASK(guest, WEFT_LINK_BUFFER_UNMAP, request, .id = 9));
+	EXPECT_EQ(bad, ASK(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = 9 }, 9, 16));
 	EXPECT_EQ(bad,
-		  CALL(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = 9 }, CODE, MEMORY));
-	EXPECT_EQ(bad, CALL(guest, WEFT_LINK_PROGRAM_FREE, request, .id = 9));
+		  ASK(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = 9 }, DATA_BUFFER, 16));
+	EXPECT_EQ(bad, ASK(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = 9 }, CODE_BUFFER,
+			   MEMORY));
+	EXPECT_EQ(bad, ASK(guest, WEFT_LINK_PROGRAM_FREE, request, .id = 9));
 	EXPECT_EQ(bad,
-		  CALL(guest, WEFT_LINK_QUEUE_CREATE, queue_create, { .id = 9 }, .priority = 2));
-	EXPECT_EQ(bad, CALL(guest, WEFT_LINK_QUEUE_CREATE, queue_create, { .id = 9 },
-			    .weight = WEFT_LINK_WEIGHT_MAX + 1));
-	EXPECT_EQ(bad, CALL(guest, WEFT_LINK_TENANT_WEIGHT, tenant_weight,
-			    .weight = WEFT_LINK_WEIGHT_MAX + 1));
-	EXPECT_EQ(bad, CALL(guest, WEFT_LINK_TENANT_WEIGHT, tenant_weight, .pad = 1));
-	EXPECT_EQ(0, CALL(guest, WEFT_LINK_TENANT_WEIGHT, tenant_weight, .tenant = 9));
-	EXPECT_EQ(bad, CALL(guest, WEFT_LINK_PING, request, .id = 9));
-	EXPECT_EQ(0, CALL(guest, WEFT_LINK_PING, request, .id = 0));
-	EXPECT_EQ(bad, CALL(guest, WEFT_LINK_QUEUE_DESTROY, request, .id = 9));
-	EXPECT_EQ(bad, CALL(guest, WEFT_LINK_CANCEL, cancel, { .id = 9 }));
+		  ASK(guest, WEFT_LINK_QUEUE_CREATE, queue_create, { .id = 9 }, .priority = 2));
+	EXPECT_EQ(bad, ASK(guest, WEFT_LINK_QUEUE_CREATE, queue_create, { .id = 9 },
+			   .weight = WEFT_LINK_WEIGHT_MAX + 1));
+	EXPECT_EQ(bad, ASK(guest, WEFT_LINK_TENANT_WEIGHT, tenant_weight,
+			   .weight = WEFT_LINK_WEIGHT_MAX + 1));
+	EXPECT_EQ(bad, ASK(guest, WEFT_LINK_TENANT_WEIGHT, tenant_weight, .pad = 1));
+	EXPECT_EQ(0, ASK(guest, WEFT_LINK_TENANT_WEIGHT, tenant_weight, .tenant = 9));
+	EXPECT_EQ(bad, ASK(guest, WEFT_LINK_PING, request, .id = 9));
+	EXPECT_EQ(0, ASK(guest, WEFT_LINK_PING, request, .id = 0));
+	EXPECT_EQ(bad, ASK(guest, WEFT_LINK_QUEUE_DESTROY, request, .id = 9));
+	EXPECT_EQ(bad, ASK(guest, WEFT_LINK_CANCEL, cancel, { .id = 9 }));
 	EXPECT_EQ(bad, guest_answer(guest, guest_post_job(guest, 9, 0, 0)));
 	EXPECT_EQ(WEFT_FAULT_REGION, guest_answer(guest, guest_post_job(guest, QUICK, 0, 16)));
 	EXPECT_EQ(WEFT_FAULT_DEPENDENCY,
@@ -132,9 +134,9 @@ TEST_F(weftd, a_running_job_keeps_its_objects_and_the_heartbeat)
 	chained = guest_post_job(guest, QUICK, WEFT_LINK_JOB_CHAINED, 0);
 	refused = guest_post_job(guest, 9, 0, 0);
 	last = guest_post_job(guest, QUICK, 0, 0);
-	EXPECT_NE(0, CALL(guest, WEFT_LINK_BUFFER_UNMAP, request, .id = DATA));
-	EXPECT_NE(0, CALL(guest, WEFT_LINK_PROGRAM_FREE, request, .id = ENDLESS));
-	EXPECT_NE(0, CALL(guest, WEFT_LINK_QUEUE_DESTROY, request, .id = 0));
+	EXPECT_NE(0, ASK(guest, WEFT_LINK_BUFFER_UNMAP, request, .id = DATA_BUFFER));
+	EXPECT_NE(0, ASK(guest, WEFT_LINK_PROGRAM_FREE, request, .id = ENDLESS));
+	EXPECT_NE(0, ASK(guest, WEFT_LINK_QUEUE_DESTROY, request, .id = 0));
 	for (int beats = 0; beats < 3; beats++) {
 		uint32_t before = LOAD(guest->control->firmware.heartbeat);
 
@@ -142,13 +144,13 @@ TEST_F(weftd, a_running_job_keeps_its_objects_and_the_heartbeat)
 	}
 	EXPECT_TRUE(guest_computes(&self->bystander));
 
-	EXPECT_EQ(0, CALL(guest, WEFT_LINK_CANCEL, cancel, { .id = 0 }, endless, chained));
+	EXPECT_EQ(0, ASK(guest, WEFT_LINK_CANCEL, cancel, { .id = 0 }, endless, chained));
 	EXPECT_EQ(WEFT_FAULT_CANCELLED, guest_answer(guest, endless));
 	EXPECT_EQ(WEFT_FAULT_CANCELLED, guest_answer(guest, chained));
 	EXPECT_EQ(WEFT_FAULT_MALFORMED, guest_answer(guest, refused));
 	EXPECT_EQ(0, guest_answer(guest, last));
-	EXPECT_EQ(0, CALL(guest, WEFT_LINK_PROGRAM_FREE, request, .id = ENDLESS));
-	EXPECT_EQ(0, CALL(guest, WEFT_LINK_QUEUE_DESTROY, request, .id = 0));
+	EXPECT_EQ(0, ASK(guest, WEFT_LINK_PROGRAM_FREE, request, .id = ENDLESS));
+	EXPECT_EQ(0, ASK(guest, WEFT_LINK_QUEUE_DESTROY, request, .id = 0));
 }
 
 TEST_F(weftd, a_job_that_overruns_fails_alone)
@@ -225,7 +227,7 @@ TEST_F(weftd, random_requests_do_no_harm)
 		if (round % 100 == 0) {
 			guest_stop(guest);
 			guest_start(guest, 0);
-			MUST(!CALL(guest, WEFT_LINK_PROGRAM_FREE, request, .id = ENDLESS));
+			MUST(!ASK(guest, WEFT_LINK_PROGRAM_FREE, request, .id = ENDLESS));
 		}
 		for (int i = 0; i < 16; i++)
 			request.words[i] = words[random() % (sizeof(words) / sizeof(words[0]))];

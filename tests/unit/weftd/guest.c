@@ -36,7 +36,7 @@ pid_t weftd_spawn(const char *log, const char *const *args)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	MUST(dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO) >= 0);
 	MUST(!log || dup2(open(log, O_WRONLY | O_CREAT | O_APPEND, 0600), STDERR_FILENO) >= 0);
-	execv(build_path("weftd"), (char *const *)args);
+	execv(getenv("WEFTD") ?: build_path("weftd"), (char *const *)args);
 	abort();
 }
 
@@ -197,7 +197,8 @@ uint64_t guest_post_job_on(struct guest *guest, uint32_t queue, uint32_t program
 
 uint64_t guest_post_job(struct guest *guest, uint32_t program, uint32_t flags, uint64_t offset)
 {
-	const struct weft_link_region region = { DATA, WEFT_LINK_REGION_WRITE, offset, PAGE };
+	const struct weft_link_region region = { DATA_BUFFER, WEFT_LINK_REGION_WRITE, offset,
+						 PAGE };
 
 	return guest_post_job_on(guest, 0, program, flags, region);
 }
@@ -206,7 +207,8 @@ void guest_load(struct guest *guest, uint32_t id, struct encoder *encoder)
 {
 	MUST(encoder->size <= PAGE);
 	memcpy((char *)guest->control + WEFT_LINK_HEAP_OFFSET, encoder->code, encoder->size);
-	MUST(!CALL(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = id }, CODE, encoder->size));
+	MUST(!ASK(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = id }, CODE_BUFFER,
+		  encoder->size));
 	encoder_free(encoder);
 }
 
@@ -239,9 +241,9 @@ void guest_start_bare(struct guest *guest, uint32_t version, uint32_t flags)
 void guest_start(struct guest *guest, uint32_t flags)
 {
 	guest_start_bare(guest, WEFT_LINK_VERSION, flags);
-	MUST(!MAP(guest, CODE, 0, WEFT_LINK_HEAP_OFFSET, PAGE));
-	MUST(!MAP(guest, DATA, 0, DATA_ADDRESS, PAGE));
-	MUST(!CALL(guest, WEFT_LINK_QUEUE_CREATE, queue_create, { .id = 0 }));
+	MUST(!MAP(guest, CODE_BUFFER, 0, WEFT_LINK_HEAP_OFFSET, PAGE));
+	MUST(!MAP(guest, DATA_BUFFER, 0, DATA_ADDRESS, PAGE));
+	MUST(!ASK(guest, WEFT_LINK_QUEUE_CREATE, queue_create, { .id = 0 }));
 	load_copy(guest, QUICK, 1);
 	load_copy(guest, ENDLESS, 1 << 20);
 }

@@ -29,8 +29,8 @@
 
 /* What guest_start() makes, along with queue 0: two buffers of a page, and two programs. */
 enum {
-	CODE,
-	DATA
+	CODE_BUFFER,
+	DATA_BUFFER
 };
 enum {
 	QUICK, /* copies word 1 of the data to word 0 */
@@ -50,7 +50,7 @@ struct guest {
 
 /* A path in the build folder, whose subfolder holds this program. It lasts until the next call. */
 const char *build_path(const char *name);
-/* Starts the build's weftd, with its standard error in the file @log unless that is NULL. */
+/* Starts $WEFTD or the build's, with its standard error in the file @log unless that is NULL. */
 pid_t weftd_spawn(const char *log, const char *const *args);
 #define WEFTD(log, ...) weftd_spawn(log, (const char *[]){ "weftd", __VA_ARGS__, NULL })
 /* Waits for @pid, and returns its exit status, or minus the signal that killed it. */
@@ -84,10 +84,10 @@ uint32_t guest_answer(struct guest *guest, uint64_t cookie);
 #define POST(guest, op, type, ...)                                       \
 	guest_post(guest, op, &(struct weft_link_##type){ __VA_ARGS__ }, \
 		   sizeof(struct weft_link_##type))
-#define CALL(guest, ...) guest_answer(guest, POST(guest, __VA_ARGS__))
-#define MAP(guest, buffer, map_flags, address, size)                                            \
-	CALL(guest, WEFT_LINK_BUFFER_MAP, buffer_map, { .id = (buffer), .flags = (map_flags) }, \
-	     address, size)
+#define ASK(guest, ...) guest_answer(guest, POST(guest, __VA_ARGS__))
+#define MAP(guest, buffer, map_flags, address, size)                                           \
+	ASK(guest, WEFT_LINK_BUFFER_MAP, buffer_map, { .id = (buffer), .flags = (map_flags) }, \
+	    address, size)
 
 /* A job with one region, whose seq is its cookie. */
 uint64_t guest_post_job_on(struct guest *guest, uint32_t queue, uint32_t program, uint32_t flags,
