@@ -125,7 +125,7 @@ int weftd_sandbox_prepare(const struct weftd_options *options)
 
 	if (options->user && (initgroups(options->user, options->gid) ||
 			      setresgid(options->gid, options->gid, options->gid))) {
-		warn("cannot run the worker as %s", options->user);
+		warn("cannot run the worker as %s (see --user)", options->user);
 		return -EPERM;
 	}
 	/* Some of these would let threads keep capabilities through the change of user. */
@@ -148,7 +148,7 @@ int weftd_sandbox_enter(const struct weftd_options *options, bool has_runtime)
 
 	/* The C library does this in every thread, and each loses its capabilities with it. */
 	if (options->user && setresuid(options->uid, options->uid, options->uid)) {
-		warn("cannot run the worker as %s", options->user);
+		warn("cannot run the worker as %s (see --user)", options->user);
 		return -EPERM;
 	}
 	/* A change of user clears the death signal. Tenants' data must reach no core file or

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import onnxruntime
 
+import firmware
 import loading
 import planner
-import firmware
 import zoo
 from inference import compare, compare_quantised
 

@@ -8,12 +8,14 @@
 FIXTURE(daemon)
 {
 	struct client client;
+	bool local;
 	bool ended;
 };
 
 FIXTURE_SETUP(daemon)
 {
 	client_open(CLIENT);
+	self->local = is_local(FD);
 	DATA[COUNT] = KEPT;
 }
 
@@ -65,9 +67,9 @@ TEST_F_TIMEOUT(daemon, a_cgroup_with_sixteen_contexts_gets_no_more_than_one_with
 }
 
 /* A guest cannot tell that its host's weftd has gone, so there the watchdog has to find out. */
-static void expect_errors(struct __test_metadata *_metadata, struct client *client)
+static void expect_errors(struct __test_metadata *_metadata, struct client *client, bool local)
 {
-	int error = link_is_local() ? -ENODEV : -EIO;
+	int error = local ? -ENODEV : -EIO;
 
 	EXPECT_TRUE(EVENTUALLY(CALL(client->fd, BUFFER_CREATE, buffer_create, .size = 1) == error));
 	EXPECT_EQ(error,
@@ -91,7 +93,7 @@ TEST_F_TIMEOUT(daemon, sigterm_finishes_the_jobs_that_were_submitted, LONG_TEST_
 	for (size_t i = 0; i < ARRAY_SIZE(fences); i++)
 		EXPECT_EQ(1, sync_file_wait(fences[i]));
 	EXPECT_EQ(ARRAY_SIZE(fences), DATA[1]);
-	expect_errors(_metadata, CLIENT);
+	expect_errors(_metadata, CLIENT, self->local);
 }
 
 TEST_F_TIMEOUT(daemon, a_killed_weftd_gives_errors_and_no_hangs, LONG_TEST_S)
@@ -103,7 +105,7 @@ TEST_F_TIMEOUT(daemon, a_killed_weftd_gives_errors_and_no_hangs, LONG_TEST_S)
 	host("KILLD", 0, 0);
 	EXPECT_GT(0, sync_file_wait(running));
 	EXPECT_GT(0, sync_file_wait(queued));
-	expect_errors(_metadata, CLIENT);
+	expect_errors(_metadata, CLIENT, self->local);
 }
 
 TEST_HARNESS_MAIN

@@ -24,7 +24,7 @@ TEST_F(recovery, a_stopped_firmware_keeps_its_memory_until_it_resumes)
 	host("STOP", 0, 0);
 
 	EXPECT_EQ(WEFT_FAULT_WATCHDOG, wait_fault(victim.fd, victim.queue, 8));
-	EXPECT_TRUE(logged("stopped answering"));
+	EXPECT_TRUE(kernel_logged("stopped answering"));
 	client_close(&victim);
 	/* This waits out the recovery, if any of it is left. */
 	EXPECT_EQ(-EIO, try_submit(CLIENT, &job));
@@ -86,7 +86,7 @@ TEST_F(bad_firmware, loses_its_generation)
 	host("poke", reply + offsetof(struct weft_link_reply, fault.code), variant->fault);
 	host("poke", LINK(requests.head),
 	     host("peek", LINK(requests.head), 0) + variant->request_bytes);
-	logged("");
+	kernel_logged("");
 	seq = submit_one(CLIENT, QUEUE, CLIENT->increment);
 
 	/*
@@ -95,7 +95,7 @@ TEST_F(bad_firmware, loses_its_generation)
 	 */
 	host("poke", LINK(replies.tail), tail + variant->reply_bytes);
 	EXPECT_EQ(WEFT_FAULT_WATCHDOG, wait_fault(FD, QUEUE, seq));
-	EXPECT_TRUE(logged("broke the link protocol"));
+	EXPECT_TRUE(kernel_logged("broke the link protocol"));
 	host("KILL", 0, 0);
 	expect_to_carry_on(_metadata, CLIENT, generation);
 }

@@ -78,7 +78,7 @@ TEST_F(recovery, a_worker_that_is_stopped_timed_out_and_continued_corrupts_nothi
 	client_close(&victim);
 
 	/* Only the local link can take memory away from a firmware that does not answer. */
-	if (!link_is_local()) {
+	if (!is_local(FD)) {
 		EXPECT_EQ(-ETIME, CALL(FD, WAIT_RESET, wait_reset, 0));
 		host("CONT", 0, 0);
 	}
@@ -140,15 +140,6 @@ static void fill_with_jobs(struct crowd *crowd)
 	crowd->jobs[0].waits.count = 0;
 }
 
-static void limit_jobs(int fd, uint32_t count)
-{
-	struct stat cgroup;
-
-	must(stat("/sys/fs/cgroup/crowd", &cgroup) ? -errno : 0, "find the cgroup");
-	must(CALL(fd, TENANT_SET, tenant_set, cgroup.st_ino, .limits.max_jobs = count),
-	     "limit the tenant");
-}
-
 static bool is_asleep(pid_t tid)
 {
 	char path[64], line[256];
@@ -173,7 +164,8 @@ TEST_F_TIMEOUT(recovery, a_submit_may_race_with_a_cancel_that_finds_the_ring_ful
 
 	DATA[COUNT] = KEPT;
 	client_open_apart(&crowd.client, "crowd");
-	limit_jobs(crowd.client.fd, 2 * DRM_WEFT_MAX_BATCH);
+	ASSERT_EQ(0, CALL(FD, TENANT_SET, tenant_set, cgroup_create("crowd"),
+			  .limits.max_jobs = 2 * DRM_WEFT_MAX_BATCH));
 	for (size_t i = 0; i < ARRAY_SIZE(fillers); i++)
 		fillers[i] = buffer_create(FD, 1);
 	fill_with_jobs(&crowd);
