@@ -132,7 +132,7 @@ static void free_regions(struct run *run)
 		free((void *)run->bindings[i].address);
 }
 
-/* Returns whether the program ended. How far one that did not has got depends on the clock. */
+/* Returns whether the program ended in time. If not, what it wrote depends on the clock. */
 static bool execute(const struct rig *rig, struct weft_task task, const struct run *run,
 		    const struct setting *setting, int poison)
 {
@@ -148,7 +148,7 @@ static bool execute(const struct rig *rig, struct weft_task task, const struct r
 		rig->engine->ops->start(rig->engine, &slice);
 		rig->engine->ops->finish(rig->engine, &slice);
 		if (slice.fault.code || task.command == task.code->nr_commands)
-			return true;
+			return host_now_ns() < end;
 	}
 	return false;
 }

@@ -55,8 +55,8 @@ TEST_F_TIMEOUT(engine, poisoned_scratch_changes_no_case_s_output, 600)
 			memset(scratch, poisons[p], CPU_SCRATCH_SIZE);
 			ASSERT_EQ(0, kernel_case_run(&kc, self->device, 0, &results[p]));
 		}
-		/* With operands that overlap, the output also depends on where slices end. */
-		if (!kc.unspecified) {
+		/* After a fault or an overlap, the output also depends on where slices end. */
+		if (!kc.unspecified && !kc.fault.code) {
 			EXPECT_EQ(0, memcmp(results[0].output, results[1].output, kc.slots[0].size))
 			TH_LOG("%s", kc.name);
 		}
