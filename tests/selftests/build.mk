@@ -36,3 +36,13 @@ $(O)/selftests/library_test: $(O)/libweft.so
 $(O)/selftests/library_test: private TEST_LIBS := -L$(O) -lweft -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..'
 
 $(O)/selftests/local_daemon_test: $(MOCK_GUEST)
+
+# Programs for the guest that are no part of the collection.
+GUEST_TOOLS := $(O)/selftests/soak $(O)/selftests/fuzz
+selftests: $(GUEST_TOOLS)
+$(O)/selftests/soak: $(call objects,tests/selftests/soak*.c)
+$(O)/selftests/fuzz: $(call objects,tests/selftests/fuzz*.c)
+$(GUEST_TOOLS): $(SELFTEST_SUPPORT)
+	$(call say,LD)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -o $@ $^
