@@ -70,6 +70,7 @@ struct command {
 };
 
 extern const struct command run_command, bench_command, inspect_command, devices_command;
+extern const struct command top_command;
 extern const struct command plan_command;
 
 /* options.c: @argv starts at the command's name. Call options_fini() even on failure. */

@@ -13,6 +13,7 @@ static const struct command *const commands[] = {
 	&inspect_command,
 	&plan_command,
 	&devices_command,
+	&top_command,
 };
 
 static void print_help(FILE *file)

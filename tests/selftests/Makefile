@@ -6,7 +6,7 @@ O ?= build
 PROGRAMS := $(if $(filter /%,$(O)),,$(ROOT)/)$(O)
 
 TEST_CUSTOM_PROGS := $(patsubst %.c,$(PROGRAMS)/selftests/%,$(wildcard *_test.c))
-TEST_FILES := $(PROGRAMS)/libweft.so.*
+TEST_FILES := $(PROGRAMS)/libweft.so.* $(PROGRAMS)/weft
 
 include $(shell $(ROOT)/tests/vm/kernel harness)/lib.mk
 

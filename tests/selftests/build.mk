@@ -46,3 +46,9 @@ $(GUEST_TOOLS): $(SELFTEST_SUPPORT)
 	$(call say,LD)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^
+
+$(O)/selftests/top_test: $(O)/selftests/weft
+$(O)/selftests/top_test: private TEST_LIBS = $(CLI_LIBS)
+$(O)/selftests/weft: $(O)/weft
+	@mkdir -p $(@D)
+	ln -sf ../weft $@
