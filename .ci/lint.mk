@@ -6,6 +6,7 @@ LINT_C = $(shell find firmware libuser tests -name '*.[ch]' -o -name '*.hip')
 LINT_TYPED = $(shell find $(LINT_DIRS) -name '*.py' ! -name 'test_*' ! -name conftest.py)
 LINT_SHELL = $(shell find $(LINT_DIRS) -type f -exec \
 	awk '/^#!.*[ \/](ba)?sh$$/ { print FILENAME } { nextfile }' {} +)
+LINT_O ?= $(O)/lint
 LINTS := lint-format lint-shell lint-python lint-driver lint-c
 
 .PHONY: lint $(LINTS)
@@ -31,5 +32,5 @@ lint-python:
 # A build of its own, so that every file is checked with its real flags, and only when it changes.
 lint-c:
 	$(call say,LINT,-Werror and clang-tidy)
-	$(MAKE) --no-print-directory O=$(O)/lint WERROR=1 CC='.ci/tidy-cc $(CC)' \
-		CODE_O=$(CODE_O) all unit-tests selftests hip-lint
+	$(MAKE) --no-print-directory O=$(LINT_O) WERROR=1 CC='.ci/tidy-cc $(CC)' \
+		CODE_O=$(CODE_O) all unit-tests selftests hip-lint fuzz-objects

@@ -1,16 +1,25 @@
 # SPDX-License-Identifier: MIT
-# make test, make zoo and make bench. Each installs what it needs, builds and runs.
+# make test, test-debug, zoo and bench. Each installs what it needs, builds and runs.
 
 include tests/vm/build.mk
 
 TEST_PYTHON = WEFT_BUILD=$(O) $(PYTHON)
+TSAN_PROGRAMS = $(TSAN_TESTS:%=$(O)/tsan/tests/%_test)
 
-.PHONY: test zoo bench
+.PHONY: test test-debug zoo bench
 test:
 	.ci/setup test
-	$(MAKE) $(AGAIN) all hip-amd module selftests $(O)/tests/device_test $(HIP_GUEST_TESTS)
+	$(MAKE) $(AGAIN) all hip-amd module selftests-install $(O)/tests/device_test \
+		$(HIP_GUEST_TESTS)
 	$(MAKE) $(AGAIN) O=$(O)/asan SANITIZE=address,undefined unit-tests hip-tests
-	$(TEST_PYTHON) tests/run.py $(UNIT_TESTS:$(O)/%=$(O)/asan/%)
+	$(MAKE) $(AGAIN) O=$(O)/tsan SANITIZE=thread CFLAGS='-O1 -g1' $(TSAN_PROGRAMS)
+	$(TEST_PYTHON) tests/run.py $(UNIT_TESTS:$(O)/%=$(O)/asan/%) --tsan $(TSAN_PROGRAMS)
+
+test-debug:
+	.ci/setup test debug
+	$(MAKE) $(AGAIN) $(O)/weftd selftests-install $(O)/guest-debug/weft.ko \
+		$(O)/guest-debug/faulty/faulty.ko
+	$(TEST_PYTHON) tests/run.py --debug
 
 zoo:
 	.ci/setup test

@@ -2,18 +2,26 @@
 """Runs the unit tests, the guest's tests and pytest, and adds up their results."""
 
 import argparse
+import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from itertools import product
 from pathlib import Path
 from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / os.environ.get("WEFT_BUILD", "build")
+SOAK = BUILD / "selftests/soak"
+FUZZ = BUILD / "selftests/fuzz"
+LINKS = ("local", "pci")
 # The harness limits each test; this only catches a hang outside any test.
 TIMEOUT_S = 1200
 
@@ -34,6 +42,11 @@ class Tally:
         self.passed += other.passed
         self.skipped += other.skipped
         self.failures += [f"{suite}: {failure}" for failure in other.failures]
+
+
+Command = Sequence[str | Path]
+# Runs some tests, and returns their tally and their output.
+Suite = Callable[[], tuple[Tally, str]]
 
 
 def count_tap(output: str, status: int) -> Tally:
@@ -78,10 +91,9 @@ def count_junit(report: Path, status: int) -> Tally:
     return tally
 
 
-def run_tap(command: Sequence[str | Path]) -> Tally:
-    """Runs a command that prints TAP, and shows its output unless all went well."""
+def capture(command: Command) -> subprocess.CompletedProcess[str]:
     # timeout(1) asks before it kills, which lets a script take down the guest that it started.
-    result = subprocess.run(
+    return subprocess.run(
         ["timeout", "--foreground", "--kill-after=10", str(TIMEOUT_S), *command],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -90,44 +102,104 @@ def run_tap(command: Sequence[str | Path]) -> Tally:
         errors="replace",
         check=False,
     )
-    tally = count_tap(result.stdout, result.returncode)
-    if tally.failures:
-        print(result.stdout)
-    return tally
 
 
-def run_pytest(markers: str) -> Tally:
+def run_tap(command: Command) -> tuple[Tally, str]:
+    result = capture(command)
+    return count_tap(result.stdout, result.returncode), result.stdout
+
+
+def run_pytest(markers: str) -> tuple[Tally, str]:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.xml"
-        command = [sys.executable, "-m", "pytest", "-q", "-m", markers, f"--junitxml={report}"]
-        return count_junit(report, subprocess.run(command, check=False).returncode)
+        result = capture(
+            [sys.executable, "-m", "pytest", "-q", "-m", markers, f"--junitxml={report}"]
+        )
+        return count_junit(report, result.returncode), result.stdout
+
+
+def tap(*command: str | Path) -> Suite:
+    return partial(run_tap, command)
+
+
+def selftests(*options: str) -> Iterator[tuple[str, Suite]]:
+    for who, link in product(("root", "user"), LINKS):
+        command = ["tests/selftests/run", "--built", "--link", link, "--only", who, *options]
+        yield f"kselftests as {who}, {link} link", tap(*command)
+
+
+def in_guest(link: str, *arguments: str | Path) -> Suite:
+    return tap("tests/vm/run", "--link", link, "--weftd-arg=--threads=1", *arguments)
+
+
+def plain_suites(unit_tests: list[Path], tsan_tests: list[Path]) -> Iterator[tuple[str, Suite]]:
+    """The longest come first, so that the cores finish together."""
+    yield "pytest", partial(run_pytest, "not guest and not zoo and not debug_kernel")
+    yield from selftests()
+    yield "pytest in the guest", partial(run_pytest, "guest and not zoo")
+    for warp in ("32", "64"):
+        yield f"the HIP engine, with warps of {warp}", tap("tests/hip/run", warp)
+    yield "the HIP engine from the guest", tap("tests/hip/run", "guest")
+    conformance = ["--user", "--", "env", "WEFT_DEVICE=accel0", str(BUILD / "tests/device_test")]
+    for link in LINKS:
+        yield f"device_test, {link} link", tap("tests/vm/run", "--link", link, *conformance)
+        yield f"short soak, {link} link", in_guest(link, SOAK, "--jobs=5000", "--kills=3")
+    for program in unit_tests:
+        yield program.name, tap(program)
+    for program in tsan_tests:
+        # GCC 12's runtime cannot place its shadow when a recent kernel randomises addresses.
+        yield f"{program.name} under TSan", tap("setarch", "-R", program)
+
+
+def debug_suites() -> Iterator[tuple[str, Suite]]:
+    yield from selftests("--stress")
+    yield "the kernel's complaints fail a run", partial(run_pytest, "debug_kernel")
+    script = f"{FUZZ} --episodes=20 && {SOAK} --jobs=1500 --kills=1"
+    for link in LINKS:
+        yield f"fuzzer and soak, {link} link", in_guest(link, "--debug", "sh", "-c", script)
+
+
+def timed(suite: Suite) -> tuple[Tally, str, float]:
+    start = time.monotonic()
+    return *suite(), time.monotonic() - start
+
+
+def run_all(suites: Iterable[tuple[str, Suite]], total: Tally) -> None:
+    """Runs one suite for each core, and shows the output of those that fail."""
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    try:
+        names = {pool.submit(timed, suite): name for name, suite in suites}
+        for future in as_completed(names):
+            tally, output, seconds = future.result()
+            if tally.failures:
+                print(output)
+            verdict = "FAIL" if tally.failures else "PASS"
+            print(f"  {verdict:7} {names[future]} ({tally}; {seconds:.0f} s)", flush=True)
+            total.add(names[future], tally)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("unit_tests", nargs="+", type=Path, help="the unit test programs")
+    parser.add_argument("unit_tests", nargs="*", type=Path, help="the unit test programs")
+    parser.add_argument("--tsan", nargs="+", type=Path, default=[], help="those built for TSan")
+    parser.add_argument("--debug", action="store_true", help="run the debug kernel's tests instead")
     args = parser.parse_args()
 
     os.chdir(ROOT)
     os.environ["O"] = str(BUILD)
     os.environ.pop("WEFT_DEVICE", None)
+    # A file through which several runs add up their totals.
+    carried = os.environ.pop("WEFT_TOTALS", None)
     total = Tally()
+    if carried and Path(carried).exists():
+        total = Tally(**json.loads(Path(carried).read_text()))
 
-    def record(suite: str, tally: Tally) -> None:
-        print(f"  {'FAIL' if tally.failures else 'PASS':7} {suite} ({tally})", flush=True)
-        total.add(suite, tally)
+    run_all(debug_suites() if args.debug else plain_suites(args.unit_tests, args.tsan), total)
 
-    for program in args.unit_tests:
-        record(program.name, run_tap([program]))
-    for warp in ("32", "64"):
-        record(f"the HIP engine, with warps of {warp}", run_tap(["tests/hip/run", warp]))
-    record("pytest", run_pytest("not guest and not zoo"))
-    record("kselftests in the guest", run_tap(["tests/selftests/run"]))
-    conformance = ["env", "WEFT_DEVICE=accel0", str(BUILD / "tests/device_test")]
-    record("device_test in the guest", run_tap(["tests/vm/run", "--user", "--", *conformance]))
-    record("the HIP engine from the guest", run_tap(["tests/hip/run", "guest"]))
-    record("models in the guest", run_pytest("guest and not zoo"))
-
+    if carried:
+        Path(carried).write_text(json.dumps(asdict(total)))
     for failure in total.failures:
         print(f"FAILED {failure}")
     print(total)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from harness import BUILD
+
 RUN = Path(__file__).resolve().with_name("run")
 
 
@@ -46,6 +48,23 @@ def test_a_kernel_crash_fails_the_run():
     result = run("--", "sh", "-c", "echo c >/proc/sysrq-trigger")
     assert result.returncode == 125
     assert b"Kernel panic" in result.stderr
+
+
+@pytest.mark.debug_kernel
+@pytest.mark.parametrize(
+    ("mistakes", "reports"),
+    [
+        (["warn"], [b"WARNING: CPU"]),
+        (["use_after_free"], [b"KASAN: slab-use-after-free"]),
+        (["lock_order", "leak"], [b"circular locking", b"the kernel leaked memory"]),
+    ],
+)
+def test_a_complaint_of_the_debug_kernel_fails_the_run(mistakes, reports):
+    module = BUILD / "guest-debug/faulty/faulty.ko"
+    result = run("--debug", "--link", "local", "--", "/bin/busybox", "insmod", module, *mistakes)
+    assert result.returncode == 125
+    for report in [*reports, b"kernel complained"]:
+        assert report in result.stderr
 
 
 @pytest.mark.guest
