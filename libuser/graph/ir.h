@@ -280,8 +280,7 @@ struct weft_prim *weft_prim_known(struct weft_ir *ir, uint32_t dtype,
 /* Computes @key here and now if its operands are known, or returns NULL. */
 struct weft_prim *weft_known_fold(struct weft_ir *ir, const struct weft_prim *key);
 
-/* If @prim only moves elements: the operand that its element *@index is from, and where; or NULL.
- */
+/* If @prim only moves elements, the operand that element *@index is from, and where; or NULL. */
 const struct weft_prim *weft_known_source(struct weft_ir *ir, const struct weft_prim *prim,
 					  int64_t *index);
 

@@ -4,8 +4,7 @@
 #include "ops/sample.h"
 #include "ops/window.h"
 
-/* Returns the number of groups. A transposed convolution has the channels on its weights' axis 0.
- */
+/* Returns the number of groups. If @transposed, the weights have the input channels first. */
 static struct weft_sym *check_operands(struct weft_call *call, struct weft_prim *x,
 				       struct weft_prim *weights, struct weft_prim *bias,
 				       bool transposed)

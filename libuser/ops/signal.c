@@ -26,17 +26,18 @@ static struct pair product(struct weft_prim *(*op)(struct weft_prim *, struct we
 }
 
 /* exp(sign * 2 pi i * row * column / period), as [rows, columns]. */
-static struct pair roots(struct weft_ir *ir, int64_t rows, int64_t columns, int64_t period,
-			 int sign)
+static struct pair roots(const struct weft_prim *like, int64_t rows, int64_t columns,
+			 int64_t period, int sign)
 {
+	struct weft_ir *ir = like->ir;
 	struct weft_prim *row = weft_ramp(ir, weft_ir_int(ir, rows), 0, 2), *angle;
 	struct weft_prim *column = weft_ramp(ir, weft_ir_int(ir, columns), 1, 2);
 
 	angle = multiply(weft_prim_cast(row, WEFT_FLOAT64), weft_prim_cast(column, WEFT_FLOAT64));
 	angle = weft_prim_with(WEFT_EXPR_REM, angle, (double)period);
 	angle = times(angle, sign * 2 * M_PI / (double)period);
-	return (struct pair){ weft_prim_unary(WEFT_EXPR_COS, angle),
-			      weft_prim_unary(WEFT_EXPR_SIN, angle) };
+	return (struct pair){ weft_prim_cast(weft_prim_unary(WEFT_EXPR_COS, angle), like->dtype),
+			      weft_prim_cast(weft_prim_unary(WEFT_EXPR_SIN, angle), like->dtype) };
 }
 
 /* @x as [n, @rows, @columns], with those two axes then swapped if @swap, and with n merged in. */
@@ -68,11 +69,11 @@ static struct pair transform(struct pair x, int sign)
 		weft_ir_fail(ir, -ENOTSUP, "the length has a prime factor above %d, %lld",
 			     MAX_PRIME, (long long)length);
 	if (length <= MAX_DIRECT || rows == 1)
-		return product(weft_matrix_product, x, roots(ir, length, length, length, sign));
+		return product(weft_matrix_product, x, roots(x.real, length, length, length, sign));
 
 	columns = length / rows;
 	x = transform(regroup(x, count, rows, columns, true), sign);
-	x = product(multiply, x, roots(ir, columns, rows, length, sign));
+	x = product(multiply, x, roots(x.real, columns, rows, length, sign));
 	x = transform(regroup(x, count, columns, rows, true), sign);
 	x = regroup(x, count, rows, columns, true);
 	return (struct pair){ weft_prim_reshape(x.real, &shape),
@@ -92,7 +93,7 @@ static struct weft_prim *whole_spectrum(struct weft_prim *x, int64_t length)
 	return weft_join(x, weft_stack(parts, 2, axis + 1), axis);
 }
 
-/* Transforms @x[..., n, 1 or 2], cut or padded to @length, in float64. */
+/* Transforms @x[..., n, 1 or 2], cut or padded to @length. */
 static struct weft_prim *fourier(struct weft_call *call, struct weft_prim *x, int64_t length,
 				 bool inverse, bool onesided)
 {
@@ -108,7 +109,8 @@ static struct weft_prim *fourier(struct weft_call *call, struct weft_prim *x, in
 		weft_call_fail(call, "a transform cannot have length %lld", (long long)length);
 	if (inverse && onesided && nr_parts == 1)
 		weft_call_fail(call, "a one-sided inverse needs complex input");
-	x = weft_prim_cast(x, WEFT_FLOAT64);
+	/* float64 keeps the bins that cancel near zero, and costs little for one short product. */
+	x = length <= MAX_DIRECT ? weft_prim_cast(x, WEFT_FLOAT64) : weft_widen(x);
 	if (inverse && onesided)
 		x = whole_spectrum(x, length);
 	x = weft_crop_or_pad(x, axis, weft_ir_int(call->ir, 0), weft_ir_int(call->ir, length), 0);

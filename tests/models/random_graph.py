@@ -110,7 +110,7 @@ class Builder:
         self.nr_names = 0
 
     def pick(self, items: Sequence[T]) -> T:
-        return items[self.rng.integers(len(items))]
+        return items[int(self.rng.integers(len(items)))]
 
     def ints(self, low: int, high: int, count: int) -> list[int]:
         return [int(n) for n in self.rng.integers(low, high + 1, count)]

@@ -431,7 +431,7 @@ def resize(b: Builder, x: str, shape: Shape) -> str:
         options |= b.pick([{}, {}, {"antialias": 1}, {"exclude_outside": 1, "cubic_coeff_a": -0.5}])
     roi = ""
     if options["coordinate_transformation_mode"] == "tf_crop_and_resize":
-        roi = b.const(b.rng.uniform(-0.2, 0.4, 4) + [0, 0, 0.7, 0.7], np.float32)
+        roi = b.const(b.rng.uniform(-0.2, 0.4, 4) + np.repeat([0, 0.7], 2), np.float32)
         options["extrapolation_value"] = 2.0
     elif b.between(0, 1):
         # Several of these put results exactly between two inputs.

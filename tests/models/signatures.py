@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Reads the operators' signatures from libweft. As a script, rewrites the manual's table of them."""
+"""Reads the operators' signatures from libweft. As a script, rewrites the manual's table."""
 
 import ctypes as c
 import itertools
@@ -89,7 +89,7 @@ def describe(cell: Operand, row: list[Operand]) -> str:
         + ("'" * groups.index(cell.group) if cell.group else "~")
         + "?" * bool(cell.flags & OPTIONAL)
         + "..." * bool(cell.flags & VARIADIC)
-        + LAYOUTS[cell.layout]
+        + LAYOUTS[int(cell.layout)]
     )
 
 

@@ -167,7 +167,8 @@ def parse(text):
 
 
 def test_a_scaled_shape_stays_symbolic(tmp_path):
-    model = parse("""(float[1,2,H,W] x) => (float[1,2,?,?] y) <float f = {1.7}, int64[2] nc = {1, 2}> {
+    model = parse("""(float[1,2,H,W] x) => (float[1,2,?,?] y)
+        <float f = {1.7}, int64[2] nc = {1, 2}> {
         s = Shape<start=2>(x) r = Cast<to=1>(s) m = Mul(r, f) l = Floor(m) n = Cast<to=7>(l)
         to = Concat<axis=0>(nc, n) y = Resize<mode="linear">(x, , , to) }""")
     with Session(save(model, tmp_path)) as session:

@@ -101,6 +101,12 @@ def judge_nodes(b, model, feed, folder):
         if node.op_type == "MaxPool" and np.isnan(inputs[node.input[0]]).any():
             assert close(actual[:1], [max_pool_with_nan(node, inputs)])
             continue
+        # Both make NaN of an infinity.
+        if node.op_type == "ReduceLogSumExp" and np.isinf(x := inputs[node.input[0]]).any():
+            with np.errstate(invalid="ignore"):
+                sums = np.logaddexp.reduce(x, tuple(b.constants[node.input[1]]))
+            assert close([actual[0].ravel()], [sums.ravel()])
+            continue
         agree = first is not None and close(first, second)
         report = f"{onnx.printer.to_text(alone)}\n{inputs=}\n{actual=}\n{first=}\n{second=}"
         assert not agree and not is_plain(inputs.values()), report
@@ -135,7 +141,9 @@ def test_random_graph(seed, tmp_path):
             except OSError as error:
                 # The runtimes let some shapes pass that ONNX has no meaning for.
                 invalid = re.search(INVALID, str(error))
-                if attempt and (invalid or not close(expected, run_reference(model, feed))):
+                if invalid and (attempt or not all(value.size for value in b.values.values())):
+                    continue
+                if attempt and not close(expected, run_reference(model, feed)):
                     continue
                 raise
             if not dynamic:

@@ -52,8 +52,7 @@ void weft_model_trim(struct weft_model *model);
 
 struct weft_model_stats {
 	size_t size;
-	uint64_t nr_compiles; /* runs of the passes: 1 a segment, unless shapes broke an assumption
-			       */
+	uint64_t nr_compiles; /* runs of the passes: 1 a segment, unless shapes broke a guard */
 	uint64_t nr_constants; /* tensors folded, packed or uploaded so far */
 	uint64_t constant_bytes; /* device memory that those still kept take */
 	uint64_t setup_hits;
