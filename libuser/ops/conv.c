@@ -28,19 +28,14 @@ static struct weft_sym *check_operands(struct weft_call *call, struct weft_prim 
 	return groups;
 }
 
-struct weft_prim *weft_call_conv(struct weft_call *call, struct weft_prim *x,
-				 struct weft_prim *weights, struct weft_prim *bias)
+static void lower_conv(struct weft_call *call)
 {
+	struct weft_prim *x = call->in[0], *weights = call->in[1], *bias = call->in[2];
 	struct weft_sym *groups = check_operands(call, x, weights, bias, false);
 	struct weft_shape image = weft_spatial_shape(x), size = weft_spatial_shape(weights);
 	struct weft_window window = weft_window_over(call, &image, &size);
 
-	return weft_window_conv(&window, x, weights, bias, (uint32_t)groups->hint);
-}
-
-static void lower_conv(struct weft_call *call)
-{
-	call->out[0] = weft_call_conv(call, call->in[0], call->in[1], call->in[2]);
+	call->out[0] = weft_window_conv(&window, x, weights, bias, (uint32_t)groups->hint);
 }
 
 /*

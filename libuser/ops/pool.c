@@ -80,7 +80,8 @@ static void lower_lp_pool(struct weft_call *call)
 
 	/* With pads that no window overhangs, every mean has the same divisor. */
 	for (int i = 0; i < window.size.rank; i++) {
-		window.axes[i].after = weft_sym_affine(window.axes[i].after, 1, window.axes[i].stride - 1);
+		window.axes[i].after =
+			weft_sym_affine(window.axes[i].after, 1, window.axes[i].stride - 1);
 		nr_taps *= (double)window.size.dims[i]->hint;
 	}
 	x = times(weft_window_pool(&window, x, WEFT_POOL_MEAN_PADDED), nr_taps);

@@ -188,7 +188,8 @@ static struct weft_prim *position_on(const struct resize *resize, const struct a
 	case HALF_PIXEL:
 		return plus(centre, -0.5);
 	case HALF_PIXEL_SYMMETRIC:
-		offset = multiply(times(from, 0.5), plus(negate(divide(to, exact)), 1));
+		/* Unlike ONNX's form of it, this is exact wherever the scale is. */
+		offset = times(subtract(from, divide(to, scale)), 0.5);
 		return plus(add(offset, centre), -0.5);
 	case PYTORCH_HALF_PIXEL:
 		return keep_if(several, plus(centre, -0.5), 0);

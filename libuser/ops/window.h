@@ -53,8 +53,4 @@ struct weft_prim *weft_window_conv(const struct weft_window *window, struct weft
 				   struct weft_prim *weights, struct weft_prim *bias,
 				   uint32_t groups);
 
-/* conv.c: the WEFT_PRIM_CONV that the node's attributes make of these. Only shapes are checked. */
-struct weft_prim *weft_call_conv(struct weft_call *call, struct weft_prim *x,
-				 struct weft_prim *weights, struct weft_prim *bias);
-
 #endif

@@ -189,3 +189,10 @@ def test_float64_is_narrowed_only_if_allowed(tmp_path):
         (y,) = session.run({"x": x})
     assert_close([y], [expected], 1e-6)
     np.testing.assert_array_equal(y, y.astype("f4"))
+
+
+def test_resize_keeps_a_position_that_is_whole():
+    x = np.arange(7, dtype="f4")
+    options = {"coordinate_transformation_mode": "half_pixel_symmetric", "nearest_mode": "floor"}
+    model = one_node("Resize", x, np.zeros(0, "f4"), np.array([0.5], "f4"), **options)
+    np.testing.assert_array_equal(run_weft(model, {"x": x}), [[1, 3, 5]])
