@@ -21,7 +21,7 @@ int weft_onnx_value(struct import *import, const struct frame *frame, const stru
 		return 0;
 	err = weft_onnx_add_constant(import, symbol->initializer);
 	*value = symbol->initializer->value;
-	return err ? fail(err, "initialiser \"%s\": %s", symbol->name, weft_last_error()) : 0;
+	return err ? fail(err, "initialiser \"%.300s\": %s", symbol->name, weft_last_error()) : 0;
 }
 
 void weft_onnx_set_value(struct frame *frame, const struct symbol *symbol, struct weft_value *value)

@@ -5,8 +5,10 @@
  */
 #include "import.h"
 
-/* Of edges, attributes and operators' names. Tensors are shared, and do not count. */
+/* Of edges, attributes and names. Tensors are shared, and do not count. */
 #define MAX_EXPANDED_SIZE ((size_t)256 << 20)
+/* About what a graph keeps for an input or output, besides its name. */
+#define PORT_SIZE 256
 
 struct tally {
 	struct import *import;
@@ -30,7 +32,7 @@ static int add_size(struct tally *tally, size_t size)
 {
 	tally->size += size;
 	if (tally->size > MAX_EXPANDED_SIZE)
-		return fail(-E2BIG, "with functions expanded, the nodes' inputs, outputs and "
+		return fail(-E2BIG, "with functions expanded, the nodes' names, edges and "
 				    "attributes are past the limit of 256 MiB");
 	return 0;
 }
@@ -67,7 +69,8 @@ static int count_attribute(struct tally *tally, const struct frame *frame, struc
 static int count_node(struct tally *tally, const struct frame *frame, const struct node *node)
 {
 	const Onnx__Node *proto = node->proto;
-	int err = add_size(tally, (proto->n_input + proto->n_output) * sizeof(void *) +
+	size_t nr_parts = proto->n_input + proto->n_output + proto->n_attribute;
+	int err = add_size(tally, nr_parts * sizeof(void *) + strlen(proto->name) +
 					  strlen(proto->domain) + strlen(proto->op_type));
 
 	if (++tally->nr_nodes > WEFT_ONNX_MAX_NODES)
@@ -79,14 +82,28 @@ static int count_node(struct tally *tally, const struct frame *frame, const stru
 	return err;
 }
 
+static int count_ports(struct tally *tally, const struct body *body, struct symbol **ports,
+		       size_t count)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < count; i++)
+		err = add_size(tally,
+			       body->proto ? PORT_SIZE + strlen(ports[i]->name) : sizeof(void *));
+	return err;
+}
+
 static int count_frame(struct tally *tally, const struct frame *frame)
 {
 	const struct body *body = frame->body;
-	int err = add_size(tally, (body->nr_symbols + body->nr_inputs + body->nr_outputs) *
-					  sizeof(void *));
+	int err = add_size(tally, body->nr_symbols * sizeof(void *));
 
 	if (frame->depth > WEFT_ONNX_MAX_DEPTH)
 		return weft_onnx_too_deep();
+	if (!err)
+		err = count_ports(tally, body, body->inputs, body->nr_inputs);
+	if (!err)
+		err = count_ports(tally, body, body->outputs, body->nr_outputs);
 	for (size_t i = 0; !err && i < body->nr_nodes; i++)
 		err = count_node(tally, frame, &body->nodes[i]);
 	return err;

@@ -166,9 +166,28 @@ def test_calls_up_to_the_limit(refuses):
     refuses(tower(5000, 1), "nested past the limit of 64")
 
 
+def test_subgraphs_up_to_the_limit(refuses):
+    def nest(levels):
+        inner = node("Neg", "x", "y")
+        for _ in range(levels):
+            outer = node("If", "c", "y", else_branch=graph("", "x"))
+            # In place, since protobuf copies a message by parsing it, to a limited depth.
+            branch = outer.attribute.add(name="then_branch", type=GRAPH).g
+            branch.CopyFrom(graph("", "y"))
+            branch.node.add().CopyFrom(inner)
+            inner = outer
+        subject = model(is_positive("x"))
+        subject.graph.node.add().CopyFrom(inner)
+        return subject
+
+    assert_gives(nest(32), -X)
+    refuses(nest(33), "32 deep")
+
+
 def test_exponential_expansion(refuses):
     refuses(tower(60, 2), "past the limit of 1000000")
     refuses(tower(15, 2, node("Constant", "", "y", value_ints=range(9999))), "limit of 256 MiB")
+    refuses(tower(15, 2, node("Neg", "t0", "y", name="n" * 9999)), "limit of 256 MiB")
 
     # Each function uses its graph twice, in the graph that it gives to the next.
     twice = refer(refer(node("If", "c", "y"), "then_branch", "g", GRAPH), "else_branch", "g", GRAPH)
