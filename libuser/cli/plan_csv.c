@@ -43,7 +43,7 @@ struct reader {
 static int read_name(struct reader *reader, size_t field, const char *text)
 {
 	for (int column = ID; column < NR_COLUMNS; column++) {
-		if (strcasecmp(text, names[column]))
+		if (strcasecmp(text, names[column]) != 0)
 			continue;
 		if (reader->filled[column])
 			return fail(-EINVAL, "there are two \"%s\" columns", names[column]);
@@ -208,7 +208,7 @@ static int check_ids(struct reader *reader)
 		rows[i] = &chart->rows[i];
 	qsort(rows, chart->nr_rows, sizeof(void *), by_id);
 	for (size_t i = 1; !err && i < chart->nr_rows; i++) {
-		if (strcmp(rows[i - 1]->id, rows[i]->id))
+		if (strcmp(rows[i - 1]->id, rows[i]->id) != 0)
 			continue;
 		reader->line = rows[i]->line;
 		err = fail(-EINVAL, "id \"%.80s\" is already on line %zu", rows[i]->id,

@@ -216,7 +216,7 @@ static int state(const struct placer *placer, struct weft_plan *plan)
 		err = weft_plan_add_step(plan, out->header->stream, out->waits, out->nr_waits,
 					 NULL);
 	}
-	for (uint32_t i = 0; !err && i < scheduler->nr_blocks; i++)
+	for (uint32_t i = 0; !err && placer->pieces && i < scheduler->nr_blocks; i++)
 		err = state_tenant(placer, &placer->tenants[i], plan);
 	return err;
 }
