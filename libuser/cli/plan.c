@@ -10,8 +10,9 @@
 
 #include "plan.h"
 
-/* With no --time-limit: about a second and a plan that repeats, or longer to meet a capacity. */
+/* With no --time-limit: an effort, so that plans repeat, or a longer time to meet a capacity. */
 #define DEFAULT_EFFORT 400000000
+#define DEFAULT_MS 5000
 #define DEFAULT_CAPACITY_MS 10000
 
 struct chart_row *chart_add_row(struct chart *chart)
@@ -45,13 +46,14 @@ static int add_rows(struct weft_plan *plan, const struct chart *chart, const cha
 static struct weft_plan_options budget_of(const struct options *options, double reading_ms)
 {
 	struct weft_plan_options budget = { sizeof(budget), .capacity = options->capacity };
-	double limit_ms = options->has_time_limit ? 1e3 * options->time_limit : DEFAULT_CAPACITY_MS;
+	double limit_ms = options->capacity ? DEFAULT_CAPACITY_MS : DEFAULT_MS;
 
-	/* The limit is the whole command's. Verifying and writing take a few times the reading. */
-	if (options->has_time_limit || options->capacity)
-		budget.time_limit_ns = (uint64_t)MAX(1e6 * (0.99 * limit_ms - 6 * reading_ms), 1);
-	else
+	if (options->has_time_limit)
+		limit_ms = 1e3 * options->time_limit;
+	else if (!options->capacity)
 		budget.effort = DEFAULT_EFFORT;
+	/* The limit is the whole command's. Verifying and writing take a few times the reading. */
+	budget.time_limit_ns = (uint64_t)MAX(1e6 * (0.99 * limit_ms - 6 * reading_ms), 1);
 	return budget;
 }
 
