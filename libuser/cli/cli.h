@@ -57,6 +57,9 @@ struct options {
 	bool random;
 	bool cast;
 	bool json;
+	struct weft_tenant_options tenant;
+	bool has_settings;
+	bool clear;
 	bool help;
 };
 
@@ -66,6 +69,7 @@ struct command {
 	const char *synopsis;
 	const char *accepts; /* the keys of its options; see options.c */
 	bool takes_model;
+	const char *operand; /* what it takes in place of a model, if anything */
 	int (*run)(const struct options *options);
 };
 
@@ -186,6 +190,10 @@ void interrupt_fini(void);
 /* devices.c: how every command shows a device. */
 void print_device(const struct weft_device_info *info);
 json_t *json_device(const struct weft_device_info *info);
+
+/* tenant.c: reads the NAME=N of --limit. */
+extern const struct command tenant_command;
+int tenant_parse_limit(struct weft_tenant_options *tenant, const char *text);
 
 /* print.c: names are any bytes. What is not printable text is written as \xNN. */
 int print_text(FILE *file, const char *text); /* returns the columns that it took */

@@ -14,6 +14,7 @@ static const struct command *const commands[] = {
 	&plan_command,
 	&devices_command,
 	&top_command,
+	&tenant_command,
 };
 
 static void print_help(FILE *file)

@@ -38,6 +38,10 @@ static const struct {
 	{ 'N', "dump-node", "NAME", "dump only the nodes so named, with their inputs" },
 	{ 'G', "dot", NULL, "draw the kernels and their streams, for Graphviz" },
 	{ 'j', "json", NULL, "report in JSON" },
+	{ 'A', "device", "NAME", "the accel device (default $WEFT_DEVICE, or accel0)" },
+	{ 'W', "weight", "N", "the share of engine time, from 1 to 10000 (default 100)" },
+	{ 'l', "limit", "NAME=N", "a limit, such as memory=8G or jobs=512" },
+	{ 'X', "clear", NULL, "forget the settings" },
 	{ 'h', "help", NULL, "show this help" },
 };
 
@@ -187,6 +191,7 @@ static int apply(struct options *options, int key, const char *argument)
 		if (!*argument)
 			return fail(-EINVAL, "an output file needs a name");
 		break;
+	case 'A':
 	case 'd':
 		options->device.name = argument;
 		break;
@@ -211,6 +216,16 @@ static int apply(struct options *options, int key, const char *argument)
 		break;
 	case 'G':
 		options->dot = true;
+		break;
+	case 'W':
+		options->has_settings = true;
+		return parse_count("--weight", argument, WEFT_TENANT_MAX_WEIGHT,
+				   &options->tenant.weight);
+	case 'l':
+		options->has_settings = true;
+		return tenant_parse_limit(&options->tenant, argument);
+	case 'X':
+		options->clear = true;
 		break;
 	case 'j':
 		options->json = true;
@@ -285,6 +300,7 @@ int options_parse(struct options *options, const struct command *command, int ar
 		return fail(-EINVAL, "--dump-node needs --dump");
 	if (options->dot && options->json)
 		return fail(-EINVAL, "--dot and --json cannot go together");
+		return fail(-EINVAL, "no %s is named", command->operand ?: "model");
 	if ((options->nr_shapes || options->nr_dims) && accepts(command, 'r') && !options->random)
 		return fail(-EINVAL, "%s needs --random", options->nr_shapes ? "--shape" : "--dim");
 	return 0;

@@ -52,3 +52,6 @@ $(O)/selftests/top_test: private TEST_LIBS = $(CLI_LIBS)
 $(O)/selftests/weft: $(O)/weft
 	@mkdir -p $(@D)
 	ln -sf ../weft $@
+
+# It runs the weft command that lies beside $WEFTD.
+$(O)/selftests/tenant_test: | $(O)/weft

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Tenants: which cgroup a file belongs to, its limits, and its weight. */
+#include <limits.h>
 #include <linux/capability.h>
+#include <sys/wait.h>
 
 #include "admin.h"
 #include "fixture.h"
@@ -131,6 +133,52 @@ TEST_F(tenant, set_refuses_bad_arguments)
 	set_capability(CAP_SYS_ADMIN, false);
 	EXPECT_EQ(-EACCES, SET(self->one, .weight = 1));
 	set_capability(CAP_SYS_ADMIN, true);
+}
+
+/* Runs "weft tenant" with up to 15 arguments, and returns its exit status. */
+#define COMMAND(...) run_command((const char *[18]){ "weft", "tenant", __VA_ARGS__ })
+
+static int run_command(const char **arguments)
+{
+	const char *weftd = getenv("WEFTD");
+	char path[PATH_MAX];
+	pid_t child;
+	int status;
+
+	if (!weftd)
+		return -1;
+	snprintf(path, sizeof(path), "%.*s", (int)strlen(weftd) - 1, weftd);
+	child = fork();
+	if (!child) {
+		close(STDERR_FILENO);
+		execv(path, (char *const *)arguments);
+		_exit(127);
+	}
+	return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+TEST_F_TIMEOUT(tenant, is_set_from_the_command_line, LONG_TEST_S)
+{
+	const char *one = "/sys/fs/cgroup/one";
+	struct drm_weft_limits expected = { 11,		12,  13,
+					    14,		15,  device_limits(FD).max_statuses,
+					    3ull << 30, 4096 };
+	struct drm_weft_limits limits;
+
+	ASSERT_EQ(0, COMMAND(one, "--weight=25", "--limit=buffers=11", "--limit=programs=12",
+			     "--limit=contexts=13", "--limit=queues=14", "--limit=jobs=15",
+			     "--limit=memory=3G", "--limit=engine-memory=4096"));
+	limits = device_limits(FD);
+	EXPECT_EQ(0, memcmp(&expected, &limits, sizeof(limits)));
+	ASSERT_EQ(0, COMMAND("default", "--weight=7", "--device=accel0"));
+	EXPECT_EQ(25, tenant_info(FD).weight);
+	ASSERT_EQ(0, COMMAND(one, "--clear"));
+
+	EXPECT_EQ(2, COMMAND(one, "--limit=jobs=1K"));
+	EXPECT_EQ(2, COMMAND(one, "--limit=memory=99999999T"));
+	EXPECT_EQ(2, COMMAND(one, "--clear", "--weight=1"));
+	EXPECT_EQ(1, COMMAND("/proc", "--weight=1"));
+	EXPECT_EQ(7, tenant_info(FD).weight);
 }
 
 TEST_F(tenant, limits_buffers)

@@ -18,6 +18,7 @@
 #include <weft/plan.h>
 #include <weft/record.h>
 #include <weft/task.h>
+#include <weft/tenant.h>
 #include <weft/tensor.h>
 
 #endif
