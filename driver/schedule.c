@@ -15,8 +15,10 @@
 #include "sync.h"
 #include "trace.h"
 
-/* Jobs of one tenant that may be with the firmware, not counting the first of each queue. */
-#define WEFT_MAX_SENT (WEFT_LINK_MAX_PENDING / 4)
+/* Jobs of one tenant that may be with the firmware: enough to stay busy, as a rule, and at most. */
+#define WEFT_FEW_SENT 4
+#define WEFT_MANY_SENT (WEFT_LINK_MAX_PENDING / 4)
+#define WEFT_MAX_SENT (WEFT_MANY_SENT + 64)
 /* Slots of the ring that each kind of request leaves to the more urgent kinds. */
 #define WEFT_RESERVE (WEFT_LINK_MAX_PENDING / 8)
 
@@ -152,17 +154,17 @@ static bool weft_schedule_job_ready(struct weft_job *job)
 
 /*
  * How full the ring may be for a queue's next job to be sent. The firmware can only be fair to work
- * that it has, so a tenant's first job, and then a queue's first, get room that others do not.
+ * that it has, so a tenant's first jobs, and then a queue's first, get room that others do not.
  */
 static u32 weft_schedule_max_pending(const struct weft_queue *queue)
 {
 	unsigned int nr_sent = queue->object.tenant->nr_sent;
 
-	if (!nr_sent)
+	if (nr_sent < WEFT_FEW_SENT)
 		return WEFT_LINK_MAX_PENDING - WEFT_RESERVE;
-	if (list_empty(&queue->started))
+	if (nr_sent < WEFT_MAX_SENT && list_empty(&queue->started))
 		return WEFT_LINK_MAX_PENDING - 2 * WEFT_RESERVE;
-	return nr_sent < WEFT_MAX_SENT ? WEFT_LINK_MAX_PENDING - 3 * WEFT_RESERVE : 0;
+	return nr_sent < WEFT_MANY_SENT ? WEFT_LINK_MAX_PENDING - 3 * WEFT_RESERVE : 0;
 }
 
 /* Sends a queue's first held job, or fails it. Returns false if it has to stay. */

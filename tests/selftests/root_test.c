@@ -70,6 +70,23 @@ TEST_F(root, may_not_use_flink)
 	EXPECT_EQ(-EOPNOTSUPP, call(FD, DRM_IOCTL_GEM_OPEN, &(struct drm_gem_open){ .name = 1 }));
 }
 
+/* On the PCI link nothing but the firmware's own word ends the doubt. */
+TEST_F(root, memory_is_in_doubt_until_a_stopped_firmware_is_revoked_or_back)
+{
+	uint32_t handle = buffer_create(FD, 1);
+
+	host("STOP", 0, 0);
+	EXPECT_EQ(WEFT_FAULT_WATCHDOG, run_one(CLIENT, CLIENT->increment));
+	if (!is_local(FD)) {
+		EXPECT_EQ(-ETIME, CALL(FD, WAIT_RESET, wait_reset, 0));
+		EXPECT_EQ(-EBUSY, CALL(FD, BUFFER_SEAL, buffer_seal, handle));
+		host("CONT", 0, 0);
+	}
+	EXPECT_EQ(0, CALL(FD, WAIT_RESET, wait_reset, INT64_MAX));
+	EXPECT_EQ(0, CALL(FD, BUFFER_SEAL, buffer_seal, handle));
+	ASSERT_TRUE(EVENTUALLY(device_info(FD).state == DRM_WEFT_STATE_READY));
+}
+
 /* Takes the device away in one of several ways, or brings it back. */
 typedef void plug_fn(const char *driver, const char *name, bool plug);
 

@@ -315,6 +315,32 @@ TEST_F(tenant, pages_are_charged_to_the_memory_cgroup)
 	EXPECT_EQ(0, rmdir("/sys/fs/cgroup/small"));
 }
 
+/*
+ * Both jobs start together, and the firmware's own account is compared when the heavier tenant's
+ * reaches the timeout. The bound is far from the ninth that is due, to allow for a busy host.
+ */
+TEST_F_TIMEOUT(tenant, gets_engine_time_by_weight, LONG_TEST_S)
+{
+	struct client *light = &self->stranger;
+	struct gate gate = gate_create(FD);
+	struct drm_weft_job job = job_behind(&gate, CLIENT, CLIENT->endless);
+	struct drm_weft_sync wait = { DRM_WEFT_SYNC_FILE };
+	uint64_t heavy_ns;
+
+	ASSERT_EQ(0, SET(self->one, .weight = 9 * DRM_WEFT_WEIGHT_DEFAULT));
+	submit(FD, QUEUE, &job, 1);
+	wait.handle = syncobj_export(FD, gate.wait.handle);
+	job = job_of(light, light->endless);
+	job.waits = ARRAY(&wait, 1);
+	submit(light->fd, light->queue, &job, 1);
+	gate_open(&gate);
+
+	heavy_ns = wait_status(FD, QUEUE, 1, 0).busy_ns;
+	ASSERT_EQ(0, CALL(light->fd, CANCEL, cancel, light->queue, .first = 1, .last = 1));
+	EXPECT_NE(0, wait_status(light->fd, light->queue, 1, 0).busy_ns);
+	EXPECT_LT(wait_status(light->fd, light->queue, 1, 0).busy_ns, heavy_ns / 2);
+}
+
 TEST_F(tenant, cannot_keep_another_off_the_ring)
 {
 	struct drm_weft_job jobs[DRM_WEFT_MAX_BATCH];
