@@ -108,6 +108,7 @@ static void weft_memory_stats_add(struct drm_memory_stats *stats, struct weft_bu
 	else
 		stats->private += gem->size;
 	stats->resident += gem->size;
+	/* The device's lock is not worth taking for a figure that is stale when it is read. */
 	if (data_race(buffer->nr_jobs))
 		stats->active += gem->size;
 }

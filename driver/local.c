@@ -232,10 +232,13 @@ static ssize_t weft_local_read(struct file *file, char __user *to, size_t size, 
 static __poll_t weft_local_poll(struct file *file, struct poll_table_struct *table)
 {
 	struct weft_local *local = file->private_data;
+	bool ready;
 
 	poll_wait(file, &local->readers, table);
-	guard(spinlock_irq)(&local->readers.lock);
-	return local->event.reason ? EPOLLIN | EPOLLRDNORM : 0;
+	spin_lock_irq(&local->readers.lock);
+	ready = local->event.reason;
+	spin_unlock_irq(&local->readers.lock);
+	return ready ? EPOLLIN | EPOLLRDNORM : 0;
 }
 
 static int weft_local_mmap(struct file *file, struct vm_area_struct *vma)

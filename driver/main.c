@@ -55,8 +55,8 @@ static bool weft_ioctl_takes_resources(unsigned int cmd)
  * Freeing lags behind the call that asks for it, since the firmware has to let go first. So a call
  * that runs out of something waits for that, holding nothing, and is tried once more.
  */
-static long weft_ioctl_through(typeof(drm_ioctl) *core, struct file *file, unsigned int cmd,
-			       unsigned long arg)
+static long weft_ioctl_through(long (*core)(struct file *, unsigned int, unsigned long),
+			       struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct drm_file *drm_file = file->private_data;
 	long ret;

@@ -49,8 +49,9 @@ void weft_status_keep(struct weft_queue *queue, struct weft_statuses *statuses)
 {
 	statuses->first = statuses->fences[0]->base.seqno;
 	statuses->nr_kept = statuses->count;
-	guard(spinlock)(&queue->status_lock);
+	spin_lock(&queue->status_lock);
 	rb_add(&statuses->node, &queue->statuses, weft_statuses_before);
+	spin_unlock(&queue->status_lock);
 }
 
 /* The batch that has the job @seq, or else the next one, or else NULL. */

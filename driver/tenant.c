@@ -73,23 +73,24 @@ int weft_tenant_charge(struct weft_tenant *tenant, enum weft_resource resource, 
 	return 0;
 }
 
-/* Returns -EBUSY if waiting would help. */
-static int weft_tenant_try_charge_jobs(struct weft_tenant *tenant, u32 count)
+/* Stores the outcome in @err, and returns false if waiting could change it. */
+static bool weft_tenant_try_charge_jobs(struct weft_tenant *tenant, u32 count, int *err)
 {
-	if (!weft_tenant_charge(tenant, WEFT_JOBS, count))
-		return 0;
-	return count > weft_tenant_limit(tenant, WEFT_JOBS) ? -ENOSPC : -EBUSY;
+	*err = weft_tenant_charge(tenant, WEFT_JOBS, count);
+	return !*err || count > weft_tenant_limit(tenant, WEFT_JOBS);
 }
 
 /* Jobs end by themselves, so a tenant that has too many can wait. */
 int weft_tenant_charge_jobs(struct weft_tenant *tenant, u32 count, bool nonblock)
 {
-	int err = weft_tenant_try_charge_jobs(tenant, count);
+	int err;
 
-	if (err != -EBUSY || nonblock)
+	if (weft_tenant_try_charge_jobs(tenant, count, &err))
 		return err;
+	if (nonblock)
+		return -EBUSY;
 	if (wait_event_interruptible(tenant->room,
-				     (err = weft_tenant_try_charge_jobs(tenant, count)) != -EBUSY))
+				     weft_tenant_try_charge_jobs(tenant, count, &err)))
 		return -ERESTARTSYS;
 	return err;
 }
