@@ -278,7 +278,7 @@ static int weft_buffer_seal(struct weft_buffer *buffer)
 
 	if (weft_buffer_foreign(buffer))
 		return -EINVAL;
-	scoped_guard(mutex, &wdev->lock) {
+	scoped_guard(weft_device, wdev) {
 		if (weft_buffer_read_only(buffer))
 			return 0;
 		/* A job that was given up has left the count, but may still be running. */

@@ -121,9 +121,9 @@ void weft_client_show_fdinfo(struct drm_printer *p, struct drm_file *file)
 	struct weft_usage usage;
 	int handle;
 
-	mutex_lock(&client->wdev->lock);
+	weft_device_lock(client->wdev);
 	usage = client->usage;
-	mutex_unlock(&client->wdev->lock);
+	weft_device_unlock(client->wdev);
 
 	spin_lock(&file->table_lock);
 	idr_for_each_entry(&file->object_idr, gem, handle) {

@@ -59,11 +59,11 @@ int weft_context_destroy(struct weft_client *client, u32 id)
 	context = container_of(ref, struct weft_context, ref);
 
 	mutex_lock(&client->context_lock);
-	mutex_lock(&wdev->lock);
+	weft_device_lock(wdev);
 	context->destroyed = true;
 	weft_schedule_cancel_context(wdev, context);
 	weft_device_dispatch(wdev);
-	mutex_unlock(&wdev->lock);
+	weft_device_unlock(wdev);
 	mutex_unlock(&client->context_lock);
 
 	weft_queue_destroy_all(context);

@@ -92,10 +92,10 @@ void weft_coredump_publish(struct weft_device *wdev)
 
 	if (!copy)
 		return;
-	mutex_lock(&wdev->lock);
+	weft_device_lock(wdev);
 	size = strnlen(dump->bytes, seq_buf_used(&dump->text));
 	memcpy(copy, dump->bytes, size);
-	mutex_unlock(&wdev->lock);
+	weft_device_unlock(wdev);
 	dev_coredumpv(wdev->drm.dev, copy, size, GFP_KERNEL);
 }
 
@@ -111,7 +111,7 @@ static int weft_debugfs_state(struct seq_file *m, void *unused)
 	struct weft_device *wdev = weft_debugfs_device(m);
 	struct drm_printer p = drm_seq_file_printer(m);
 
-	guard(mutex)(&wdev->lock);
+	guard(weft_device)(wdev);
 	weft_print_state(wdev, &p);
 	return 0;
 }
@@ -161,7 +161,7 @@ static ssize_t weft_debugfs_ping(struct file *file, const char __user *data, siz
 	epoch = wdev->epoch;
 	weft_ring_post(&wdev->ring, &ping.request);
 	weft_device_dispatch(wdev);
-	mutex_unlock(&wdev->lock);
+	weft_device_unlock(wdev);
 
 	/* The watchdog bounds this. The epoch changes after the ring has forgotten the request. */
 	wait_event_idle(wdev->wait, READ_ONCE(ping.answered) || READ_ONCE(wdev->epoch) != epoch);

@@ -2,7 +2,6 @@
 /* A device: its state, its one lock, and the freeing of what that lock kept from being freed. */
 
 #include <linux/ctype.h>
-#include <linux/dma-fence.h>
 
 #include <drm/drm_drv.h>
 #include <drm/drm_managed.h>
@@ -57,13 +56,10 @@ static void weft_device_follow_firmware(struct weft_device *wdev)
 /* Acts on all that the firmware has written. A transport calls this when its doorbell rings. */
 void weft_device_service(struct weft_device *wdev)
 {
-	bool cookie = dma_fence_begin_signalling();
-
-	mutex_lock(&wdev->lock);
+	weft_device_lock(wdev);
 	if (wdev->state != WEFT_STATE_UNPLUGGED)
 		weft_device_follow_firmware(wdev);
-	mutex_unlock(&wdev->lock);
-	dma_fence_end_signalling(cookie);
+	weft_device_unlock(wdev);
 }
 
 static void weft_device_service_work(struct work_struct *work)
@@ -77,11 +73,11 @@ int weft_device_lock_ready(struct weft_device *wdev, bool nonblock)
 	for (;;) {
 		enum weft_state state;
 
-		mutex_lock(&wdev->lock);
+		weft_device_lock(wdev);
 		state = wdev->state;
 		if (state == WEFT_STATE_READY)
 			return 0;
-		mutex_unlock(&wdev->lock);
+		weft_device_unlock(wdev);
 
 		if (state != WEFT_STATE_RECOVERING)
 			return state == WEFT_STATE_OFFLINE ? -EIO : -ENODEV;
@@ -129,8 +125,8 @@ static bool weft_device_has_freed(struct weft_device *wdev, s64 count)
 void weft_device_drain(struct weft_device *wdev)
 {
 	/* Wait for whoever has signalled a job's fence to discard the job as well. */
-	mutex_lock(&wdev->lock);
-	mutex_unlock(&wdev->lock);
+	weft_device_lock(wdev);
+	weft_device_unlock(wdev);
 	flush_delayed_work(&wdev->garbage_work);
 
 	/* Twice, because freeing a program lets go of its buffer. */
@@ -231,10 +227,10 @@ int weft_device_register(struct weft_device *wdev)
 	int err;
 
 	/* An earlier driver, or an earlier boot of this machine, may have left work running. */
-	mutex_lock(&wdev->lock);
+	weft_device_lock(wdev);
 	weft_ring_stop(&wdev->ring);
 	weft_device_set_state(wdev, WEFT_STATE_RECOVERING);
-	mutex_unlock(&wdev->lock);
+	weft_device_unlock(wdev);
 
 	wait_event(wdev->wait, READ_ONCE(wdev->state) != WEFT_STATE_RECOVERING);
 	if (READ_ONCE(wdev->state) != WEFT_STATE_READY) {
@@ -243,7 +239,7 @@ int weft_device_register(struct weft_device *wdev)
 		goto err_disconnect;
 	}
 
-	scoped_guard(mutex, &wdev->lock)
+	scoped_guard(weft_device, wdev)
 		weft_device_read_description(wdev);
 	err = drm_dev_register(&wdev->drm, 0);
 	if (err)

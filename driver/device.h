@@ -3,6 +3,8 @@
 #ifndef WEFT_DEVICE_H
 #define WEFT_DEVICE_H
 
+#include <linux/cleanup.h>
+#include <linux/dma-fence.h>
 #include <linux/idr.h>
 #include <linux/llist.h>
 #include <linux/mutex.h>
@@ -31,6 +33,7 @@ enum weft_state {
  * @engine: the firmware's engine
  * @lock: protects @state to @busy_queues, and all objects, queues and jobs. Fences are signalled
  *	under it, so its holder must not allocate, touch user memory or take a dma_resv lock.
+ * @lock_cookie: ends the signalling section of the holder of @lock
  * @state: see enum drm_weft_state
  * @epoch: 1 plus the number of generations lost; unlike theirs, a value that never comes back
  * @quiet: no generation that was lost can still touch memory
@@ -61,6 +64,7 @@ struct weft_device {
 	struct weft_engine_desc engine;
 
 	struct mutex lock; /* see above */
+	bool lock_cookie;
 	enum weft_state state;
 	u64 epoch;
 	bool quiet;
@@ -98,6 +102,25 @@ static inline bool weft_device_is_local(const struct weft_device *wdev)
 {
 	return wdev->info.link == DRM_WEFT_LINK_LOCAL;
 }
+
+/* Any holder may signal fences, its own or other drivers', so each is a signalling section. */
+static inline void weft_device_lock(struct weft_device *wdev)
+{
+	bool cookie = dma_fence_begin_signalling();
+
+	mutex_lock(&wdev->lock);
+	wdev->lock_cookie = cookie;
+}
+
+static inline void weft_device_unlock(struct weft_device *wdev)
+{
+	bool cookie = wdev->lock_cookie;
+
+	mutex_unlock(&wdev->lock);
+	dma_fence_end_signalling(cookie);
+}
+
+DEFINE_GUARD(weft_device, struct weft_device *, weft_device_lock(_T), weft_device_unlock(_T))
 
 extern const struct drm_driver weft_drm_driver;
 

@@ -66,10 +66,10 @@ void weft_fence_init(struct weft_fence *fence, u64 timeline, u64 seq)
 	dma_fence_init(&fence->base, &weft_fence_ops, &fence->lock, timeline, seq);
 }
 
+/* Needs the device's lock, which tells lockdep that this is a signalling section. */
 void weft_fence_signal(struct weft_fence *fence, const struct weft_status *job,
 		       const struct weft_status *batch)
 {
-	bool cookie = dma_fence_begin_signalling();
 	unsigned long flags;
 
 	spin_lock_irqsave(&fence->lock, flags);
@@ -79,7 +79,6 @@ void weft_fence_signal(struct weft_fence *fence, const struct weft_status *job,
 		dma_fence_set_error(&fence->base, weft_fault_errno(job->fault.code));
 	dma_fence_signal_locked(&fence->base);
 	spin_unlock_irqrestore(&fence->lock, flags);
-	dma_fence_end_signalling(cookie);
 }
 
 /* For a fence that has signalled. */

@@ -192,9 +192,13 @@ static int weft_local_register_ioctl(struct weft_local *local,
 /* The firmware's own thread does the work, which saves waking another. */
 static void weft_local_interrupt(struct weft_local *local)
 {
-	guard(mutex)(&local->bind_lock);
+	bool cookie = dma_fence_begin_signalling();
+
+	mutex_lock(&local->bind_lock);
 	if (local->wdev)
 		weft_device_service(local->wdev);
+	mutex_unlock(&local->bind_lock);
+	dma_fence_end_signalling(cookie);
 }
 
 static long weft_local_ioctl(struct file *file, unsigned int cmd, unsigned long arg)

@@ -141,7 +141,7 @@ int weft_object_create(struct weft_object *object, struct weft_fault *fault)
 	list_add_tail(&object->node, &wdev->objects);
 	weft_object_post(object, weft_object_created);
 	weft_device_dispatch(wdev);
-	mutex_unlock(&wdev->lock);
+	weft_device_unlock(wdev);
 
 	/* Not interruptible: a frequent signal would keep a large program from ever loading. */
 	err = wait_for_completion_killable(&object->answered);
@@ -157,7 +157,7 @@ int weft_object_create_async(struct weft_object *object)
 {
 	struct weft_device *wdev = object->wdev;
 
-	guard(mutex)(&wdev->lock);
+	guard(weft_device)(wdev);
 	if (wdev->state == WEFT_STATE_UNPLUGGED)
 		return -ENODEV;
 	complete_all(&object->answered);
@@ -174,12 +174,12 @@ void weft_object_destroy(struct weft_object *object)
 	struct weft_device *wdev = object->wdev;
 
 	atomic64_inc(&wdev->nr_destroyed);
-	mutex_lock(&wdev->lock);
+	weft_device_lock(wdev);
 	object->dead = true;
 	if (!object->busy)
 		weft_object_retire(object);
 	weft_device_dispatch(wdev);
-	mutex_unlock(&wdev->lock);
+	weft_device_unlock(wdev);
 }
 
 /* The generation has ended, and no request will be answered. */

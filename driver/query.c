@@ -23,11 +23,11 @@ static int weft_query_device(struct weft_device *wdev, struct drm_weft_query *ar
 {
 	struct drm_weft_device_info info = wdev->info;
 
-	mutex_lock(&wdev->lock);
+	weft_device_lock(wdev);
 	info.job_deadline_ms = weft_watchdog_deadline_ms(wdev);
 	info.state = wdev->state;
 	info.generation = wdev->ring.generation;
-	mutex_unlock(&wdev->lock);
+	weft_device_unlock(wdev);
 	if (info.state == WEFT_STATE_UNPLUGGED)
 		return -ENODEV;
 
@@ -67,10 +67,10 @@ static int weft_query_buffer(struct drm_file *file, struct drm_weft_query *args)
 		info.flags |= DRM_WEFT_BUFFER_READ_ONLY;
 	if (weft_buffer_foreign(buffer))
 		info.flags |= DRM_WEFT_BUFFER_FOREIGN;
-	mutex_lock(&buffer->object.wdev->lock);
+	weft_device_lock(buffer->object.wdev);
 	if (buffer->object.lost)
 		info.flags |= DRM_WEFT_BUFFER_LOST;
-	mutex_unlock(&buffer->object.wdev->lock);
+	weft_device_unlock(buffer->object.wdev);
 	weft_buffer_put(buffer);
 	return weft_query_answer(args, &info, sizeof(info));
 }
@@ -82,10 +82,10 @@ static int weft_query_context(struct weft_client *client, struct drm_weft_query 
 
 	if (!context)
 		return -ENOENT;
-	mutex_lock(&client->wdev->lock);
+	weft_device_lock(client->wdev);
 	info.flags = weft_context_lost(context) ? DRM_WEFT_CONTEXT_LOST : 0;
 	info.busy_ns = context->busy_ns;
-	mutex_unlock(&client->wdev->lock);
+	weft_device_unlock(client->wdev);
 	weft_context_put(context);
 	return weft_query_answer(args, &info, sizeof(info));
 }

@@ -171,10 +171,10 @@ int weft_cancel_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (!queue)
 		return -ENOENT;
 
-	mutex_lock(&wdev->lock);
+	weft_device_lock(wdev);
 	weft_schedule_cancel(queue, args->first, args->last);
 	weft_device_dispatch(wdev);
-	mutex_unlock(&wdev->lock);
+	weft_device_unlock(wdev);
 	weft_queue_put(queue);
 	return 0;
 }

@@ -10,8 +10,6 @@
  *   3. and only then, when the device is quiet, frees memory and starts jobs again.
  */
 
-#include <linux/dma-fence.h>
-
 #include <drm/drm_drv.h>
 #include <drm/drm_print.h>
 #include <drm/drm_utils.h>
@@ -49,7 +47,7 @@ static void weft_recovery_revoke(struct weft_device *wdev)
 	if (!link->ops->revoke)
 		return;
 	link->ops->revoke(link);
-	guard(mutex)(&wdev->lock);
+	guard(weft_device)(wdev);
 	weft_recovery_reuse(wdev);
 }
 
@@ -109,12 +107,9 @@ void weft_recovery_follow(struct weft_device *wdev, u32 generation)
 /* Ends the last generation. After this, nothing but drm_dev_enter() sections touches the link. */
 void weft_recovery_disconnect(struct weft_device *wdev)
 {
-	bool cookie = dma_fence_begin_signalling();
-
-	mutex_lock(&wdev->lock);
+	weft_device_lock(wdev);
 	weft_recovery_signal(wdev, WEFT_STATE_UNPLUGGED, WEFT_FAULT_UNPLUGGED);
-	mutex_unlock(&wdev->lock);
-	dma_fence_end_signalling(cookie);
+	weft_device_unlock(wdev);
 
 	cancel_delayed_work_sync(&wdev->watchdog.work);
 	cancel_work_sync(&wdev->service_work);
@@ -122,7 +117,7 @@ void weft_recovery_disconnect(struct weft_device *wdev)
 	weft_recovery_revoke(wdev);
 
 	/* On the PCI link, the next driver to use this memory begins by stopping the firmware. */
-	guard(mutex)(&wdev->lock);
+	guard(weft_device)(wdev);
 	weft_object_free_dead(wdev);
 }
 

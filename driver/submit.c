@@ -166,7 +166,7 @@ static int weft_batch_commit(struct weft_batch *batch)
 	}
 	weft_device_dispatch(wdev);
 out:
-	mutex_unlock(&wdev->lock);
+	weft_device_unlock(wdev);
 	return err;
 }
 

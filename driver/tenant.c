@@ -163,9 +163,9 @@ static void weft_tenant_release(struct kref *ref)
 	struct weft_device *wdev = tenant->wdev;
 
 	xa_erase(&wdev->tenants.all, tenant->cgroup);
-	mutex_lock(&wdev->lock);
+	weft_device_lock(wdev);
 	weft_ring_withdraw(&tenant->request);
-	mutex_unlock(&wdev->lock);
+	weft_device_unlock(wdev);
 	mutex_unlock(&wdev->tenants.lock);
 
 	for (int resource = 0; resource < WEFT_NR_RESOURCES; resource++)
@@ -260,7 +260,7 @@ static void weft_tenant_update(struct weft_tenant *tenant)
 
 	wake_up_all(&tenant->room);
 
-	guard(mutex)(&wdev->lock);
+	guard(weft_device)(wdev);
 	/* A new generation learns the weight together with the queues. */
 	if (wdev->state != WEFT_STATE_READY)
 		return;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The timer that bounds every wait for the firmware, and needs nothing from it to do so. */
 
-#include <linux/dma-fence.h>
 #include <linux/moduleparam.h>
 
 #include "device.h"
@@ -82,13 +81,11 @@ static void weft_watchdog_check(struct work_struct *work)
 {
 	struct weft_device *wdev = container_of(work, struct weft_device, watchdog.work.work);
 	struct weft_watchdog *watchdog = &wdev->watchdog;
-	bool cookie;
 
 	/* The firmware may have died between writing something and ringing. */
 	weft_device_service(wdev);
 
-	cookie = dma_fence_begin_signalling();
-	mutex_lock(&wdev->lock);
+	weft_device_lock(wdev);
 	watchdog->checks++;
 	if (wdev->state == WEFT_STATE_READY)
 		weft_watchdog_check_ready(wdev);
@@ -96,8 +93,7 @@ static void weft_watchdog_check(struct work_struct *work)
 		 ++watchdog->missed >= WEFT_CHECKS(WEFT_RECOVERY_MS))
 		weft_device_set_state(wdev, WEFT_STATE_OFFLINE);
 	weft_watchdog_arm(wdev);
-	mutex_unlock(&wdev->lock);
-	dma_fence_end_signalling(cookie);
+	weft_device_unlock(wdev);
 }
 
 void weft_watchdog_init(struct weft_device *wdev)
