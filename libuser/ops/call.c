@@ -124,12 +124,14 @@ struct weft_list weft_input_list(struct weft_call *call, int index)
 struct weft_sym *weft_input_integer(struct weft_call *call, int index)
 {
 	struct weft_prim *input = weft_input_scalar(call, index);
+	struct weft_list reals;
 
-	if (!input)
-		weft_call_fail(call, "input %d is missing", index);
-	if (weft_prim_has_type(input, WEFT_INDICES))
+	if (input && weft_prim_has_type(input, WEFT_INDICES))
 		return weft_call_known(call, index)->syms[0];
-	return weft_sym_real(WEFT_SYM_TO_INT, weft_input_reals(call, index).items[0], NULL);
+	reals = weft_input_reals(call, index);
+	if (!reals.count)
+		weft_call_fail(call, "input %d is missing", index);
+	return weft_sym_real(WEFT_SYM_TO_INT, reals.items[0], NULL);
 }
 
 struct weft_shape weft_input_shape(struct weft_call *call, int index)

@@ -93,7 +93,7 @@ static struct weft_prim *convolve_phases(struct transposed *conv, struct weft_pr
 	/* The first phases may have one tap more than the rest, which may have none. */
 	if (size % stride)
 		y = convolve_alike(conv, weights, axis, 0, size % stride, size / stride + 1);
-	if (size < stride)
+	if (y && size < stride)
 		y = weft_crop_or_pad(y, 2 + axis, weft_ir_int(y->ir, 0), weft_ir_int(y->ir, stride),
 				     0);
 	else

@@ -119,13 +119,15 @@ static void take_diagonals(struct weft_call *call, struct term *term)
 static void sum_all_but(struct term *term, uint64_t kept)
 {
 	uint32_t axes = 0;
+	int count = 0;
 
-	for (int axis = term->count - 1; axis >= 0; axis--) {
-		if (!(kept & BIT(term->labels[axis]))) {
+	for (int axis = 0; axis < term->count; axis++) {
+		if (kept & BIT(term->labels[axis]))
+			term->labels[count++] = term->labels[axis];
+		else
 			axes |= 1u << axis;
-			forget_axis(term, axis);
-		}
 	}
+	term->count = count;
 	if (axes)
 		term->prim = weft_prim_reduce(WEFT_REDUCE_SUM, term->prim, axes, false);
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Operators that choose elements by their values, so that data may decide a result's length. */
+#include <math.h>
+
 #include "ops/maths.h"
 
 static struct weft_prim *head(struct weft_prim *x, int axis, struct weft_sym *length)
@@ -185,7 +187,9 @@ static void lower_suppression(struct weft_call *call)
 				WEFT_SHAPE(shape->dims[0], shape->dims[2], weft_ir_int(ir, 4)));
 	batch = weft_ramp(ir, shape->dims[0], 0, 3);
 	class = weft_ravel(batch, weft_ramp(ir, shape->dims[1], 1, 3), shape->dims[1]);
-	order = weft_prim_sort(scores, 2, shape->dims[2], true);
+	/* A box with no score must not suppress one that has. */
+	order = weft_prim_sort(keep_if(equal(scores, scores), scores, -INFINITY), 2, shape->dims[2],
+			       true);
 	boxes = weft_prim_gather(weft_merge_axes(corners_of(call, call->in[0]), 0, 2),
 				 weft_ravel(batch, order, shape->dims[2]), 0);
 	marks = least ? less(least, weft_prim_gather_elements(scores, order, 2)) :

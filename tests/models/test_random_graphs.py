@@ -101,6 +101,11 @@ def judge_nodes(b, model, feed, folder):
         if node.op_type == "MaxPool" and np.isnan(inputs[node.input[0]]).any():
             assert close(actual[:1], [max_pool_with_nan(node, inputs)])
             continue
+        # Neither has an order for a score of NaN, which Weft puts last.
+        if node.op_type == "NonMaxSuppression":
+            lowest = {k: np.where(np.isnan(x), -np.inf, x) for k, x in inputs.items()}
+            assert close(actual, run_runtime(alone, lowest))
+            continue
         # Both make NaN of an infinity.
         if node.op_type == "ReduceLogSumExp" and np.isinf(x := inputs[node.input[0]]).any():
             with np.errstate(invalid="ignore"):
