@@ -24,8 +24,8 @@ static void lower_average_pool(struct weft_call *call)
 static struct weft_prim *locate_maxima(struct weft_call *call, const struct weft_window *window,
 				       struct weft_prim *x, struct weft_prim *y)
 {
-	struct weft_prim *position[WEFT_WINDOW_AXES], *offset = NULL, *inside = NULL, *found,
-						      *plane;
+	struct weft_prim *position[WEFT_WINDOW_AXES] = { 0 }, *offset = NULL, *inside = NULL,
+			 *found, *plane;
 	int count = window->size.rank, rank = x->shape.rank;
 	struct weft_shape shape;
 
@@ -165,7 +165,7 @@ static void lower_col2im(struct weft_call *call)
 	struct weft_window window;
 
 	weft_call_require_rank(call, 0, 3, 3);
-	if (!image.rank || size.rank != image.rank)
+	if (image.rank < 1 || size.rank != image.rank)
 		weft_call_fail(call, "the image has %d axes, and the block %d", image.rank,
 			       size.rank);
 	window = weft_window_over(call, &image, &size);

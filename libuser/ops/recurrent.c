@@ -218,7 +218,7 @@ static struct weft_prim *unroll(struct layer *layer, struct weft_prim *inputs, b
 			continue;
 		live = less(weft_prim_number(lengths, time), lengths);
 		outputs[time] = keep_if(live, outputs[time], 0);
-		for (int j = 0; j < cell->nr_states; j++)
+		for (size_t j = 0; j < ARRAY_SIZE(old) && old[j]; j++)
 			layer->state[j] = choose(live, layer->state[j], old[j]);
 	}
 	for (int j = 0; lengths && j < cell->nr_states; j++)

@@ -331,7 +331,7 @@ static void lower_resize(struct weft_call *call)
 		resize.dtype = WEFT_FLOAT64;
 	read_axes(&resize);
 
-	if (last > 1 && !resize.axes[1].scale && resize.axes[1].from->hint >= MANY_CHANNELS) {
+	if (last > 1 && !resize.axes[1].scale && x->shape.dims[1]->hint >= MANY_CHANNELS) {
 		channels = 1;
 		for (int i = 1; i < last; i++)
 			resize.axes[i] = resize.axes[i + 1];

@@ -35,17 +35,15 @@ struct weft_taps weft_taps_around(struct weft_prim *position, const struct weft_
 	return taps;
 }
 
-/* @op of each row of @outer with each of @inner, as @shape, whose first two axes then merge. */
+/* @op of each row of @outer with each of @inner, in one list. One of the two may be NULL. */
 static struct weft_prim *cross(uint32_t op, struct weft_prim *outer, struct weft_prim *inner,
 			       const struct weft_shape *shape)
 {
-	if (outer)
-		outer = weft_insert_axis(outer, 1);
 	if (outer && inner)
-		outer = weft_prim_binary(op, outer, inner);
-	else if (!outer)
-		outer = inner;
-	return outer ? weft_merge_axes(weft_prim_expand(outer, shape), 0, 2) : NULL;
+		inner = weft_prim_binary(op, weft_insert_axis(outer, 1), inner);
+	else if (outer)
+		inner = weft_insert_axis(outer, 1);
+	return weft_merge_axes(weft_prim_expand(inner, shape), 0, 2);
 }
 
 struct weft_taps weft_taps_nest(struct weft_taps outer, struct weft_taps inner,
@@ -54,12 +52,14 @@ struct weft_taps weft_taps_nest(struct weft_taps outer, struct weft_taps inner,
 	const struct weft_shape *shape = WEFT_SHAPE(
 		outer.index->shape.dims[0], inner.index->shape.dims[0], inner.index->shape.dims[1]);
 	struct weft_prim *start = multiply(outer.index, length_as(outer.index, length));
+	struct weft_taps taps = { 0 };
 
-	return (struct weft_taps){
-		cross(WEFT_EXPR_ADD, start, move_inside(as_int64(inner.index), length), shape),
-		cross(WEFT_EXPR_MUL, outer.weight, inner.weight, shape),
-		cross(WEFT_EXPR_AND, outer.inside, inner.inside, shape),
-	};
+	taps.index = cross(WEFT_EXPR_ADD, start, move_inside(as_int64(inner.index), length), shape);
+	if (outer.weight || inner.weight)
+		taps.weight = cross(WEFT_EXPR_MUL, outer.weight, inner.weight, shape);
+	if (outer.inside || inner.inside)
+		taps.inside = cross(WEFT_EXPR_AND, outer.inside, inner.inside, shape);
+	return taps;
 }
 
 /* A member of the taps, or row @k of it if that is not negative, lined up with @values. */
