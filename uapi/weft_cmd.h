@@ -73,7 +73,7 @@ enum weft_cmd_type {
  * @times_slot: 0, or the slot in which the engine records when each command ran
  * @pad: zero
  * @times_offset: bytes from the start of that region to a struct weft_cmd_times[nr_commands]
- *	[nr_lanes], with nr_lanes from struct weft_engine_desc. A multiple of 8, and 0 with no slot.
+ *	[nr_lanes], with the engine's nr_lanes. A multiple of 8, and 0 with no slot.
  *	The records are unspecified after a job that failed.
  */
 struct weft_cmd_program {

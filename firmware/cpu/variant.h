@@ -41,8 +41,7 @@ struct strip {
 #define QUAD 4 /* bytes that are multiplied and summed in one lane */
 #define BYTE_DEPTH 512 /* of one block */
 
-/* A block of a row of A, made unsigned. Its size keeps neighbours out of each other's cache sets.
- */
+/* A block of a row of A, made unsigned. Its size puts neighbours in other cache sets. */
 struct byte_row {
 	uint8_t bytes[BYTE_DEPTH] LINE_ALIGNED;
 	uint32_t zero;
@@ -51,8 +50,7 @@ struct byte_row {
 
 /* A block of a panel of B, made signed. */
 struct byte_panel {
-	/* A row for each quad of the depth, and then the second parts of those listed in @extras.
-	 */
+	/* A row for each quad of the depth, then the second parts of those in @extras. */
 	uint32_t rows[2 * BYTE_DEPTH / QUAD * MAX_PANEL] LINE_ALIGNED;
 	int32_t sums[MAX_PANEL]; /* of each column */
 	int32_t zeros[MAX_PANEL];
@@ -113,8 +111,7 @@ struct cpu_variant {
 	step_fn *to_f32[WEFT_CMD_BF16 + 1];
 	step_fn *f32_to_byte;
 
-	/* Makes the start of a struct byte_row unsigned and sums it. Clears the rest of a vector.
-	 */
+	/* Makes the start of a byte_row unsigned and sums it. Clears the rest of a vector. */
 	uint32_t (*ready_row)(uint8_t *row, size_t quads, bool is_signed);
 	/* Fills in all but the zero points, from a piece of a packed panel. */
 	void (*ready_panel)(struct byte_panel *panel, const void *in, size_t quads, bool is_signed);

@@ -124,9 +124,9 @@ hipError_t hip_times_deliver(struct hip_engine *engine, struct hip_flight *fligh
 
 		times[i] = (struct weft_cmd_times){ 0 };
 		if (!span->idle)
-			error = time_of(engine, flight, span->begun, anchor_ns, &times[i].start_ns) ?:
-					time_of(engine, flight, span->ended, anchor_ns,
-						&times[i].end_ns);
+			error = time_of(engine, flight, span->begun, anchor_ns, &times[i].start_ns);
+		if (!span->idle && !error)
+			error = time_of(engine, flight, span->ended, anchor_ns, &times[i].end_ns);
 		error = error ?: put(engine, flight->slice->task, span, &times[i]);
 	}
 	return error ?: hipStreamSynchronize(engine->uploading);

@@ -8,8 +8,7 @@
 #define MAX_VIEWS 4
 #define EVERYWHERE (-1)
 
-/* An operand that is the same everywhere, as a scalar, or that varies along one axis, as a vector.
- */
+/* An operand that is the same everywhere, as a scalar, or varies along one axis, as a vector. */
 struct factor {
 	struct weft_prim *values;
 	int axis;
@@ -121,8 +120,7 @@ static struct weft_prim *dense_scale(const struct weft_prim *product, struct wef
 	return weft_prim_kernel(WEFT_PRIM_COPY, &scale->shape, &scale, 1, NULL);
 }
 
-/* The integer sums are exact, so this differs from the float product only by that one's rounding.
- */
+/* The integer sums are exact, so this differs from the float product only in rounding. */
 static struct weft_prim *multiply_bytes(struct weft_prim *prim)
 {
 	struct weft_prim *inputs[WEFT_QUANTISED_INPUTS] = { 0 };

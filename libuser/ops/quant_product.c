@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Matrix products and convolutions of quantised bytes. */
 #include "ops/quant.h"
+#include "ops/window.h"
 
-#define CONV_ATTRIBUTES "auto_pad dilations group kernel_shape pads strides"
+#define CONV_ATTRIBUTES WEFT_WINDOW_ATTRIBUTES " group"
 
 /* Float32 holds a sum of this many products of two differences of bytes exactly. */
 #define EXACT_TERMS ((1 << 24) / (255 * 255))

@@ -130,14 +130,14 @@ static void ready_b(const struct pass *pass, uint64_t panel, const struct strip 
 {
 	const struct weft_cmd_view *zero = &pass->call->op->views[B_ZERO];
 	uint64_t step = view_is_present(zero) ? view_last_stride(zero) : 0;
-	uint8_t flip = is_signed(pass, GEMM_B) ? 0 : 0x80;
+	uint8_t flip = is_signed(pass, GEMM_B) ? 0x80 : 0;
 	struct byte_panel *b = &pass->scratch->b;
 	int32_t any = 0;
 
 	for (size_t i = 0; i < strip->cols; i++) {
-		b->zeros[i] =
-			(int8_t)(zero_at(pass, B_ZERO, pass->b_zero + (strip->col + i) * step) ^
-				 flip);
+		uint8_t byte = zero_at(pass, B_ZERO, pass->b_zero + (strip->col + i) * step);
+
+		b->zeros[i] = (byte ^ flip) - 0x80;
 		any |= b->zeros[i];
 	}
 	b->has_zeros = any;
@@ -345,8 +345,7 @@ static void qconv_find_rows(struct pass *pass, uint64_t batch, uint64_t first)
 	}
 }
 
-/* Tap by tap. Where a window is inside the input and its taps adjoin, a row of them goes at once.
- */
+/* Tap by tap, or a row of taps at once where they adjoin and the window is inside the input. */
 static void qconv_copy_a(const struct pass *pass, uint64_t start, uint32_t length)
 {
 	const struct weft_cmd_conv *params = pass->call->op->params;

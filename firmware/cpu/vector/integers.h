@@ -149,8 +149,7 @@ static ALWAYS_INLINE void byte_tiles(const struct byte_strip *strip, struct tile
 		multiply_quads(sums, strip, &tile, rows);
 		take_off_zeros(sums, strip, tile.row, rows);
 
-		/* With no scale there is no epilogue either, so the integers pass as floats' bits.
-		 */
+		/* With no scale there is no epilogue, so integers pass as the bits of floats. */
 		EACH_SUM(r, v, rows, 2)
 			results[r][v] =
 				scales ? __builtin_convertvector((ivec)sums[r][v], vec) * scale[v] :
