@@ -79,7 +79,8 @@ static void add_operation(struct merger *merger, const struct weft_operation *op
 				       .label = id };
 	capture->pieces[capture->nr_pieces++] = (struct weft_piece){
 		.setup = weft_setup_retain(setup),
-		.run = { operation->model->graph, capture->device, id },
+		.run = { operation->model->graph, capture->device, id,
+			 .stream = operation->stream },
 		.ends_run = true,
 		.taps_offset = capture->taps_size,
 	};
@@ -112,6 +113,9 @@ static void order_section(struct merger *merger, size_t index, uint32_t first_co
 				join(section->after, merger->reads[slot]);
 		}
 	}
+
+	for (uint32_t i = 0; i < WEFT_MAX_STREAMS; i++)
+		capture->pieces[index].after |= section->after[i] ? 1u << i : 0;
 
 	for (uint32_t i = 0; i < section->recording->nr_commands; i++)
 		last[(section->stream + section->recording->commands[i].header->stream) %

@@ -240,7 +240,8 @@ static int run_segments(struct weft_frame *frame, struct weft_setup *first, stru
 
 int weft_frame_run(struct weft_frame *frame, struct weft_queue *queue)
 {
-	struct weft_run run = { frame->graph, frame->operation->model->device, frame->id };
+	struct weft_run run = { frame->graph, frame->operation->model->device, frame->id,
+				.stream = frame->operation->stream };
 	int err = weft_graph_check_inputs(frame->graph, frame->types, frame->graph->inputs.count);
 
 	if (err)

@@ -111,18 +111,23 @@ static void report_piece(const struct watch *watch, const struct weft_piece *pie
 			 const struct weft_span *lanes)
 {
 	const struct weft_setup *setup = piece->setup;
+	uint32_t started = 0;
 
 	for (size_t i = 0; i < setup->info.nr_kernels; i++, lanes += watch->nr_lanes) {
+		struct weft_kernel_info kernel = setup->description->kernels[i];
 		struct weft_event event = {
-			.kernel = &setup->description->kernels[i],
+			.kernel = &kernel,
 			.time = hull(lanes, watch->nr_lanes),
 			.lanes = lanes,
 			.nr_lanes = watch->nr_lanes,
 			.clock_offset_ns = watch->clock_offset_ns,
 		};
+		bool waited = kernel.nr_waits;
 
-		event.kind =
-			event.kernel->nr_waits ? WEFT_EVENT_AFTER_WAIT : WEFT_EVENT_BEFORE_KERNEL;
+		kernel.stream = (kernel.stream + piece->run.stream) % WEFT_MAX_STREAMS;
+		waited |= !(started >> kernel.stream & 1) && piece->after & ~(1u << kernel.stream);
+		started |= 1u << kernel.stream;
+		event.kind = waited ? WEFT_EVENT_AFTER_WAIT : WEFT_EVENT_BEFORE_KERNEL;
 		for (; event.kind <= WEFT_EVENT_AFTER_KERNEL; event.kind++)
 			send(piece, event.kernel->node_index, event);
 	}

@@ -11,6 +11,7 @@ struct weft_run {
 	struct weft_device *device;
 	const char *id;
 	uint64_t number; /* 0 if nobody listened when it began */
+	uint32_t stream; /* of its operation */
 	uint32_t flags; /* of its last event */
 	struct weft_hook *hooks; /* to call after dispatch */
 };
@@ -21,6 +22,7 @@ struct weft_piece {
 	struct weft_run run;
 	bool ends_run; /* as opposed to a segment that others follow */
 	uint64_t taps_offset; /* in the report */
+	uint32_t after; /* a bit for each stream that a capture has it wait for */
 };
 
 /*

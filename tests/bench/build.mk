@@ -31,3 +31,11 @@ $(O)/bench/guest: $(call objects,tests/bench/guest.c tests/selftests/admin.c tes
 	$(call say,LD)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^
+
+$(O)/obj/tests/bench/replay.o: PART_FLAGS += -isystem $(KSELFTEST) -Wno-unused-function
+
+$(O)/bench/replay: $(call objects,tests/bench/replay.c tests/unit/support/encode.c) \
+		$(O)/libweft-internal.a
+	$(call say,LD)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIB_LIBS) $(WRAP_ALLOCATIONS)

@@ -13,6 +13,7 @@ import onnxruntime
 import firmware
 import loading
 import planner
+import replay
 import zoo
 from inference import compare, compare_quantised
 
@@ -26,6 +27,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
         zoo.minilm("model_quantized"), zoo.minilm(), zoo.typed_tokens(1, 128)
     ),
     "resnet50": lambda: compare(zoo.exported("resnet50", "torchscript"), zoo.images(1)),
+    "tiny-kernels": replay.tiny_kernels,
     "new-lengths": loading.new_lengths,
     "loads": loading.loads,
     "many-shapes": loading.many_shapes,

@@ -6,6 +6,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/%,$(wildcard tests/unit/*_tes
 # The names of those that `make test` also runs under ThreadSanitizer.
 TSAN_TESTS := device embedded model
 TSAN_TESTS += fence task task_device channel
+TSAN_TESTS += event capture operation pool observe modes
 UNIT_SUPPORT := $(call objects,tests/unit/support/*.c)
 
 $(O)/obj/tests/unit/%.o: PART_FLAGS += -I. -Ilibuser -Ilibuser/include -Ifirmware \
@@ -25,9 +26,10 @@ $(O)/tests/%_test: $(O)/obj/tests/unit/%_test.o $(O)/tests/support.a $(O)/libwef
 	$(call say,LD)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIB_LIBS) $(TEST_LIBS)
 
-# It fails each allocation in turn.
-$(O)/tests/model_test: TEST_LIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray
-$(O)/tests/task_memory_test: TEST_LIBS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray
+# For programs that include allocations.h.
+WRAP_ALLOCATIONS := $(patsubst %,-Xlinker --wrap=%,malloc calloc realloc reallocarray \
+	aligned_alloc posix_memalign strdup mmap)
+$(O)/tests/allocation_test $(O)/tests/task_memory_test: TEST_LIBS += $(WRAP_ALLOCATIONS)
 # It plays the driver.
 $(O)/tests/accel_test: TEST_LIBS += -Wl,--wrap=open,--wrap=drmIoctl
 $(O)/obj/tests/unit/accel_test.o: PART_FLAGS += \

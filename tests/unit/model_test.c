@@ -2,7 +2,6 @@
 /* Graphs, models and operations through the public API. */
 #include <math.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,19 +22,6 @@
 		EXPECT_NE(strstr(weft_last_error(), text), NULL) \
 		TH_LOG("the message is: %s", weft_last_error()); \
 	} while (0)
-
-/* The linker sends the library's allocations here. The one that counts down to zero fails. */
-static atomic_long allocations_left = -1;
-
-#define WRAP(function, parameters, arguments)                                   \
-	void *__real_##function parameters;                                     \
-	void *__wrap_##function parameters                                      \
-	{                                                                       \
-		return allocations_left-- ? __real_##function arguments : NULL; \
-	}
-WRAP(malloc, (size_t size), (size))
-WRAP(calloc, (size_t count, size_t size), (count, size))
-WRAP(reallocarray, (void *old, size_t count, size_t size), (old, count, size))
 
 static float noise(size_t i)
 {
@@ -362,14 +348,6 @@ TEST_F(layer, a_launch_outlives_its_operation_and_inputs)
 	weft_fence_release(fence);
 }
 
-TEST_F(layer, a_replay_allocates_nothing)
-{
-	allocations_left = -1;
-	EXPECT_EQ(weft_operation_prepare(self->run.operation, &self->run.arguments), 0);
-	EXPECT_EQ(weft_operation_run(self->run.operation, self->run.queue), 0);
-	EXPECT_EQ((long)allocations_left, -1);
-}
-
 static void *run_many(void *context)
 {
 	FIXTURE_DATA(layer) *self = context;
@@ -392,26 +370,6 @@ TEST_F(layer, threads_share_a_model)
 		EXPECT_EQ(failed, NULL);
 	}
 	EXPECT_EQ(stats_of(self->model).nr_constants, 1);
-}
-
-TEST_F(layer, any_allocation_may_fail)
-{
-	long failing = 0;
-
-	for (bool reached = true; reached; failing++) {
-		struct weft_model *model = NULL;
-		int err;
-
-		allocations_left = failing;
-		err = make_layer(self->device, NULL, &model) ?:
-							       run_layer(self->device, model, 3, 3);
-		reached = atomic_exchange(&allocations_left, -1) < 0;
-		ASSERT_EQ(err, reached ? -ENOMEM : 0) TH_LOG("%ld: %s", failing, weft_last_error());
-		if (model)
-			ASSERT_EQ(run_layer(self->device, model, 3, 3), 0);
-		weft_model_release(model);
-	}
-	EXPECT_GT(failing, 10);
 }
 
 TEST_F(layer, options_and_job_limits_do_not_change_results)

@@ -1,36 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* How task graphs and channels allocate: nothing in a steady run, and any allocation may fail. */
+#include "allocations.h"
 #include "task_fixture.h"
-
-/* The linker sends the library's allocations through these. */
-void *__real_malloc(size_t size);
-void *__real_calloc(size_t count, size_t size);
-void *__real_reallocarray(void *array, size_t count, size_t size);
-void *__wrap_malloc(size_t size);
-void *__wrap_calloc(size_t count, size_t size);
-void *__wrap_reallocarray(void *array, size_t count, size_t size);
-
-static atomic_int nr_allocations, failing_allocation;
-
-static bool fails(void)
-{
-	return ++nr_allocations == failing_allocation;
-}
-
-void *__wrap_malloc(size_t size)
-{
-	return fails() ? NULL : __real_malloc(size);
-}
-
-void *__wrap_calloc(size_t count, size_t size)
-{
-	return fails() ? NULL : __real_calloc(count, size);
-}
-
-void *__wrap_reallocarray(void *array, size_t count, size_t size)
-{
-	return fails() ? NULL : __real_reallocarray(array, count, size);
-}
 
 /* Every call that may fail is made again, which works only if the failure changed nothing. */
 #define PERSIST(call)                                                                        \

@@ -44,7 +44,7 @@ struct weft_kernel_info {
 	uint64_t bytes; /* read and written */
 	uint32_t index;
 	uint32_t node_index; /* or WEFT_NO_INDEX */
-	uint32_t stream; /* counted from the operation's */
+	uint32_t stream; /* counted from the operation's, except in the events of a run */
 	uint32_t nr_waits;
 	const uint32_t *waits; /* kernels of other streams that must finish first */
 	const struct weft_placement *operands; /* the output, then the inputs */
