@@ -295,12 +295,11 @@ int options_parse(struct options *options, const struct command *command, int ar
 	if (err || options->help)
 		return err;
 	if (command->takes_model && !options->model)
-		return fail(-EINVAL, "no model is named");
+		return fail(-EINVAL, "no %s is named", command->operand ?: "model");
 	if (options->nr_dump_nodes && !options->dump)
 		return fail(-EINVAL, "--dump-node needs --dump");
 	if (options->dot && options->json)
 		return fail(-EINVAL, "--dot and --json cannot go together");
-		return fail(-EINVAL, "no %s is named", command->operand ?: "model");
 	if ((options->nr_shapes || options->nr_dims) && accepts(command, 'r') && !options->random)
 		return fail(-EINVAL, "%s needs --random", options->nr_shapes ? "--shape" : "--dim");
 	return 0;
