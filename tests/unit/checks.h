@@ -12,6 +12,9 @@
 
 #include <weft/device.h>
 
+/* Only with AddressSanitizer. */
+int __lsan_do_recoverable_leak_check(void) __attribute__((weak));
+
 #define EXPECT_ERROR(err, text, call)                                                           \
 	do {                                                                                    \
 		EXPECT_EQ(err, call);                                                           \
@@ -35,6 +38,10 @@ static inline struct weft_device_options chosen(void)
 		.size = sizeof(struct weft_device_options),
 		.name = name && *name ? name : "embedded",
 		.engine = getenv("WEFT_TEST_ENGINE"),
+#ifdef __SANITIZE_THREAD__
+		/* Long jobs rewrite the same bytes, on which several threads would race. */
+		.threads = 1,
+#endif
 	};
 }
 
@@ -53,6 +60,13 @@ static inline struct weft_device_info info_of(struct weft_device *device)
 
 	MUST(weft_device_get_info(device, &info));
 	return info;
+}
+
+/* The harness ends a test with _exit(), which skips the sanitiser's own check. */
+static inline void check_leaks(void)
+{
+	if (__lsan_do_recoverable_leak_check && __lsan_do_recoverable_leak_check())
+		abort();
 }
 
 /* A timeout of -1 ends only with the harness's time limit. */

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* What only the embedded device promises: its threads, and how it allocates. */
 #include <dirent.h>
-#include <kselftest_harness.h>
 #include <signal.h>
 #include <stdatomic.h>
 
-#include <weft/device.h>
-
+#include "checks.h"
 #include "support/encode.h"
 
 /* The linker sends the library's allocations through these. */
@@ -195,6 +193,7 @@ TEST(any_allocation_may_fail)
 	EXPECT_EQ(0, err);
 	EXPECT_LT(10, (int)failing_allocation);
 	encoder_free(&code);
+	check_leaks();
 }
 
 TEST(large_buffers_can_have_huge_pages)

@@ -256,6 +256,7 @@ TEST_F(device, the_last_callback_frees_the_thread_and_its_descriptors)
 	sem_wait(&made);
 	while (count_entries("/proc/self/task") > threads || count_entries("/proc/self/fd") > fds)
 		usleep(1000);
+	check_leaks();
 }
 
 TEST_HARNESS_MAIN

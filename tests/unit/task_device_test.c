@@ -367,9 +367,37 @@ static void register_sum(void)
 	MUST(weft_custom_register(&desc));
 }
 
+/* @out = @x + @x + @x, in two host stages. */
+static struct weft_operation *triple(struct weft_device *device, struct weft_tensor *out,
+				     struct weft_tensor *x)
+{
+	const struct weft_arguments arguments = { sizeof(arguments), &x, 1, &out, 1 };
+	struct weft_value *operands[2], *sum;
+	const struct weft_node_desc node = { sizeof(node), "test::Sum", NULL, operands, 2 };
+	struct weft_operation *operation;
+	struct weft_graph *graph;
+	struct weft_model *model;
+
+	MUST(weft_graph_create(&graph));
+	MUST(weft_graph_add_input(graph, "x", &FLOATS(1), &operands[0]));
+	sum = operands[0];
+	for (int i = 0; i < 2; i++) {
+		operands[1] = sum;
+		MUST(weft_graph_add_node(graph, &node, &sum));
+	}
+	MUST(weft_graph_add_output(graph, "y", sum));
+	MUST(weft_model_create(device, graph, NULL, &model));
+	MUST(weft_operation_create(model, &operation));
+	MUST(weft_operation_setup(operation, &FLOATS(1), 1));
+	MUST(weft_operation_prepare(operation, &arguments));
+	weft_model_release(model);
+	weft_graph_release(graph);
+	return keep_operation(operation);
+}
+
 TEST_F(on, a_task_with_host_stages_runs_on_a_thread_and_can_be_cancelled)
 {
-	struct weft_tensor *one = number(self->device, 1), *two = number(self->device, 0), *t[2];
+	struct weft_tensor *one = number(self->device, 1), *three = number(self->device, 0), *t[2];
 	struct weft_task_graph *graph = new_graph(0);
 	struct weft_operation *operations[2];
 
@@ -378,8 +406,8 @@ TEST_F(on, a_task_with_host_stages_runs_on_a_thread_and_can_be_cancelled)
 	sem_init(&stage.go, 0, 0);
 	stage.blocks = true;
 	add_counters(graph, self->device, t, 2);
-	operations[0] = binary("test::Sum", two, one, one);
-	operations[1] = binary("Add", t[0], two, two);
+	operations[0] = triple(self->device, three, one);
+	operations[1] = binary("Add", t[0], three, three);
 	ASSERT_EQ(0, weft_task_graph_add(graph, TASK("a", operations, 2)));
 	add_edges(graph, "ab");
 	ASSERT_EQ(0, weft_task_graph_freeze(graph));
@@ -389,10 +417,11 @@ TEST_F(on, a_task_with_host_stages_runs_on_a_thread_and_can_be_cancelled)
 	sem_post(&stage.go);
 	EXPECT_EQ(-ECANCELED, status_of(graph, NULL));
 	EXPECT_EQ(0, (int)*floats_of(t[0]));
+	EXPECT_EQ(1, (int)stage.nr_runs);
 
 	stage.blocks = false;
 	EXPECT_EQ(0, run_graph(graph));
-	EXPECT_EQ(5, (int)*floats_of(t[1]));
+	EXPECT_EQ(7, (int)*floats_of(t[1]));
 }
 
 /* A host task that writes its count of runs to, or reads, the first element of an endpoint. */

@@ -58,6 +58,7 @@ static inline void release_all(void)
 {
 	for (size_t i = 0; i < nr_kept; i++)
 		kept[i].release(kept[i].object);
+	memset(kept, 0, sizeof(kept));
 	nr_kept = 0;
 }
 
@@ -74,6 +75,7 @@ FIXTURE_SETUP(on)
 FIXTURE_TEARDOWN(on)
 {
 	release_all();
+	check_leaks();
 }
 
 static inline float *floats_of(struct weft_tensor *tensor)

@@ -106,6 +106,7 @@ TEST(any_allocation_may_fail)
 		release_all();
 	} while (nr_allocations >= failing);
 	EXPECT_LT(20, failing);
+	check_leaks();
 }
 
 TEST_F(on, a_failure_is_reported_even_with_no_memory_for_its_message)

@@ -23,6 +23,7 @@ FIXTURE_SETUP(host)
 FIXTURE_TEARDOWN(host)
 {
 	release_all();
+	check_leaks();
 }
 
 static void freeze(struct weft_task_graph *graph, const char *edges)
@@ -363,6 +364,7 @@ TEST(a_graph_that_is_released_runs_on_and_then_frees_itself)
 	while (count_threads() >= threads)
 		usleep(1000);
 	EXPECT_EQ(1, (int)second.nr_runs);
+	check_leaks();
 }
 
 TEST(one_thread_runs_a_long_chain_and_a_wide_fan)
