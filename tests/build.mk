@@ -4,16 +4,18 @@
 include tests/vm/build.mk
 
 TEST_PYTHON = WEFT_BUILD=$(O) $(PYTHON)
+CONFORMANCE_PROGRAMS = $(CONFORMANCE_TESTS:%=$(O)/tests/%_test)
 TSAN_PROGRAMS = $(TSAN_TESTS:%=$(O)/tsan/tests/%_test)
 
 .PHONY: test test-debug zoo bench
 test:
 	.ci/setup test
-	$(MAKE) $(AGAIN) all hip-amd module selftests-install $(O)/tests/device_test \
+	$(MAKE) $(AGAIN) all hip-amd module selftests-install $(CONFORMANCE_PROGRAMS) \
 		$(HIP_GUEST_TESTS)
 	$(MAKE) $(AGAIN) O=$(O)/asan SANITIZE=address,undefined unit-tests hip-tests
 	$(MAKE) $(AGAIN) O=$(O)/tsan SANITIZE=thread CFLAGS='-O1 -g1' $(TSAN_PROGRAMS)
-	$(TEST_PYTHON) tests/run.py $(UNIT_TESTS:$(O)/%=$(O)/asan/%) --tsan $(TSAN_PROGRAMS)
+	$(TEST_PYTHON) tests/run.py $(UNIT_TESTS:$(O)/%=$(O)/asan/%) --tsan $(TSAN_PROGRAMS) \
+		--conformance $(CONFORMANCE_PROGRAMS)
 
 test-debug:
 	.ci/setup test debug

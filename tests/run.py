@@ -132,7 +132,9 @@ def in_guest(link: str, *arguments: str | Path) -> Suite:
     return tap("tests/vm/run", "--link", link, "--weftd-arg=--threads=1", *arguments)
 
 
-def plain_suites(unit_tests: list[Path], tsan_tests: list[Path]) -> Iterator[tuple[str, Suite]]:
+def plain_suites(
+    unit_tests: list[Path], tsan_tests: list[Path], conformance: list[Path]
+) -> Iterator[tuple[str, Suite]]:
     """The longest come first, so that the cores finish together."""
     yield "pytest", partial(run_pytest, "not guest and not zoo and not debug_kernel")
     yield from selftests()
@@ -140,9 +142,10 @@ def plain_suites(unit_tests: list[Path], tsan_tests: list[Path]) -> Iterator[tup
     for warp in ("32", "64"):
         yield f"the HIP engine, with warps of {warp}", tap("tests/hip/run", warp)
     yield "the HIP engine from the guest", tap("tests/hip/run", "guest")
-    conformance = ["--user", "--", "env", "WEFT_DEVICE=accel0", str(BUILD / "tests/device_test")]
+    script = 'for program; do WEFT_DEVICE=accel0 "$program" || exit; done'
+    command: Command = ["--user", "--", "sh", "-c", script, "sh", *conformance]
     for link in LINKS:
-        yield f"device_test, {link} link", tap("tests/vm/run", "--link", link, *conformance)
+        yield f"conformance, {link} link", tap("tests/vm/run", "--link", link, *command)
         yield f"short soak, {link} link", in_guest(link, SOAK, "--jobs=5000", "--kills=3")
     for program in unit_tests:
         yield program.name, tap(program)
@@ -184,6 +187,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("unit_tests", nargs="*", type=Path, help="the unit test programs")
     parser.add_argument("--tsan", nargs="+", type=Path, default=[], help="those built for TSan")
+    parser.add_argument("--conformance", nargs="+", type=Path, default=[], help="those for guests")
     parser.add_argument("--debug", action="store_true", help="run the debug kernel's tests instead")
     args = parser.parse_args()
 
@@ -196,7 +200,8 @@ def main() -> int:
     if carried and Path(carried).exists():
         total = Tally(**json.loads(Path(carried).read_text()))
 
-    run_all(debug_suites() if args.debug else plain_suites(args.unit_tests, args.tsan), total)
+    plain = plain_suites(args.unit_tests, args.tsan, args.conformance)
+    run_all(debug_suites() if args.debug else plain, total)
 
     if carried:
         Path(carried).write_text(json.dumps(asdict(total)))
