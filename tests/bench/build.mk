@@ -32,7 +32,7 @@ $(O)/bench/guest: $(call objects,tests/bench/guest.c tests/selftests/admin.c tes
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^
 
-$(O)/obj/tests/bench/replay.o: PART_FLAGS += -isystem $(KSELFTEST) -Wno-unused-function
+$(O)/obj/tests/bench/replay.o: PART_FLAGS += -isystem $(KSELFTEST) -Wno-missing-prototypes
 
 $(O)/bench/replay: $(call objects,tests/bench/replay.c tests/unit/support/encode.c) \
 		$(O)/libweft-internal.a

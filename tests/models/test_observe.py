@@ -3,6 +3,7 @@
 
 import json
 import subprocess
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -28,7 +29,7 @@ def branches(tmp_path):
         helper.make_node("Max", ["a", "b"], ["y"], "meet"),
     ]
     shape = (SIZE, SIZE)
-    model = save(make_model(nodes, [value("x", shape)], [value("y", shape)]), tmp_path)
+    model = save(make_model(nodes, [value("x", shape)], ["y"]), tmp_path)
     x = np.random.default_rng(1).random(shape, np.float32)
     return [model, *save_feed({"x": x}, tmp_path)], x
 
@@ -52,7 +53,7 @@ def test_a_trace_has_host_spans_and_kernels_that_nest_on_named_tracks(branches, 
     assert all(e["args"]["device_end_ns"] >= e["args"]["device_start_ns"] > 0 for e in kernels)
     for track in tracks:
         ordered = sorted((e["ts"], e["ts"] + e["dur"]) for e in spans if e["tid"] == track)
-        assert all(a[1] <= b[0] + 1e-3 for a, b in zip(ordered, ordered[1:], strict=False))
+        assert all(a[1] <= b[0] + 1e-3 for a, b in pairwise(ordered))
 
 
 def test_a_trace_that_cannot_be_written_is_an_error(branches, tmp_path):
