@@ -4,7 +4,6 @@
  *
  * The debug kernel's checkers do the rest. Episode i has the seed --seed + i, and logs it first.
  */
-#include <fcntl.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <string.h>
@@ -14,6 +13,7 @@
 
 #include <kselftest.h>
 
+#include "admin.h"
 #include "fuzz.h"
 #include "random.h"
 
@@ -51,18 +51,23 @@ static bool is_unharmed(struct client *bystander, int32_t jobs)
 
 static bool run_episode(uint64_t seed, uint64_t cgroup, struct fuzz_counts *counts)
 {
-	int log = open("/dev/kmsg", O_WRONLY), status;
+	char message[64];
 	pid_t child;
+	int status;
 
-	dprintf(log, "<4>fuzz: seed %" PRIu64 "\n", seed);
-	close(log);
+	snprintf(message, sizeof(message), "<4>fuzz: seed %" PRIu64 "\n", seed);
+	write_file("/dev/kmsg", message);
 	fflush(stdout);
 	child = fork();
 	if (!child) {
 		closefrom(STDERR_FILENO + 1);
 		fuzz_episode(seed, cgroup, counts);
 	}
-	return child > 0 && waitpid(child, &status, 0) == child && !status;
+	if (child < 0 || waitpid(child, &status, 0) < 0)
+		err(EXIT_FAILURE, "run an episode");
+	if (WIFSIGNALED(status))
+		ksft_print_msg("%s\n", strsignal(WTERMSIG(status)));
+	return !status;
 }
 
 /* Returns what went wrong, or NULL. */

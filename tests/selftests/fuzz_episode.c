@@ -82,16 +82,18 @@ static void mutate(struct fuzzer *self)
 static int issue(struct fuzzer *self, unsigned long request, void *args)
 {
 	const int control = BELOW(8) ? -1 : open("/proc/thread-self/fail-nth", O_WRONLY);
-	int err;
+	char nth[8];
+	int result;
 
-	if (control >= 0)
-		dprintf(control, "%u", 1 + BELOW(BELOW(2) ? 4 : 24));
-	err = call(self->fd, request, args);
-	if (control >= 0) {
-		dprintf(control, "0");
-		close(control);
-	}
-	return err;
+	if (control < 0)
+		return call(self->fd, request, args);
+	if (write(control, nth, sprintf(nth, "%u", 1 + BELOW(BELOW(2) ? 4 : 24))) < 0)
+		err(EXIT_FAILURE, "inject a fault");
+	result = call(self->fd, request, args);
+	if (write(control, "0", 1) < 0)
+		err(EXIT_FAILURE, "stop injecting faults");
+	close(control);
+	return result;
 }
 
 static void mutated_call(struct fuzzer *self)
@@ -191,10 +193,19 @@ static void interrupt_this_thread_often(void)
 		err(EXIT_FAILURE, "start a timer");
 }
 
+/* If an injected fault hits the page for a signal's frame, the kernel kills the process. */
+static __attribute__((noinline)) void populate_stack(void)
+{
+	char room[65536];
+
+	explicit_bzero(room, sizeof(room));
+}
+
 static void *take_steps(void *argument)
 {
 	struct fuzzer *self = argument;
 
+	populate_stack();
 	interrupt_this_thread_often();
 	for (int step = 0; step < NR_STEPS; step++) {
 		const uint32_t choice = BELOW(100);

@@ -20,7 +20,7 @@
 
 #define NR_CLIENTS 16
 #define JOBS_PER_DEATH 500 /* on average, between two clients' deaths */
-/* Caches blur these two. A leak of 32 bytes a job, or a page a buffer, is more. */
+/* Caches blur these two. In the full soak, a leak of 32 bytes a job is more than the first. */
 #define SLAB_SLACK_KIB 2048
 #define MEMORY_SLACK_KIB 16384
 
