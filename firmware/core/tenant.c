@@ -185,8 +185,7 @@ void weft_fw_tenant_charge(struct weft_fw *fw, struct weft_fw_tenant *tenant, ui
 	if (weft_list_empty(&tenant->share.link))
 		weft_share_limit_credit(&fw->tenants, &tenant->share,
 					credit(fw, WEFT_FW_PRIORITY_NORMAL));
-	/* With nobody waiting it is the tenant's turn, so debts do not pile up on an idle engine.
-	 */
+	/* With nobody waiting it is the tenant's turn, so no debt piles up on an idle engine. */
 	if (weft_list_empty(&fw->tenants.shares))
 		weft_share_win(&fw->tenants, &tenant->share);
 	charge_tenant(tenant, WEFT_FW_PRIORITY_NORMAL, (int64_t)ns);

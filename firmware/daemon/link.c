@@ -123,8 +123,7 @@ static void try_start(struct weftd_link *link)
 		reset(link, "its memory cannot be mapped");
 		return;
 	}
-	/* Only to save memory: each new buffer is cleared by itself. But it must come before them.
-	 */
+	/* This only saves memory, but it must be over before any new buffer is made. */
 	if (LOAD(driver->flags) & WEFT_LINK_START_FRESH)
 		weftd_heap_discard(link);
 	link->blocked = link->nr_chores;

@@ -36,7 +36,7 @@ static const char usage[] =
 	"  --private-memory SIZE  weftd's own memory for each VM or local tenant (1G)\n"
 	"  --max-vms N            VMs on the socket at once (8)\n"
 	"  --weight N             each VM's share of the engine, from 1 to 10000 (100)\n"
-	"  --max-priority LEVEL   the most that a VM's jobs count for: low, normal or high (normal)\n"
+	"  --max-priority LEVEL   each VM's highest priority: low, normal or high (normal)\n"
 	"\n"
 	"Options:\n"
 	"  --engine NAME          what computes: cpu, or hip for a GPU (cpu)\n"
@@ -197,8 +197,7 @@ static void finish_port(struct weftd_port *port)
 		port->memory = WEFT_LOCAL_MAX_HEAP;
 	port->memory = port->memory / page * page + WEFT_LINK_HEAP_OFFSET;
 	port->max_links = 1;
-	/* This share pays only for requests, and to put those off would delay every local tenant.
-	 */
+	/* This share pays only for requests, and putting those off delays all local tenants. */
 	port->weight = WEFT_LINK_WEIGHT_MAX;
 }
 

@@ -151,8 +151,7 @@ int weftd_sandbox_enter(const struct weftd_options *options, bool has_runtime)
 		warn("cannot run the worker as %s (see --user)", options->user);
 		return -EPERM;
 	}
-	/* A change of user clears the death signal. Tenants' data must reach no core file or
-	 * tracer. */
+	/* A change of user clears the death signal. No core file may hold tenants' data. */
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent || prctl(PR_SET_DUMPABLE, 0))
 		return -ESRCH;
 	err = load_filter(has_runtime);

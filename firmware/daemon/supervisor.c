@@ -181,8 +181,7 @@ static void worker_spoke(struct supervisor *self)
 		quit(self, EXIT_FAILURE);
 }
 
-/* Only a reaped worker is sure not to touch a link's memory again, so only then may another start.
- */
+/* Only a reaped worker is sure not to touch a link again, so only then may another start. */
 static void reap_worker(struct supervisor *self)
 {
 	struct weftd_child *child = &self->child;
@@ -225,9 +224,9 @@ static int add_vm(struct supervisor *self, uint32_t port, int socket)
 		return -ENOMEM;
 	}
 	vm->id = ++self->last_vm ?: ++self->last_vm;
+	err = weftd_vm_open(vm, self->options->ports[port].memory);
 	/* The protocol is one-way, so anything from the client is the end of it. */
-	err = weftd_vm_open(vm, self->options->ports[port].memory) ?:
-								     watch(self, socket, VM, vm->id);
+	err = err ?: watch(self, socket, VM, vm->id);
 	if (err) {
 		peer_destroy(vm);
 		return err;

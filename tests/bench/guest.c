@@ -134,7 +134,8 @@ static void recovery(const char *signal)
 		errx(EXIT_FAILURE, "an endless job succeeded");
 	failed = (now_us() - start) / 1e6;
 	one_job();
-	printf("  %s link, SIG%s: the fence fails after %.2f s (at most 3: %s), and a job runs after %.2f s\n",
+	printf("  %s link, SIG%s: the fence fails after %.2f s (at most 3: %s), "
+	       "and a job runs after %.2f s\n",
 	       getenv("WEFT_LINK"), signal, failed, verdict(failed <= 3), (now_us() - start) / 1e6);
 }
 

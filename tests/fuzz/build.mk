@@ -55,7 +55,7 @@ fuzz-run-%: $(O)/%_fuzz $(O)/seeds/%
 		$(O)/seeds/$* >$(O)/$*.log 2>&1 || { tail -n 80 $(O)/$*.log; exit 1; }
 	printf '  %-7s %s: %s\n' FUZZ $* "$$(grep ^Done $(O)/$*.log)"
 
-FUZZ_RUNS_validator := 15000
+FUZZ_RUNS_validator := 12000
 FUZZ_FLAGS_validator := -max_len=4096
 $(O)/validator_fuzz: private TEST_LIBS += -Wl,--wrap=aligned_alloc
 

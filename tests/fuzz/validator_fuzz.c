@@ -160,7 +160,8 @@ static void run_twice(const struct rig *rig, struct weft_task task, const struct
 	if (!bind_regions(&first, task.code, setting))
 		return;
 	bind_regions(&second, task.code, setting);
-	if (execute(rig, task, &first, setting, 0xff) &&
+	/* Recorded times differ, and commands may read them. */
+	if (execute(rig, task, &first, setting, 0xff) && !task.code->times_slot &&
 	    execute(rig, task, &second, setting, 0x41)) {
 		for (uint32_t i = 0; i < first.nr_regions; i++) {
 			if (!memcmp((void *)first.bindings[i].address,

@@ -137,7 +137,7 @@ static void contest(const struct style *const styles[2], bool one_vm)
 
 void bench_shares(void)
 {
-	printf("  Engine time of two tenants that run matmuls, on %u thread(s); 45 to 55%% is fair\n",
+	printf("  Engine time of two tenants with matmuls, on %u thread(s); 45 to 55%% is fair\n",
 	       engine_threads());
 	printf("  %-8s %-22s %-18s %6s %6s %11s\n", "tenants", "A", "B", "A", "B", "engine busy");
 	for (int one_vm = 0; one_vm < 2; one_vm++)
