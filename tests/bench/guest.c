@@ -93,8 +93,9 @@ static int count_wake_ups(void (*meanwhile)(void))
 
 	write_file(TRACING "tracing_on", "0");
 	close(open(TRACING "trace", O_WRONLY | O_TRUNC));
-	write_file(TRACING "set_event",
-		   "irq:irq_handler_entry,workqueue:workqueue_execute_start,sched:sched_wakeup");
+	write_file(TRACING "events/irq/irq_handler_entry/enable", "1");
+	write_file(TRACING "events/workqueue/workqueue_execute_start/enable", "1");
+	write_file(TRACING "events/sched/sched_wakeup/enable", "1");
 	write_file(TRACING "tracing_on", "1");
 	meanwhile();
 	write_file(TRACING "tracing_on", "0");

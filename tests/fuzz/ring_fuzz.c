@@ -198,9 +198,12 @@ static uint32_t next_word(void)
 
 static void put(const void *bytes, uint32_t size)
 {
-	for (uint32_t i = 0; i < size; i++)
-		control->request_ring[session.tail++ % WEFT_LINK_REQUEST_RING_SIZE] =
-			((const uint8_t *)bytes)[i];
+	uint32_t at = session.tail % WEFT_LINK_REQUEST_RING_SIZE;
+	uint32_t room = WEFT_LINK_REQUEST_RING_SIZE - at, first = size < room ? size : room;
+
+	memcpy(control->request_ring + at, bytes, first);
+	memcpy(control->request_ring, (const char *)bytes + first, size - first);
+	session.tail += size;
 	control->requests.tail = session.tail;
 	session.honest &= ++session.nr_sent < WEFT_LINK_MAX_PENDING;
 }

@@ -57,11 +57,11 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	const struct cpu_variant *variants[ARCH_MAX_VARIANTS];
 
 	nr_variants = arch_variants(variants);
-	for (unsigned int i = 0; i < 2 * nr_variants; i++) {
-		struct rig *rig = &rigs[i / 2][i % 2];
-
-		rig->engine = engine_create(variants[i / 2], i % 2);
-		rig->scratch = newest_scratch;
+	for (unsigned int i = 0; i < nr_variants; i++) {
+		for (int small_caches = 0; small_caches < 2; small_caches++) {
+			rigs[i][small_caches].engine = engine_create(variants[i], small_caches);
+			rigs[i][small_caches].scratch = newest_scratch;
+		}
 	}
 	return 0;
 }
