@@ -55,9 +55,10 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	const struct cpu_variant *variants[ARCH_MAX_VARIANTS];
+	unsigned int count = arch_variants(variants);
 
-	nr_variants = arch_variants(variants);
-	for (unsigned int i = 0; i < nr_variants; i++) {
+	nr_variants = count;
+	for (unsigned int i = 0; i < count; i++) {
 		for (int small_caches = 0; small_caches < 2; small_caches++) {
 			rigs[i][small_caches].engine = engine_create(variants[i], small_caches);
 			rigs[i][small_caches].scratch = newest_scratch;
