@@ -282,7 +282,8 @@ struct drm_weft_buffer_userptr {
  * @flags: none yet
  *
  * It fails with EBUSY while anything could write to the buffer: any mapping, a job with a writable
- * region that has not ended, or an earlier export. So fill, wait, unmap, seal, and then share.
+ * region that has not ended, an earlier export, or a firmware that was given up and is not yet
+ * known to have stopped. So fill, wait, unmap, seal, and then share.
  * Afterwards mmap() and mprotect() with PROT_WRITE, and writable regions, fail with EACCES.
  */
 struct drm_weft_buffer_seal {

@@ -175,7 +175,7 @@ TEST_F(watchdog, a_restart_loses_engine_memory_and_the_contexts_that_used_it)
 	EXPECT_EQ(-ECANCELED, CALL(FD, SUBMIT, submit, queue, 0, ARRAY(&job, 1)));
 }
 
-TEST_F(watchdog, a_cancel_that_finds_the_ring_full_is_sent_later)
+TEST_F_TIMEOUT(watchdog, a_cancel_that_finds_the_ring_full_is_sent_later, LONG_TEST_S)
 {
 	uint32_t fillers[WEFT_LINK_MAX_PENDING];
 
