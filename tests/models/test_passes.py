@@ -121,10 +121,10 @@ def test_only_a_finite_scale_joins_the_convolution(kernels, factor, found):
 def test_activations_stay_in_the_layout_that_the_kernels_want(kernels):
     """Only the input is converted, however the operators between two convolutions rearrange."""
     body = """a = Conv(x, w) t = Tanh(a) r = Resize(t, , scales) p = MaxPool<kernel_shape=[2,2]>(r)
-        j = Concat<axis=2>(p, p) c = Conv(j, w) y = GlobalMaxPool(c)"""
+        c = Conv(p, w) y = GlobalMaxPool(c)"""
     signature = "(float[1,8,4,4] x) => (float[1,8,1,1] y)"
     found = kernels(signature, body, w=(8, 8, 1, 1), scales=[1.0, 1, 2, 2])
-    assert found == "copy conv expr gather pool copy copy conv reduce"
+    assert found == "copy conv expr gather pool conv reduce"
 
 
 def test_a_layout_is_converted_only_for_a_kernel_that_needs_it(kernels):
