@@ -8,13 +8,8 @@
 #include "cli.h"
 
 static const struct command *const commands[] = {
-	&run_command,
-	&bench_command,
-	&inspect_command,
-	&plan_command,
-	&devices_command,
-	&top_command,
-	&tenant_command,
+	&run_command,	  &bench_command, &inspect_command, &plan_command,
+	&devices_command, &top_command,	  &tenant_command,
 };
 
 static void print_help(FILE *file)
