@@ -255,20 +255,24 @@ static void finish_zone(struct weft_solver *solver, struct weft_zone *zone)
 
 /*
  * An item that conflicts with all others can go beneath them in any plan, if moving them by its
- * size keeps them aligned. Without such items, the rest often falls apart.
+ * size keeps them aligned, and if it is too large to lie in a hole that a group's unused members
+ * leave. Without such items, the rest often falls apart.
  */
 static uint32_t lay_base(struct weft_solver *solver, struct weft_keyed *order)
 {
 	uint32_t last_start = 0, first_end = UINT32_MAX, count = 0;
-	uint64_t alignment = 1;
+	uint64_t alignment = 1, hole = 0;
 
 	for (uint32_t i = 0; i < solver->nr_items; i++) {
 		const struct weft_item *item = &solver->items[i];
+		uint64_t top = 0;
 
 		alignment = weft_common_alignment(alignment, item->alignment);
 		for (uint32_t j = 0; j < item->nr_pieces; j++) {
 			last_start = MAX(last_start, *item->pieces[j].after);
 			first_end = MIN(first_end, *item->pieces[j].until);
+			hole = MAX(hole, item->pieces[j].shift - top);
+			top = item->pieces[j].shift + item->pieces[j].size;
 		}
 	}
 	for (uint32_t i = 0; i < solver->nr_items; i++) {
@@ -276,7 +280,8 @@ static uint32_t lay_base(struct weft_solver *solver, struct weft_keyed *order)
 
 		order[i] = (struct weft_keyed){ item->lower + 1, i };
 		if (!is_plain(solver, item) || *item->pieces->after >= first_end ||
-		    *item->pieces->until <= last_start || item->size % alignment)
+		    *item->pieces->until <= last_start || item->size % alignment ||
+		    item->size <= hole)
 			continue;
 		order[i].key = 0;
 		item->offset = solver->base;

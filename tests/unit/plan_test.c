@@ -377,6 +377,16 @@ TEST_F(plan, members_of_a_group_keep_their_own_lifetimes)
 	EXPECT_EQ(weft_plan_offsets(self->plan)[early], 100);
 }
 
+TEST_F(plan, the_place_of_an_unused_member_is_free)
+{
+	uint32_t members[] = { ADD(5, 0, 4), ADD(10, 0, 0), ADD(5, 0, 4) }, other = ADD(10, 0, 4);
+
+	ASSERT_EQ(weft_plan_add_group(self->plan, members, 3), 0);
+	EXPECT_EQ(SOLVE(.capacity = 20).proven_bound, 20);
+	EXPECT_EQ(SOLVE(0).arena_size, 20);
+	EXPECT_EQ(weft_plan_offsets(self->plan)[other], 5);
+}
+
 TEST_F(plan, a_capacity_above_the_lower_bound_can_be_proven_too_small)
 {
 	/* No more than 4 bytes are ever alive, but no arrangement of them fits in 4. */
