@@ -199,6 +199,11 @@ static int plan(const struct options *options)
 		print_message("shapes and streams are for a model, not a CSV file");
 		return EXIT_USAGE;
 	}
+	if (!is_csv(options->model) && options->has_time_limit) {
+		print_message("--time-limit is for a CSV file, such as the one that -o writes; "
+			      "a model gets the plan that a run uses");
+		return EXIT_USAGE;
+	}
 	err = (is_csv(options->model) ? chart_from_csv : chart_from_model)(&chart, options);
 	if (!err && options->json)
 		err = json_print(json_report(&chart, options->capacity));

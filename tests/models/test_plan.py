@@ -11,7 +11,7 @@ import pytest
 from onnx.helper import make_node
 
 from harness import weft
-from tiny import make_model, save, value
+from tiny import assert_refused, make_model, save, value
 
 PLAIN = "id,lower,upper,size\nb1,0,3,4\nb2,3,9,4\nb3,0,9,4\nb4,9,21,4\nb5,0,21,4\n"
 # No more than 4 bytes are ever alive, but it needs 5.
@@ -203,6 +203,10 @@ def test_a_model_is_reported_written_and_drawn(model, tmp_path):
     assert [row["id"] for row in read_plan(out)] == ["'=<a>#0", "b#1", "c#2", "d#3"]
     assert ET.parse(svg).find(".//{*}title").text.startswith("=<a>#0: 256 bytes")
     assert json.loads(weft("plan", out, "--json").stdout)["lower_bound_bytes"] == 3 * 256
+
+
+def test_a_time_limit_is_refused_for_a_model(model):
+    assert_refused(weft("plan", model, "--time-limit", 1), "is for a CSV file", status=2)
 
 
 def test_a_capacity_costs_a_model_its_streams_and_then_fails(model):
