@@ -258,8 +258,10 @@ int weft_graph_add_constant(struct weft_graph *graph, const struct weft_type *ty
 		err = weft_type_bytes(type, &bytes);
 	if (err)
 		return err;
-	if (flags & ~WEFT_CONSTANT_BORROW)
+	if (flags & ~(WEFT_CONSTANT_BORROW | WEFT_CONSTANT_MAPPED))
 		return weft_fail(-EINVAL, "unknown flags %#x for a constant", flags);
+	if (flags == WEFT_CONSTANT_MAPPED)
+		return weft_fail(-EINVAL, "a mapped constant must also be borrowed");
 	if (bytes && !data)
 		return weft_fail(-EINVAL, "a constant needs data");
 
@@ -269,6 +271,7 @@ int weft_graph_add_constant(struct weft_graph *graph, const struct weft_type *ty
 	if (!data || !new)
 		return weft_no_memory();
 	*new = (struct weft_value){ graph, graph->nr_values++, true, *type, data };
+	new->mapped = flags & WEFT_CONSTANT_MAPPED;
 	*value = new;
 	return 0;
 }

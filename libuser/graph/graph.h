@@ -25,6 +25,7 @@ struct weft_value {
 	const struct weft_node *producer;
 	uint32_t input; /* 1 + its position, if it is an input */
 	uint32_t needed_until; /* 1 + the index of its last reader; UINT32_MAX for an output */
+	bool mapped; /* see WEFT_CONSTANT_MAPPED */
 };
 
 struct weft_node {

@@ -31,7 +31,7 @@
 
 enum weft_prim_kind {
 	WEFT_PRIM_INPUT, /* p.input, its cell */
-	WEFT_PRIM_DATA, /* a constant of the graph, told from others by p.address */
+	WEFT_PRIM_DATA, /* a constant of the graph, told from others by p.data */
 	WEFT_PRIM_KNOWN, /* a small integer or bool tensor whose elements are syms */
 
 	WEFT_PRIM_RESHAPE,
@@ -89,7 +89,10 @@ enum weft_weights {
 union weft_params {
 	uint32_t words[20];
 	uint32_t input;
-	uint64_t address;
+	struct {
+		uint64_t address;
+		uint64_t mapped; /* see WEFT_CONSTANT_MAPPED */
+	} data;
 	uint32_t axis;
 	uint32_t perm[WEFT_MAX_RANK];
 	struct {

@@ -99,7 +99,8 @@ static struct weft_prim *lower_constant(struct weft_ir *ir, const struct weft_va
 	if (weft_sym_is(weft_shape_product(ir, &key.shape, 0, type->rank), 1))
 		return weft_prim_fill(ir, key.dtype, &key.shape,
 				      weft_element_bits(key.dtype, key.data, 0));
-	key.p.address = (uintptr_t)value->data;
+	key.p.data.address = (uintptr_t)value->data;
+	key.p.data.mapped = value->mapped;
 	return weft_prim_make(ir, &key);
 }
 

@@ -177,6 +177,12 @@ static bool is_external(const Onnx__Tensor *tensor)
 	return tensor->data_location == ONNX__TENSOR__LOCATION__EXTERNAL;
 }
 
+/* Bools are copied, to make them 0 or 1. */
+static bool stays_in_file(const Onnx__Tensor *tensor)
+{
+	return is_external(tensor) && tensor->data_type != WEFT_BOOL;
+}
+
 int weft_onnx_tensor_data(struct import *import, Onnx__Tensor *tensor, struct weft_type *type,
 			  const void **data)
 {
@@ -188,7 +194,7 @@ int weft_onnx_tensor_data(struct import *import, Onnx__Tensor *tensor, struct we
 		return err;
 	if (is_external(tensor)) {
 		err = weft_onnx_external_data(import, tensor, bytes, data);
-		if (err || type->dtype != WEFT_BOOL)
+		if (err || stays_in_file(tensor))
 			return err;
 		owned = malloc(bytes + 1);
 		if (owned)
@@ -202,6 +208,7 @@ int weft_onnx_tensor_data(struct import *import, Onnx__Tensor *tensor, struct we
 
 int weft_onnx_add_constant(struct import *import, struct constant *constant)
 {
+	uint32_t flags = WEFT_CONSTANT_BORROW;
 	struct weft_type type;
 	const void *data;
 	int err;
@@ -214,9 +221,11 @@ int weft_onnx_add_constant(struct import *import, struct constant *constant)
 		err = weft_onnx_tensor_data(import, constant->dense, &type, &data);
 	else
 		err = fail(-EINVAL, "it has no tensor");
-	return err ? err :
-		     weft_graph_add_constant(import->graph, &type, data, WEFT_CONSTANT_BORROW,
-					     &constant->value);
+	if (err)
+		return err;
+	if (!constant->sparse && stays_in_file(constant->dense))
+		flags |= WEFT_CONSTANT_MAPPED;
+	return weft_graph_add_constant(import->graph, &type, data, flags, &constant->value);
 }
 
 static int read_tensor(const char *path, struct weft_type *type, void **data)

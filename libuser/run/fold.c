@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Computing constants on the device, a few at a time, so that loading needs little extra memory. */
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 #include "run/constants.h"
 #include "run/replay.h"
@@ -44,6 +47,20 @@ static int reserve(struct folder *folder, uint32_t slot, uint64_t size, uint32_t
 	return weft_buffer_create(folder->device, size, flags, &region->buffer);
 }
 
+/* Dropping a file's pages as they are read keeps the weights from being resident twice. */
+static void copy_data(char *to, const struct weft_prim *prim, uint64_t size)
+{
+	for (uint64_t done = 0; done < size; done += BATCH_BYTES) {
+		const char *from = (const char *)prim->data + done;
+		size_t length = MIN(size - done, BATCH_BYTES);
+		size_t lead = (uintptr_t)from % (size_t)getpagesize();
+
+		memcpy(to + done, from, length);
+		if (prim->p.data.mapped)
+			madvise((void *)(from - lead), lead + length, MADV_DONTNEED);
+	}
+}
+
 /* Gives the graph's own data homes in the staging buffer, and copies it to @memory if given. */
 static uint64_t stage(struct weft_ir *ir, char *memory)
 {
@@ -58,7 +75,7 @@ static uint64_t stage(struct weft_ir *ir, char *memory)
 			continue;
 		prim->home = (struct weft_home){ total, STAGING_SLOT, .shared = true };
 		if (memory)
-			memcpy(memory + total, prim->data, size);
+			copy_data(memory + total, prim, size);
 		total += weft_align_up(size, ALIGNMENT);
 	}
 	return total;
@@ -133,8 +150,8 @@ int weft_fold(struct weft_device *device, struct weft_ir *ir, struct weft_prim *
 
 			/* A table of embeddings can take gigabytes, and needs no job or staging. */
 			if (memory && prims[next]->kind == WEFT_PRIM_DATA) {
-				memcpy((char *)memory + home.offset, prims[next]->data,
-				       places[next].size);
+				copy_data((char *)memory + home.offset, prims[next],
+					  places[next].size);
 				prims[next]->home = home;
 				continue;
 			}

@@ -6,6 +6,7 @@ import os
 import random
 import struct
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,6 +14,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 
+from binding import Session
 from harness import run_weft, weft
 from tiny import assert_refused, make_model, save, value
 
@@ -394,6 +396,24 @@ def test_external_data_unaligned_and_in_a_subfolder(tmp_path, location):
     (tmp_path / "sub/w..bin").write_bytes(b"\1" + W.tobytes() + b"\2")
     (tmp_path / "link").symlink_to("sub/w..bin")
     assert_gives(save(external_model(location, offset=1), tmp_path), X + W)
+
+
+@pytest.mark.parametrize("op", ["Add", "MatMul"])
+def test_external_data_is_resident_once_and_can_be_read_again(tmp_path, op):
+    """Add copies its weights as they are, and MatMul packs them. Another rank compiles again."""
+    weights = np.random.default_rng(0).integers(-9, 9, (1100, 1100)).astype("f4")
+    (tmp_path / "data").write_bytes(b"\1" + weights.tobytes())
+    model = external_model("data", offset=1)
+    model.graph.initializer[0].dims[:] = weights.shape
+    model.graph.node[0].op_type = op
+    model.graph.input[0].CopyFrom(value("x", None))
+    with Session(save(model, tmp_path), 1) as session:
+        for shape in (1, 1100), (1100,):
+            x = np.ones(shape, "f4")
+            (got,) = session.run({"x": x})
+            np.testing.assert_array_equal(got, x + weights if op == "Add" else x @ weights)
+            mapping = Path("/proc/self/smaps").read_text().split(str(tmp_path / "data"))[1]
+            assert int(mapping.split("Rss:")[1].split()[0]) * 1024 < weights.nbytes / 2
 
 
 @pytest.mark.parametrize("rows", [3, pytest.param((1 << 19) + 1, marks=pytest.mark.zoo)])

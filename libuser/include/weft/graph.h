@@ -50,6 +50,8 @@ int weft_graph_name_axis(struct weft_graph *graph, size_t input, size_t axis, co
 
 /* Do not copy: the data stays valid and unchanged while the graph lives. See weft_graph_keep(). */
 #define WEFT_CONSTANT_BORROW (1u << 0)
+/* With that: it lies in a read-only mapping of a file, whose pages may be dropped once read. */
+#define WEFT_CONSTANT_MAPPED (1u << 1)
 
 /* Adds a constant. @data need not be aligned. */
 int weft_graph_add_constant(struct weft_graph *graph, const struct weft_type *type,
