@@ -61,10 +61,19 @@ static void weft_recovery_work(struct work_struct *work)
 	weft_coredump_publish(wdev);
 }
 
+/* A PCI device that has been pulled out reads as ones or zeros, before the driver is told. */
+static bool weft_recovery_link_vanished(struct weft_device *wdev)
+{
+	return !weft_device_is_local(wdev) &&
+	       READ_ONCE(wdev->ring.link->control->firmware.magic) != WEFT_LINK_MAGIC;
+}
+
 static void weft_recovery_begin(struct weft_device *wdev, const char *reason)
 {
+	u32 code = weft_recovery_link_vanished(wdev) ? WEFT_FAULT_UNPLUGGED : WEFT_FAULT_WATCHDOG;
+
 	weft_coredump_capture(wdev, reason);
-	weft_recovery_signal(wdev, WEFT_STATE_RECOVERING, WEFT_FAULT_WATCHDOG);
+	weft_recovery_signal(wdev, WEFT_STATE_RECOVERING, code);
 	queue_work(system_unbound_wq, &wdev->recovery_work);
 	drm_err_ratelimited(&wdev->drm, "firmware generation %u %s\n", wdev->ring.generation,
 			    reason);
@@ -92,7 +101,7 @@ void weft_recovery_follow(struct weft_device *wdev, u32 generation)
 
 	if (wdev->state == WEFT_STATE_READY)
 		weft_recovery_begin(wdev, "has ended");
-	if (!generation || (link->ops->revoke && !wdev->quiet))
+	if (!generation || weft_recovery_link_vanished(wdev) || (link->ops->revoke && !wdev->quiet))
 		return;
 
 	weft_recovery_reuse(wdev);
