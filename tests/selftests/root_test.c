@@ -84,6 +84,7 @@ TEST_F(root, memory_is_in_doubt_until_a_stopped_firmware_is_revoked_or_back)
 	}
 	EXPECT_EQ(0, CALL(FD, WAIT_RESET, wait_reset, INT64_MAX));
 	EXPECT_EQ(0, CALL(FD, BUFFER_SEAL, buffer_seal, handle));
+	host("CONT", 0, 0);
 	ASSERT_TRUE(EVENTUALLY(device_info(FD).state == DRM_WEFT_STATE_READY));
 }
 

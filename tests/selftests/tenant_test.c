@@ -343,12 +343,13 @@ TEST_F_TIMEOUT(tenant, gets_engine_time_by_weight, LONG_TEST_S)
 
 TEST_F(tenant, cannot_keep_another_off_the_ring)
 {
-	struct drm_weft_job jobs[DRM_WEFT_MAX_BATCH];
+	struct drm_weft_job jobs[40];
 
 	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++)
 		jobs[i] = job_of(CLIENT, CLIENT->endless);
-	for (int i = 0; i < 5; i++)
-		submit(FD, queue_create(FD, CLIENT->context), jobs, DRM_WEFT_MAX_BATCH);
+	/* The more queues share the engine, the longer it is until any job times out. */
+	for (int i = 0; i < 32; i++)
+		submit(FD, queue_create(FD, CLIENT->context), jobs, ARRAY_SIZE(jobs));
 	EXPECT_EQ(WEFT_FAULT_NONE, run_one(&self->stranger, self->stranger.increment));
 	EXPECT_EQ(WEFT_FAULT_NONE, run_one(&self->sibling, self->sibling.increment));
 	EXPECT_EQ(0, fdinfo_value(FD, "weft-jobs-done:"));
