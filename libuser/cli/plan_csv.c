@@ -32,7 +32,7 @@ struct reader {
 	struct chart *chart;
 	int err;
 	size_t line;
-	bool has_header;
+	bool has_header, has_delimiter;
 	uint8_t columns[MAX_COLUMNS];
 	/* The row in hand. */
 	struct chart_row row;
@@ -104,7 +104,7 @@ static void on_field(void *text, size_t length, void *context)
 	struct reader *reader = context;
 	size_t field = reader->nr_fields++;
 
-	if (reader->err || !length)
+	if (reader->err || !length || strspn(text, " \t") == length)
 		return;
 	reader->has_text = true;
 	if (field >= MAX_COLUMNS)
@@ -148,12 +148,12 @@ static void on_row(int terminator, void *context)
 	memset(reader->filled, 0, sizeof(reader->filled));
 	reader->nr_fields = 0;
 	reader->has_text = false;
+	reader->has_delimiter = reader->has_header;
 }
 
-/* Byte by byte, since libcsv does not count lines. The first delimiter met is the file's. */
+/* Byte by byte, since libcsv does not count lines. The header's first delimiter is the file's. */
 static int parse(struct reader *reader, struct csv_parser *parser, FILE *file)
 {
-	bool has_delimiter = false;
 	size_t position = 0;
 
 	for (int c, previous = 0; (c = getc_unlocked(file)) != EOF; previous = c) {
@@ -165,9 +165,9 @@ static int parse(struct reader *reader, struct csv_parser *parser, FILE *file)
 		reader->line += previous == '\n' || (previous == '\r' && c != '\n');
 		if (!c)
 			return fail(-EINVAL, "it has a zero byte; save the file as UTF-8 CSV");
-		if (!has_delimiter && strchr(DELIMITERS, c)) {
+		if (!reader->has_delimiter && strchr(DELIMITERS, c)) {
 			csv_set_delim(parser, (unsigned char)c);
-			has_delimiter = true;
+			reader->has_delimiter = true;
 		}
 		if (csv_parse(parser, &byte, 1, on_field, on_row, reader) != 1)
 			return csv_error(parser) == CSV_EPARSE ?

@@ -83,6 +83,7 @@ def test_alignments_are_kept(plan, tmp_path):
         PLAIN.replace(",", " , "),
         PLAIN.replace("\n", ",,\n"),
         PLAIN.rstrip(),
+        "\t\n" + PLAIN.replace("\n", "\n \t \n"),
         PLAIN.replace("id,lower,upper,size", "ID,Lower,UPPER,Size"),
         "\n,,,\n" + PLAIN.replace("\n", '\n\n"",,,\n'),
         "\ufeff"
