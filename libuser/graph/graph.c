@@ -271,7 +271,8 @@ int weft_graph_add_constant(struct weft_graph *graph, const struct weft_type *ty
 	if (!data || !new)
 		return weft_no_memory();
 	*new = (struct weft_value){ graph, graph->nr_values++, true, *type, data };
-	new->mapped = flags & WEFT_CONSTANT_MAPPED;
+	if (flags & WEFT_CONSTANT_MAPPED)
+		new->mapped = true;
 	*value = new;
 	return 0;
 }
