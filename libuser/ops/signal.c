@@ -6,7 +6,8 @@
 
 /* A transform up to this length is one product, and a longer one is split if it has a factor. */
 #define MAX_DIRECT 32
-#define MAX_PRIME 8192
+/* One product for a longer prime would need too large a table. */
+#define MAX_DIRECT_PRIME 512
 
 struct pair {
 	struct weft_prim *real;
@@ -25,6 +26,16 @@ static struct pair product(struct weft_prim *(*op)(struct weft_prim *, struct we
 	return result;
 }
 
+/* exp(sign * 2 pi i * @steps / period), from float64 to the type of @like. */
+static struct pair on_circle(const struct weft_prim *like, struct weft_prim *steps, int64_t period,
+			     int sign)
+{
+	struct weft_prim *angle = times(steps, sign * 2 * M_PI / (double)period);
+
+	return (struct pair){ weft_prim_cast(weft_prim_unary(WEFT_EXPR_COS, angle), like->dtype),
+			      weft_prim_cast(weft_prim_unary(WEFT_EXPR_SIN, angle), like->dtype) };
+}
+
 /* exp(sign * 2 pi i * row * column / period), as [rows, columns]. */
 static struct pair roots(const struct weft_prim *like, int64_t rows, int64_t columns,
 			 int64_t period, int sign)
@@ -34,10 +45,7 @@ static struct pair roots(const struct weft_prim *like, int64_t rows, int64_t col
 	struct weft_prim *column = weft_ramp(ir, weft_ir_int(ir, columns), 1, 2);
 
 	angle = multiply(weft_prim_cast(row, WEFT_FLOAT64), weft_prim_cast(column, WEFT_FLOAT64));
-	angle = weft_prim_with(WEFT_EXPR_REM, angle, (double)period);
-	angle = times(angle, sign * 2 * M_PI / (double)period);
-	return (struct pair){ weft_prim_cast(weft_prim_unary(WEFT_EXPR_COS, angle), like->dtype),
-			      weft_prim_cast(weft_prim_unary(WEFT_EXPR_SIN, angle), like->dtype) };
+	return on_circle(like, weft_prim_with(WEFT_EXPR_REM, angle, (double)period), period, sign);
 }
 
 /* @x as [n, @rows, @columns], with those two axes then swapped if @swap, and with n merged in. */
@@ -55,6 +63,49 @@ static struct pair regroup(struct pair x, struct weft_sym *n, int64_t rows, int6
 	return x;
 }
 
+/* exp(sign * pi i * k * k / length), for each k of @index. */
+static struct pair chirp(const struct weft_prim *like, struct weft_prim *index, int64_t length,
+			 int sign)
+{
+	struct weft_prim *steps = multiply(index, index);
+
+	steps = weft_prim_with(WEFT_EXPR_REM, steps, 2.0 * (double)length);
+	return on_circle(like, weft_prim_cast(steps, WEFT_FLOAT64), 2 * length, sign);
+}
+
+static struct pair with_length(struct pair x, struct weft_sym *length)
+{
+	struct weft_sym *zero = weft_ir_int(x.real->ir, 0);
+
+	return (struct pair){ weft_crop_or_pad(x.real, 2, zero, length, 0),
+			      weft_crop_or_pad(x.imaginary, 2, zero, length, 0) };
+}
+
+static struct pair transform(struct pair x, int sign);
+
+/* Bluestein's form: a convolution with a chirp, by transforms whose length is a power of two. */
+static struct pair transform_prime(struct pair x, int sign)
+{
+	struct weft_ir *ir = x.real->ir;
+	struct weft_sym *length = x.real->shape.dims[2], *padded;
+	struct pair twist = chirp(x.real, weft_ramp(ir, length, 2, 3), length->hint, sign), filter;
+	struct weft_prim *distance;
+	int64_t size = 1;
+
+	while (size < 2 * length->hint - 1)
+		size *= 2;
+	padded = weft_ir_int(ir, size);
+	distance = weft_ramp(ir, padded, 2, 3);
+	distance = minimum(distance, plus(negate(distance), (double)size));
+	filter = transform(chirp(x.real, distance, length->hint, -sign), -1);
+	filter = (struct pair){ over(filter.real, (double)size),
+				over(filter.imaginary, (double)size) };
+
+	x = transform(with_length(product(multiply, x, twist), padded), -1);
+	x = transform(product(multiply, x, filter), 1);
+	return product(multiply, with_length(x, length), twist);
+}
+
 /* The transform of the last axis of @x, which has three, by Cooley and Tukey's splitting. */
 static struct pair transform(struct pair x, int sign)
 {
@@ -65,9 +116,8 @@ static struct pair transform(struct pair x, int sign)
 
 	while (rows > 1 && length % rows)
 		rows--;
-	if (length > MAX_PRIME && rows == 1)
-		weft_ir_fail(ir, -ENOTSUP, "the length has a prime factor above %d, %lld",
-			     MAX_PRIME, (long long)length);
+	if (length > MAX_DIRECT_PRIME && rows == 1)
+		return transform_prime(x, sign);
 	if (length <= MAX_DIRECT || rows == 1)
 		return product(weft_matrix_product, x, roots(x.real, length, length, length, sign));
 

@@ -142,6 +142,15 @@ def test_long_transforms(length):
     assert_close(run_weft(one_node("DFT", x), {"x": x}), [expected], 1e-6)
 
 
+@pytest.mark.parametrize("inverse", [0, 1])
+@pytest.mark.parametrize(("length", "parts"), [(521, 1), (6 * 1031, 2), (100003, 2)])
+def test_dft_of_a_length_with_a_large_prime_factor(length, parts, inverse):
+    x = noise(2, length, parts)
+    y = (np.fft.ifft if inverse else np.fft.fft)(x @ np.array([1, 1j])[:parts])
+    expected = np.stack([y.real, y.imag], -1).astype("f4")
+    assert_close(run_weft(one_node("DFT", x, inverse=inverse), {"x": x}), [expected], 1e-6)
+
+
 def test_det_pivots_and_survives_a_singular_matrix():
     x = noise(4, 5, 5)
     x[0, 0, 0], x[1, :, 2], x[2, :4, 0] = 0, 0, 0
