@@ -104,27 +104,29 @@ static struct weft_prim *lower_constant(struct weft_ir *ir, const struct weft_va
 	return weft_prim_make(ir, &key);
 }
 
-/* Whether an earlier segment left @value out, for being repeatable. */
-static bool must_repeat(const struct weft_lowering *lowering, const struct weft_value *value)
+static bool needs_lowering(const struct weft_level *level, const struct weft_value *value)
 {
-	return value && value->producer && !find(lowering->level, value) &&
-	       lowering->feed->types[weft_value_cell(value)].dtype == WEFT_ANY_DTYPE;
+	return value && value->producer && !find(level, value);
 }
 
 static void lower_node(struct weft_lowering *lowering, const struct weft_node *node);
 
-/* On a stack of our own, since a chain of constants may be far deeper than a thread's. */
-static void repeat(struct weft_lowering *lowering, const struct weft_node *node)
+/*
+ * Lowers @value again from the constants up, also past those that have a cell, so that it folds as
+ * it first did. On a stack of our own, since a chain may be far deeper than a thread's.
+ */
+static const struct binding *repeat(struct weft_lowering *lowering, const struct weft_value *value)
 {
 	struct step {
 		struct step *outer;
 		const struct weft_node *node;
 		uint32_t next_input;
-	} first = { NULL, node }, *step = &first;
+	} first = { NULL, value->producer };
+	struct step *step = needs_lowering(&lowering->repeated, value) ? &first : NULL;
 	struct weft_ir *ir = lowering->ir;
 	const struct weft_origin *origin = ir->origin;
 
-	lowering->repeating = true;
+	lowering->level = &lowering->repeated;
 	while (step) {
 		const struct weft_value *input;
 
@@ -134,25 +136,30 @@ static void repeat(struct weft_lowering *lowering, const struct weft_node *node)
 			continue;
 		}
 		input = step->node->inputs[step->next_input++];
-		if (must_repeat(lowering, input))
+		if (needs_lowering(&lowering->repeated, input))
 			step = weft_scope_copy(&ir->scope, &(struct step){ step, input->producer },
 					       1, sizeof(*step));
 	}
-	lowering->repeating = false;
+	lowering->level = &lowering->top;
 	weft_ir_blame(ir, origin);
+	return find(&lowering->repeated, value);
 }
 
 static struct binding *binding_of(struct weft_lowering *lowering, const struct weft_value *value)
 {
-	struct binding *found, new = { value, .repeatable = value->constant };
+	struct binding *found = find(lowering->level, value);
+	struct binding new = { value, .repeatable = value->constant };
+	uint32_t cell = weft_value_cell(value);
 
-	if (must_repeat(lowering, value))
-		repeat(lowering, value->producer);
-	found = find(lowering->level, value);
 	if (found)
 		return found;
-	new.prim = value->constant ? lower_constant(lowering->ir, value) :
-				     weft_lowering_input(lowering, weft_value_cell(value));
+	if (value->constant)
+		new.prim = lower_constant(lowering->ir, value);
+	/* An earlier segment left it out, for being repeatable. */
+	else if (value->producer && lowering->feed->types[cell].dtype == WEFT_ANY_DTYPE)
+		new = *repeat(lowering, value);
+	else
+		new.prim = weft_lowering_input(lowering, cell);
 	return bind(lowering->ir, lowering->level, &new);
 }
 
@@ -257,7 +264,7 @@ void weft_lowering_cut(struct weft_lowering *lowering, uint32_t progress)
 {
 	struct weft_ir *ir = lowering->ir;
 
-	if (lowering->repeating)
+	if (lowering->level == &lowering->repeated)
 		weft_ir_fail(ir, -ENOTSUP, "the values that decide its shape cannot be had");
 	ir->end = (struct weft_position){ lowering->node->index, progress };
 	/* A nested graph that cannot be lowered whole is run by itself. */
@@ -294,10 +301,16 @@ static void add_output(struct weft_ir *ir, struct weft_prim *prim, uint32_t cell
 static void hand_over(struct weft_lowering *lowering, const struct weft_value *value)
 {
 	const struct weft_node *producer = value->producer;
+	uint32_t cell = weft_value_cell(value);
+	struct weft_prim *prim;
 
-	if (value->constant || (producer && (producer->index >= lowering->ir->start.node ||
-					     !lowering->feed->types[weft_value_cell(value)].dtype)))
-		add_output(lowering->ir, binding_of(lowering, value)->prim, weft_value_cell(value));
+	if (!value->constant && !producer)
+		return;
+	/* A filled cell becomes an input, since a run that comes another way may leave it empty. */
+	prim = binding_of(lowering, value)->prim;
+	if (!producer || producer->index >= lowering->ir->start.node ||
+	    lowering->feed->types[cell].dtype == WEFT_ANY_DTYPE)
+		add_output(lowering->ir, prim, cell);
 }
 
 static void end_early(struct weft_lowering *lowering)

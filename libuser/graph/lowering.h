@@ -15,8 +15,8 @@ struct weft_lowering {
 	struct weft_ir *ir;
 	const struct weft_feed *feed;
 	struct weft_level top, *level;
+	struct weft_level repeated; /* nodes of earlier segments, lowered again from constants */
 	const struct weft_node *node; /* of the top level, that is being lowered */
-	bool repeating; /* a node that an earlier segment lowered */
 	struct weft_prim *measured[2];
 	jmp_buf cut;
 };
