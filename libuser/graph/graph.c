@@ -246,6 +246,25 @@ int weft_graph_add_output(struct weft_graph *graph, const char *name, struct wef
 				       &(struct change){ graph, name, .value = value });
 }
 
+int weft_graph_hint_output(struct weft_graph *graph, size_t output, const struct weft_type *type)
+{
+	struct weft_type hint = *type;
+	uint64_t bytes;
+	int err;
+
+	if (output >= graph->outputs.count)
+		return weft_fail(-EINVAL, "the graph has no output %zu", output);
+	if (hint.rank == WEFT_DYNAMIC)
+		hint.rank = 0;
+	for (int i = 0; i < hint.rank && i < WEFT_MAX_RANK; i++)
+		if (hint.dims[i] == WEFT_DYNAMIC)
+			hint.dims[i] = 0;
+	err = check_open(graph) ?: weft_type_bytes(&hint, &bytes);
+	if (!err)
+		graph->outputs.items[output].hint = hint;
+	return err;
+}
+
 int weft_graph_add_constant(struct weft_graph *graph, const struct weft_type *type,
 			    const void *data, uint32_t flags, struct weft_value **value)
 {

@@ -50,6 +50,7 @@ struct weft_port {
 	const char *label;
 	struct weft_value *value;
 	const char *axis_names[WEFT_MAX_RANK];
+	struct weft_type hint; /* of an output; WEFT_ANY_DTYPE for none */
 };
 
 struct weft_ports {

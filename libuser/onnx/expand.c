@@ -105,10 +105,14 @@ static int add_subgraph_outputs(struct import *import, struct frame *frame)
 	for (size_t i = 0; !err && i < body->nr_outputs; i++) {
 		const struct symbol *symbol = body->outputs[i];
 		struct weft_value *value;
+		struct weft_type type;
 
 		err = weft_onnx_value(import, frame, symbol, &value);
 		if (!err)
 			err = weft_graph_add_output(frame->graph, symbol->name, value);
+		/* A type that is missing or makes no sense is only a hint the less. */
+		if (!err && !weft_onnx_declared_type(body->proto->output[i], &type))
+			weft_graph_hint_output(frame->graph, i, &type);
 	}
 	return weft_onnx_locate_error(body, err);
 }

@@ -230,8 +230,8 @@ static int stack(struct iteration *it, uint32_t output)
 	return 0;
 }
 
-/* With no turns, the types of the series are those that a first turn, now begun, would give. */
-static int imagine_turn(struct iteration *it)
+/* Gives the series the types that a first turn, now begun, would give. */
+static int infer_series(struct iteration *it)
 {
 	struct weft_frame *body = it->body;
 	const struct weft_ir *ir;
@@ -248,11 +248,27 @@ static int imagine_turn(struct iteration *it)
 	if (!ir->last)
 		err = node_fail(
 			it->node, -ENOTSUP, "%s",
-			"it makes no turn, and only a turn can tell the types of its outputs");
+			"it makes no turn, and its body does not declare the types of its outputs");
 	for (uint32_t i = it->nr_states; !err && i < it->node->nr_outputs; i++)
 		it->series[i].type = setup->types[ir->nr_inputs + it->first_output + i];
 	weft_setup_release(setup);
 	return err;
+}
+
+/* With no turns. Data may decide the types, or the body may not fit what it is never run on. */
+static int imagine_turn(struct iteration *it)
+{
+	const struct weft_port *outputs = it->body->graph->outputs.items + it->first_output;
+	int err = infer_series(it);
+
+	if (!err || err == -ENOMEM)
+		return err;
+	for (uint32_t i = it->nr_states; i < it->node->nr_outputs; i++) {
+		if (outputs[i].hint.dtype == WEFT_ANY_DTYPE)
+			return err;
+		it->series[i].type = outputs[i].hint;
+	}
+	return 0;
 }
 
 static int set_scalar(struct weft_frame *frame, uint32_t cell, uint32_t dtype, int64_t value)

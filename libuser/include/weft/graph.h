@@ -102,6 +102,13 @@ int weft_graph_add_node(struct weft_graph *graph, const struct weft_node_desc *d
 /* Makes @value the next output. */
 int weft_graph_add_output(struct weft_graph *graph, const char *name, struct weft_value *value);
 
+/*
+ * Says what type an output of a body should have. It is used only for a Loop or Scan that makes no
+ * turn, if the types of its empty results cannot be inferred. An axis that is WEFT_DYNAMIC then has
+ * length 0, and such a rank is 0.
+ */
+int weft_graph_hint_output(struct weft_graph *graph, size_t output, const struct weft_type *type);
+
 /* Names and types live as long as the graph. An index past the end gives NULL. */
 size_t weft_graph_nr_inputs(const struct weft_graph *graph);
 const char *weft_graph_input_name(const struct weft_graph *graph, size_t index);
