@@ -20,6 +20,7 @@ int weft_operation_check_cancelled(const struct weft_operation *operation)
 static struct weft_run run_of(const struct weft_operation *operation, bool wait)
 {
 	return (struct weft_run){ operation->model->graph, operation->model->device, operation->id,
+				  .stream = operation->stream,
 				  .flags =
 					  WEFT_EVENT_DEVICE_DONE | (wait ? WEFT_EVENT_WAITED : 0) };
 }

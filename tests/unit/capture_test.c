@@ -272,6 +272,9 @@ TEST_F(on, operations_go_on_their_chosen_streams_and_wait_only_for_conflicts)
 	MUST(weft_capture_run(capture_of(all, 4), steps.queue, NULL));
 	EXPECT_STREQ("0 2 wait-4 4 wait-6 6 ", text);
 	EXPECT_TRUE(HOLDS(steps.y, 18) && HOLDS(steps.t, 0));
+	text[0] = '\0';
+	MUST(weft_operation_run(aside, steps.queue));
+	EXPECT_STREQ("2 ", text);
 }
 
 TEST_HARNESS_MAIN
