@@ -7,6 +7,7 @@
  */
 #include <stdlib.h>
 
+#include "run/tensor.h"
 #include "task/graph.h"
 
 struct place {
@@ -59,10 +60,9 @@ static void add_tensors(struct deriver *deriver, struct weft_tensor *const *tens
 			bool writes)
 {
 	for (size_t i = 0; i < count; i++) {
-		struct weft_region region;
+		const struct weft_region *region = &tensors[i]->region;
 
-		weft_tensor_get_region(tensors[i], &region);
-		add_access(deriver, region.buffer, region.offset, region.size, writes);
+		add_access(deriver, region->buffer, region->offset, region->size, writes);
 	}
 }
 

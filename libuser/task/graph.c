@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "run/tensor.h"
 #include "task/channel.h"
 #include "task/graph.h"
 
@@ -48,9 +49,9 @@ static void release_task(const struct weft_task_desc *desc)
 	for (size_t i = 0; i < desc->nr_operations; i++)
 		weft_operation_release(desc->operations[i]);
 	for (size_t i = 0; i < desc->nr_reads; i++)
-		weft_tensor_release(desc->reads[i]);
+		weft_tensor_unpin(desc->reads[i]);
 	for (size_t i = 0; i < desc->nr_writes; i++)
-		weft_tensor_release(desc->writes[i]);
+		weft_tensor_unpin(desc->writes[i]);
 	for (size_t i = 0; i < desc->nr_endpoints; i++)
 		weft_endpoint_release(desc->endpoints[i]);
 }
@@ -60,9 +61,9 @@ static void retain_task(const struct weft_task_desc *desc)
 	for (size_t i = 0; i < desc->nr_operations; i++)
 		weft_operation_retain(desc->operations[i]);
 	for (size_t i = 0; i < desc->nr_reads; i++)
-		weft_tensor_retain(desc->reads[i]);
+		weft_tensor_pin(desc->reads[i]);
 	for (size_t i = 0; i < desc->nr_writes; i++)
-		weft_tensor_retain(desc->writes[i]);
+		weft_tensor_pin(desc->writes[i]);
 	for (size_t i = 0; i < desc->nr_endpoints; i++)
 		weft_endpoint_retain(desc->endpoints[i]);
 }

@@ -97,6 +97,28 @@ TEST_F(on, tensors_stay_while_they_are_prepared_captured_or_in_flight)
 	EXPECT_TRUE(floats_of(sum)[0] == 4);
 }
 
+static int do_nothing(void *context)
+{
+	return 0;
+}
+
+TEST_F(on, a_tensor_that_a_task_names_stays_only_while_the_task_graph_lives)
+{
+	const struct weft_task_graph_options options = { sizeof(options), WEFT_TASK_GRAPH_DERIVE };
+	struct filled filled = fragmented(self->device);
+	struct weft_tensor *named[] = { filled.tensors[1], filled.tensors[3] };
+	const struct weft_task_desc task = { sizeof(task), "reader", .run = do_nothing,
+					     .reads = named, .nr_reads = 2 };
+	struct weft_task_graph *graph;
+
+	MUST(weft_task_graph_create(&options, &graph));
+	MUST(weft_task_graph_add(graph, &task));
+	MUST(weft_task_graph_freeze(graph));
+	EXPECT_EQ(take(&filled, 2), -ENOMEM);
+	weft_task_graph_release(graph);
+	EXPECT_EQ(take(&filled, 2), 0);
+}
+
 TEST_F(on, a_released_tensor_s_space_is_not_recycled_before_its_fence)
 {
 	struct filled filled = fragmented(self->device);

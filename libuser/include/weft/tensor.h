@@ -35,11 +35,11 @@ void weft_tensor_get_region(struct weft_tensor *tensor, struct weft_region *regi
 /*
  * A pool hands out tensors from one mappable buffer, for callers that must bound their memory or
  * make tensors often. Any thread may use it. A tensor's space comes back once it is released and
- * the launches that use it have ended.
+ * the launches that use it have ended. Making one takes time in proportion to how many it holds.
  *
  * When enough is free but no gap is large enough, the pool moves idle tensors together, keeping
  * their contents, and tries once more. A tensor is idle unless an operation is prepared with it, a
- * capture holds it, a launch that uses it has not ended, or its address is out: from
+ * capture or a task holds it, a launch that uses it has not ended, or its address is out: from
  * weft_tensor_map() or weft_tensor_get_region() until weft_tensor_unmap().
  */
 struct weft_pool;
