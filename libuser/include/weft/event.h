@@ -127,7 +127,10 @@ int weft_pool_listen(struct weft_pool *pool, uint64_t kinds, weft_listener_fn *c
  */
 void weft_listener_release(struct weft_listener *listener);
 
-/* Waits until no launch has events left to deliver to this graph. Not from inside a callback. */
+/*
+ * Waits until no launch has events left to deliver to this graph. Not from inside a callback, a
+ * listener's or a fence's, since the thread that delivers them may be the caller's.
+ */
 void weft_listener_flush(struct weft_listener *listener);
 
 /* What a callback may ask of the event that it has been given; -EINVAL for another kind. */

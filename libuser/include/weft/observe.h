@@ -28,7 +28,7 @@ void weft_profiler_release(struct weft_profiler *profiler);
 /* Records the host's spans and the kernels of every operation of @graph. It may watch several. */
 int weft_profiler_watch(struct weft_profiler *profiler, struct weft_graph *graph);
 
-/* These three first wait for the events of launches that are under way. */
+/* These three first wait for the events of launches, as weft_listener_flush() does. */
 
 /* Forgets what it has recorded, such as runs that only warm the caches. */
 void weft_profiler_clear(struct weft_profiler *profiler);
@@ -67,6 +67,7 @@ struct weft_dumper_options {
  * After each run, writes the nodes' tensors as NUMBER-NODE-outN.npy, with only letters, digits, "."
  * and "_" of the node's id, and adds a line to index.jsonl that gives the whole path. A tensor that
  * is fused away cannot be dumped, so make the model with WEFT_MODEL_NO_FUSION to see them all.
+ * The outputs of a node that the host runs, such as a Loop, are dumped only as others' inputs.
  */
 int weft_dumper_create(struct weft_graph *graph, const struct weft_dumper_options *options,
 		       struct weft_dumper **dumper);

@@ -142,7 +142,8 @@ int weft_operation_list_regions(const struct weft_operation *operation,
 /*
  * Replays the recording as one submission. Inputs are read and outputs written until @fence, which
  * may be NULL, signals. Launches that share a workspace must not overlap, which one queue
- * guarantees. With host stages it returns only when it has submitted the last segment.
+ * guarantees. With host stages it returns only when it has submitted the last segment, and no two
+ * launches of the operation may overlap, since what passes between segments is its own.
  */
 int weft_operation_launch(struct weft_operation *operation, struct weft_queue *queue,
 			  struct weft_fence **fence);
@@ -151,7 +152,10 @@ int weft_operation_launch(struct weft_operation *operation, struct weft_queue *q
 int weft_operation_execute(struct weft_operation *operation, const struct weft_arguments *arguments,
 			   struct weft_queue *queue, struct weft_fence **fence);
 
-/* Launch and wait in one call; see weft_queue_run(). Without listeners it allocates nothing. */
+/*
+ * Launch and wait in one call; see weft_queue_run(). Without listeners or host stages it allocates
+ * nothing.
+ */
 int weft_operation_run(struct weft_operation *operation, struct weft_queue *queue);
 
 /*
