@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Reads the DRM usage statistics of every process. Any of them may exit or close files meanwhile.
- */
+/* Reads the DRM usage statistics of all processes, which may exit or close files meanwhile. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>

@@ -10,8 +10,7 @@ struct weft_section {
 	const struct weft_recording *recording;
 	const struct weft_home *slots; /* where each of its slots lies; NULL for the same slot */
 	uint32_t stream; /* that its stream 0 becomes */
-	/* Per stream, 1 + a command of an earlier section that must finish before it starts, or 0.
-	 */
+	/* Per stream, 1 + an earlier section's command that must finish first, or 0. */
 	uint32_t after[WEFT_CMD_MAX_STREAMS];
 	const char *label; /* optional, before its commands' */
 };

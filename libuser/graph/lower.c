@@ -26,8 +26,8 @@ static struct binding *find(const struct weft_level *level, const struct weft_va
 	return weft_set_find(&level->bindings, weft_hash(0, value->id), value, binds);
 }
 
-static struct binding *bind(struct weft_ir *ir, struct weft_level *level,
-			    const struct binding *binding)
+static struct binding *add_binding(struct weft_ir *ir, struct weft_level *level,
+				   const struct binding *binding)
 {
 	struct binding *new = weft_scope_copy(&ir->scope, binding, 1, sizeof(*binding));
 
@@ -160,7 +160,7 @@ static struct binding *binding_of(struct weft_lowering *lowering, const struct w
 		new = *repeat(lowering, value);
 	else
 		new.prim = weft_lowering_input(lowering, cell);
-	return bind(lowering->ir, lowering->level, &new);
+	return add_binding(lowering->ir, lowering->level, &new);
 }
 
 static struct weft_origin *add_origin(struct weft_lowering *lowering, const struct weft_node *node)
@@ -206,8 +206,8 @@ static void lower_node(struct weft_lowering *lowering, const struct weft_node *n
 	for (uint32_t i = 0; i < node->nr_outputs; i++)
 		repeatable &= call.out[i]->constant;
 	for (uint32_t i = 0; i < node->nr_outputs; i++)
-		bind(ir, lowering->level,
-		     &(struct binding){ &node->outputs[i], call.out[i], repeatable });
+		add_binding(ir, lowering->level,
+			    &(struct binding){ &node->outputs[i], call.out[i], repeatable });
 }
 
 static void pass_input(struct weft_ir *ir, struct weft_level *level, const struct weft_port *port,
@@ -224,7 +224,7 @@ static void pass_input(struct weft_ir *ir, struct weft_level *level, const struc
 	if (!fits)
 		weft_ir_fail(ir, -EINVAL, "%s: expected %s, but got %s", port->label,
 			     weft_type_format(declared, text), weft_prim_text(prim));
-	bind(ir, level, &(struct binding){ port->value, prim });
+	add_binding(ir, level, &(struct binding){ port->value, prim });
 }
 
 void weft_call_inline(struct weft_call *call, const struct weft_body *body, uint32_t first)
@@ -239,9 +239,10 @@ void weft_call_inline(struct weft_call *call, const struct weft_body *body, uint
 		if (call->in[i])
 			pass_input(ir, &level, &graph->inputs.items[port++], call->in[i]);
 	for (uint32_t i = 0; i < graph->nr_imports; i++)
-		bind(ir, &level,
-		     &(struct binding){ graph->imports[i].inner,
-					binding_of(lowering, graph->imports[i].outer)->prim });
+		add_binding(
+			ir, &level,
+			&(struct binding){ graph->imports[i].inner,
+					   binding_of(lowering, graph->imports[i].outer)->prim });
 
 	lowering->level = &level;
 	for (uint32_t i = 0; i < graph->nr_nodes; i++)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Adds a body's nodes to a graph: a function's in place of its call, a subgraph's to a new graph.
- */
+/* Adds a body's nodes: a function's in place of its call, a subgraph's to a new graph. */
 #include <stdio.h>
 #include <stdlib.h>
 

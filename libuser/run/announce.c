@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The events of a set-up, and what listeners may ask of it: taps, and further rounds of planning.
- */
+/* The events of a set-up, and what listeners may ask of it: taps, and more rounds of planning. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,7 +18,7 @@ struct announcer {
 	bool again;
 };
 
-static void send(struct announcer *announcer, const struct weft_graph *graph,
+static void tell(struct announcer *announcer, const struct weft_graph *graph,
 		 struct weft_event event)
 {
 	event.graph = (struct weft_graph *)graph;
@@ -44,7 +43,7 @@ static void announce_subgraphs(struct announcer *announcer)
 		for (const struct weft_body *body = node->bodies;
 		     body < node->bodies + node->nr_bodies; body++)
 			if (node == ir->host || body == ir->origins[i]->inlined)
-				send(announcer, node->graph,
+				tell(announcer, node->graph,
 				     (struct weft_event){
 					     .kind = WEFT_EVENT_SUBGRAPH,
 					     .node = &announcer->setup->description->nodes[i],
@@ -62,14 +61,14 @@ static void announce_node(struct announcer *announcer, uint32_t index)
 				    .node = &description->nodes[index] };
 
 	announcer->first_tap = announcer->setup->nr_taps;
-	send(announcer, graph, event);
+	tell(announcer, graph, event);
 	for (uint32_t i = 0; i < event.node->nr_kernels; i++) {
 		event.kernel = &description->kernels[event.node->kernels[i]];
 		for (event.kind = WEFT_EVENT_KERNEL_START; event.kind <= WEFT_EVENT_KERNEL_END;
 		     event.kind++)
-			send(announcer, graph, event);
+			tell(announcer, graph, event);
 	}
-	send(announcer, graph,
+	tell(announcer, graph,
 	     (struct weft_event){ .kind = WEFT_EVENT_NODE_FINISHED, .node = event.node });
 }
 
@@ -164,7 +163,7 @@ static int announce_order(struct announcer *announcer)
 		return weft_no_memory();
 	for (size_t i = 0; i < count; i++)
 		kernels[i] = &description->kernels[i];
-	send(announcer, announcer->ir->graph,
+	tell(announcer, announcer->ir->graph,
 	     (struct weft_event){ .kind = WEFT_EVENT_ORDER_DETERMINED,
 				  .kernels = kernels,
 				  .nr_kernels = count,
@@ -195,12 +194,12 @@ static void announce_memory(struct announcer *announcer)
 	for (; event.domain <= own; event.domain++) {
 		event.bytes = bytes[event.domain];
 		event.workspace_bytes = event.domain == own ? arena : 0;
-		send(announcer, variant->graph, event);
+		tell(announcer, variant->graph, event);
 	}
 	event.flags = WEFT_EVENT_CLOSES_ROUND;
 	event.domain = own;
 	event.bytes = bytes[0] + bytes[1];
-	send(announcer, variant->graph, event);
+	tell(announcer, variant->graph, event);
 }
 
 int weft_setup_announce(struct weft_setup *setup, const char *id)

@@ -49,8 +49,8 @@ static int move_tensor(const struct weft_capture *capture, const struct weft_mov
 	return 0;
 }
 
-static int bind(const struct weft_capture *capture, const struct weft_replay_options *options,
-		struct binding *binding)
+static int bind_all(const struct weft_capture *capture, const struct weft_replay_options *options,
+		    struct binding *binding)
 {
 	struct weft_region *arena = &binding->regions[WEFT_ARENA_SLOT];
 	int err = 0;
@@ -131,7 +131,7 @@ static int replay(struct weft_capture *capture, const struct weft_replay_options
 		weft_tensor_pin(options.moves[i].from);
 		weft_tensor_pin(options.moves[i].to);
 	}
-	err = bind(capture, &options, &binding);
+	err = bind_all(capture, &options, &binding);
 	dispatch.regions = binding.regions;
 	dispatch.nr_regions = capture->nr_slots;
 	dispatch.waits = options.waits;

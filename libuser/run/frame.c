@@ -195,8 +195,7 @@ static int bind_segment(struct weft_frame *frame, const struct weft_setup *setup
 	return err;
 }
 
-/* Runs from the first segment, whose set-up may be given, to the last. That goes out as @last says.
- */
+/* Runs the segments, the first of which may be set up already. The last goes out as @last says. */
 static int run_segments(struct weft_frame *frame, struct weft_setup *first, struct weft_run *run,
 			struct weft_dispatch *last)
 {
@@ -227,8 +226,7 @@ static int run_segments(struct weft_frame *frame, struct weft_setup *first, stru
 			dispatch = *last;
 		dispatch.regions = operation->regions;
 		dispatch.nr_regions = setup->variant->nr_slots;
-		/* Even if it is empty, the first waits for the earlier jobs that write the inputs.
-		 */
+		/* Even an empty first one waits for the jobs that write the inputs. */
 		if (first || ended || setup->info.nr_kernels)
 			err = weft_submit_setup(setup, run, ended, &dispatch);
 		if (!err && ir->host)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Running a graph that has host stages: segment by segment, with its tensors in cells between them.
- */
+/* Running a graph that has host stages: segment by segment, with cells for what passes between. */
 #ifndef WEFT_RUN_FRAME_H
 #define WEFT_RUN_FRAME_H
 

@@ -5,6 +5,21 @@
 
 #include "run/frame.h"
 
+static void destroy(struct weft_operation *operation)
+{
+	weft_operation_unprepare(operation);
+	weft_frame_destroy(operation->frame);
+	weft_buffer_release(operation->workspace);
+	weft_setup_release(operation->setup);
+	weft_model_release(operation->model);
+	free(operation->regions);
+	free(operation->made);
+	free(operation->tensors);
+	free(operation->output_types);
+	free(operation->own_id);
+	free(operation);
+}
+
 int weft_operation_create(struct weft_model *model, struct weft_operation **operation)
 {
 	uint32_t nr_inputs = model->graph->inputs.count, nr_outputs = model->graph->outputs.count;
@@ -22,7 +37,7 @@ int weft_operation_create(struct weft_model *model, struct weft_operation **oper
 	new->tensors = calloc(2 * (size_t)(nr_inputs + nr_outputs), sizeof(struct weft_tensor *));
 	new->made = calloc(nr_outputs, sizeof(*new->made));
 	if (!new->output_types || !new->tensors || !new->made) {
-		weft_operation_release(new);
+		destroy(new);
 		return weft_no_memory();
 	}
 	new->next_types = new->output_types + nr_outputs;
@@ -39,19 +54,8 @@ struct weft_operation *weft_operation_retain(struct weft_operation *operation)
 
 void weft_operation_release(struct weft_operation *operation)
 {
-	if (!operation || --operation->references)
-		return;
-	weft_operation_unprepare(operation);
-	weft_frame_destroy(operation->frame);
-	weft_buffer_release(operation->workspace);
-	weft_setup_release(operation->setup);
-	weft_model_release(operation->model);
-	free(operation->regions);
-	free(operation->made);
-	free(operation->tensors);
-	free(operation->output_types);
-	free(operation->own_id);
-	free(operation);
+	if (operation && !--operation->references)
+		destroy(operation);
 }
 
 struct weft_graph *weft_operation_graph(const struct weft_operation *operation)

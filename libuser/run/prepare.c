@@ -159,6 +159,9 @@ static int prepare(struct weft_operation *operation, const struct weft_arguments
 			operation->next_tensors[port];
 
 		operation->next_tensors[port] = NULL;
+		if (tensor && !weft_operation_has_stages(operation))
+			operation->regions[WEFT_FIRST_PORT_SLOT + port] =
+				region_at(operation, port);
 		operation->pooled |= tensor && tensor->lease;
 		if (port >= operation->nr_inputs)
 			operation->made[port - operation->nr_inputs] = !tensor;
@@ -166,8 +169,6 @@ static int prepare(struct weft_operation *operation, const struct weft_arguments
 	if (weft_operation_has_stages(operation))
 		return 0;
 	operation->regions[WEFT_ARENA_SLOT] = arena;
-	for (uint32_t port = 0; port < nr_ports(operation); port++)
-		operation->regions[WEFT_FIRST_PORT_SLOT + port] = region_at(operation, port);
 	weft_variant_bind_constants(operation->setup->variant, operation->regions);
 	return 0;
 }
@@ -214,7 +215,8 @@ int weft_operation_list_regions(const struct weft_operation *operation,
 	for (uint32_t port = 0; !result && port < nr_ports(operation); port++) {
 		struct weft_region region;
 
-		if (port >= operation->nr_inputs && operation->made[port - operation->nr_inputs])
+		if (!operation->tensors[port] ||
+		    (port >= operation->nr_inputs && operation->made[port - operation->nr_inputs]))
 			continue;
 		region = region_at(operation, port);
 		result = visit(&region, context);

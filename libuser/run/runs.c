@@ -10,7 +10,7 @@ struct weft_hook {
 	void *context;
 };
 
-static void send(struct weft_run *run, struct weft_event event)
+static void tell(struct weft_run *run, struct weft_event event)
 {
 	event.graph = run->graph;
 	event.operation = run->id;
@@ -25,7 +25,7 @@ void weft_run_begin(struct weft_run *run, uint32_t flags)
 
 	run->number = weft_anyone_listens() ? ++last_number : 0;
 	if (run->number)
-		send(run, (struct weft_event){ .kind = WEFT_EVENT_RUN_STARTING,
+		tell(run, (struct weft_event){ .kind = WEFT_EVENT_RUN_STARTING,
 					       .flags = flags,
 					       .version = run->graph->hub->version });
 }
@@ -68,7 +68,7 @@ int weft_run_end(struct weft_run *run, int status)
 	if (!run->number)
 		return status;
 	weft_run_dispatched(run);
-	send(run, (struct weft_event){
+	tell(run, (struct weft_event){
 			  .kind = status ? WEFT_EVENT_RUN_FAILED : WEFT_EVENT_RUN_FINISHED,
 			  .flags = status ? 0 : run->flags,
 			  .status = status,

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The two stages from a segment of a graph to programs: once for symbolic shapes, then per shape.
- */
+/* From a segment of a graph to programs: once for symbolic shapes, then once per shape. */
 #ifndef WEFT_RUN_SETUP_H
 #define WEFT_RUN_SETUP_H
 

@@ -92,7 +92,7 @@ static int64_t clock_offset(const struct watch *watch, const struct weft_span *t
 	return (int64_t)((watch->submitted_ns + now) / 2 - (device.start_ns + device.end_ns) / 2);
 }
 
-static void send(const struct weft_piece *piece, uint32_t node, struct weft_event event)
+static void tell(const struct weft_piece *piece, uint32_t node, struct weft_event event)
 {
 	const struct weft_setup *setup = piece->setup;
 
@@ -129,12 +129,12 @@ static void report_piece(const struct watch *watch, const struct weft_piece *pie
 		started |= 1u << kernel.stream;
 		event.kind = waited ? WEFT_EVENT_AFTER_WAIT : WEFT_EVENT_BEFORE_KERNEL;
 		for (; event.kind <= WEFT_EVENT_AFTER_KERNEL; event.kind++)
-			send(piece, event.kernel->node_index, event);
+			tell(piece, event.kernel->node_index, event);
 	}
 	for (uint32_t i = 0; i < setup->nr_taps; i++) {
 		const struct weft_tap *tap = &setup->taps[i];
 
-		send(piece, tap->origin->index,
+		tell(piece, tap->origin->index,
 		     (struct weft_event){ .kind = WEFT_EVENT_TAPPED,
 					  .flags = tap->flags,
 					  .port = tap->port,

@@ -40,7 +40,7 @@ static uint32_t ready_row(uint8_t *row, size_t quads, bool is_signed)
 
 static void ready_panel(struct byte_panel *panel, const void *in, size_t quads, bool is_signed)
 {
-	uvec *out = (uvec *)panel->rows, *extra = out + 2 * quads, sums[2] = { 0 };
+	uvec *out = (uvec *)panel->rows, sums[2] = { 0 };
 	uint32_t flip = is_signed ? 0 : 0x80 * EACH_BYTE, nr_extras = 0;
 	const loose_bytes *from = in;
 
@@ -52,9 +52,11 @@ static void ready_panel(struct byte_panel *panel, const void *in, size_t quads, 
 			sums[v] += quad_dot(splat_bits(EACH_BYTE), row[v]);
 		}
 		if (could_saturate(row[0], row[1])) {
+			uvec *extra = (uvec *)panel->rows + 2 * (quads + nr_extras);
+
 			panel->extras[nr_extras++] = k;
 			EACH_OF(v, 2) {
-				*extra++ = row[v] & ~EVEN_BYTES;
+				extra[v] = row[v] & ~EVEN_BYTES;
 				row[v] &= EVEN_BYTES;
 			}
 		}

@@ -50,8 +50,7 @@ struct weft_custom_desc {
 		       const void *const *inputs, void *const *outputs);
 };
 
-/* Copies @desc, for the life of the process. -EEXIST if the name is taken. Any thread may call it.
- */
+/* Copies @desc, for the life of the process. -EEXIST if the name is taken. Thread-safe. */
 int weft_custom_register(const struct weft_custom_desc *desc);
 
 #ifdef __cplusplus

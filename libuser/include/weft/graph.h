@@ -65,8 +65,7 @@ enum weft_attribute_kind {
 	WEFT_ATTRIBUTE_FLOATS, /* float, likewise */
 	WEFT_ATTRIBUTE_STRING, /* count bytes */
 	WEFT_ATTRIBUTE_TENSOR, /* data is the struct weft_value of a constant; count is 1 */
-	WEFT_ATTRIBUTE_GRAPH, /* data is a struct weft_graph, which the node keeps alive; likewise
-			       */
+	WEFT_ATTRIBUTE_GRAPH, /* data is a struct weft_graph, which the node holds; likewise */
 };
 
 struct weft_attribute {

@@ -53,8 +53,8 @@ struct weft_kernel_info {
 		*sources; /* per operand, the last kernel before to write it, or WEFT_NO_INDEX */
 };
 
-#define WEFT_NODE_CONSTANT (1u << 0) /* it handles only constants, and ran when they were loaded \
-				      */
+/* It handles only constants, and ran when they were loaded. */
+#define WEFT_NODE_CONSTANT (1u << 0)
 
 /* Nodes are numbered in the graph's order, each followed by those nested in it. */
 struct weft_node_info {
