@@ -2,7 +2,6 @@
 """Runs the unit tests, the guest's tests and pytest, and adds up their results."""
 
 import argparse
-import json
 import os
 import re
 import subprocess
@@ -11,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -194,17 +193,11 @@ def main() -> int:
     os.chdir(ROOT)
     os.environ["O"] = str(BUILD)
     os.environ.pop("WEFT_DEVICE", None)
-    # A file through which several runs add up their totals.
-    carried = os.environ.pop("WEFT_TOTALS", None)
     total = Tally()
-    if carried and Path(carried).exists():
-        total = Tally(**json.loads(Path(carried).read_text()))
 
     plain = plain_suites(args.unit_tests, args.tsan, args.conformance)
     run_all(debug_suites() if args.debug else plain, total)
 
-    if carried:
-        Path(carried).write_text(json.dumps(asdict(total)))
     for failure in total.failures:
         print(f"FAILED {failure}")
     print(total)

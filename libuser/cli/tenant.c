@@ -57,7 +57,7 @@ int tenant_parse_limit(struct weft_tenant_options *tenant, const char *text)
 				    value);
 		if (limits[i].size)
 			*limits[i].size = amount;
-		else
+		if (limits[i].count)
 			*limits[i].count = amount;
 		return 0;
 	}

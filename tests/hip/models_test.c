@@ -3,7 +3,7 @@
 #include <kselftest_harness.h>
 #include <math.h>
 
-#include <weft/model.h>
+#include <weft/record.h>
 
 #include "rig.h"
 

@@ -240,7 +240,7 @@ TEST_F(heap, shows_a_buffer_of_another_weft_device)
 
 	buffer.data[0] = 6;
 	buffer_import(self->fd, dma_buf);
-	ASSERT_TRUE(EVENTUALLY(FAKE->counts[WEFT_LINK_BUFFER_MAP]));
+	ASSERT_TRUE(EVENTUALLY(FAKE->counts[WEFT_LINK_BUFFER_MAP] != 0));
 	buffer_free(other, &buffer);
 	close(dma_buf);
 	close(other);

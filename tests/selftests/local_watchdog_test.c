@@ -121,7 +121,7 @@ TEST_F(watchdog, a_job_past_its_deadline_fails_alone)
 	EXPECT_EQ(WEFT_FAULT_TIMEOUT, wait_fault(FD, QUEUE, 1));
 	EXPECT_EQ(WEFT_FAULT_TIMEOUT, wait_fault(FD, QUEUE, 2));
 	/* Each had a deadline of its own. */
-	EXPECT_EQ(2, FAKE->counts[WEFT_LINK_CANCEL]);
+	EXPECT_EQ(2, (uint32_t)FAKE->counts[WEFT_LINK_CANCEL]);
 	EXPECT_EQ(self->generation, device_info(FD).generation);
 }
 

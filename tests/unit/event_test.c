@@ -37,6 +37,12 @@ static struct weft_operation *unfused(struct weft_device *device, struct weft_gr
 	return operation_of(model_of(device, graph, MODEL(WEFT_MODEL_NO_FUSION, 0, streams)));
 }
 
+static void forget(struct log *log)
+{
+	log->count = 0;
+	log->text[0] = 0;
+}
+
 static struct weft_tensor *pair(struct weft_device *device)
 {
 	return new_tensor(device, FLOATS(1, 2), (float[]){ 3, -4 });
@@ -295,7 +301,7 @@ TEST_F(on, every_run_and_replay_times_its_kernels_before_it_finishes)
 		EXPECT_TRUE(neg->time.end_ns <= abs->time.start_ns);
 		EXPECT_EQ(log->events[5].flags,
 			  WEFT_EVENT_DEVICE_DONE | (way % 2 ? 0 : WEFT_EVENT_WAITED));
-		log->count = log->text[0] = 0;
+		forget(log);
 	}
 }
 
@@ -405,7 +411,7 @@ TEST_F(on, a_dry_run_plans_and_records_but_runs_nothing)
 
 	EXPECT_ERROR(-EINVAL, "not been set up", weft_operation_dry_run(operation));
 	MUST(BIND(operation, pair(self->device)));
-	log->count = log->text[0] = 0;
+	forget(log);
 	submits = info_of(self->device).nr_submits;
 	ASSERT_EQ(weft_operation_dry_run(operation), 0);
 	EXPECT_EQ(strncmp(log->text, "kernel:neg kernel:abs memory memory ", 36), 0);
