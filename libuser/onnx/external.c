@@ -189,7 +189,7 @@ static int number_entry(const Onnx__Tensor *tensor, const char *key, uint64_t *n
 static int find_data(struct import *import, const Onnx__Tensor *tensor, const char *location,
 		     uint64_t bytes, const void **data)
 {
-	const struct weft_onnx_file *file;
+	const struct weft_onnx_file *file = NULL;
 	uint64_t offset = 0, length = bytes;
 	int err = number_entry(tensor, "offset", &offset);
 

@@ -98,7 +98,7 @@ def test_a_chosen_node_is_dumped_with_its_inputs(branches, tmp_path):
 
 
 def test_each_turn_of_a_loop_is_dumped(tmp_path):
-    body = nested.graph("igv", "gw", helper.make_node("Neg", ["v"], ["w"], "flip"))
+    body = nested.graph("i,go,v", "go,w", helper.make_node("Neg", ["v"], ["w"], "flip"))
     loop = helper.make_node("Loop", ["n", "", "x"], ["y"], "loop", body=body)
     model = save(nested.model([loop], n=np.array(3)), tmp_path)
     x = np.ones((2, 3), np.float32)

@@ -21,6 +21,14 @@ void write_file(const char *path, const char *text)
 	close(fd);
 }
 
+void tell_driver(const char *driver, const char *file, const char *name)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), "%s/%s", driver, file);
+	write_file(path, name);
+}
+
 void find_pci_address(char address[static 32])
 {
 	glob_t found;

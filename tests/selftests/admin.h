@@ -9,6 +9,8 @@
 #define DRIVER "/sys/bus/pci/drivers/weft"
 
 void write_file(const char *path, const char *text);
+/* Writes the name of the device's parent to a file of its driver, such as "unbind". */
+void tell_driver(const char *driver, const char *file, const char *name);
 void find_pci_address(char address[static 32]);
 
 /* Has something done to weftd or the device, and returns the answer. See tests/vm/control. */

@@ -9,6 +9,7 @@
 
 #include "admin.h"
 #include "client.h"
+#include "system.h"
 
 #define NOBODY 65534
 
@@ -72,8 +73,7 @@ TEST_F(library, names_a_missing_permission)
 	ASSERT_EQ(0, seteuid(NOBODY));
 	EXPECT_ERROR(-EACCES, DEVICE_NODE ": no permission to open it for reading and writing",
 		     weft_device_open(&accel0, &device));
-	EXPECT_ERROR(-EACCES,
-		     "device accel0 cannot make a queue of high priority: that needs CAP_SYS_NICE",
+	EXPECT_ERROR(-EACCES, "a queue of high priority on device accel0 needs CAP_SYS_NICE",
 		     weft_queue_create(self->device, &high, &queue));
 	EXPECT_TRUE(default_is("embedded"));
 
@@ -105,10 +105,10 @@ TEST_F(library, names_an_unplugged_device_even_for_a_mapped_buffer)
 {
 	struct weft_device *device;
 	struct weft_buffer *buffer;
-	char address[32];
+	char name[64], driver[64];
 
-	find_pci_address(address);
-	write_file(DRIVER "/unbind", address);
+	device_parent(DEVICE_NODE, name, driver);
+	tell_driver(driver, "unbind", name);
 	EXPECT_ERROR(-ENODEV, "device accel0 cannot map a buffer: it was unplugged",
 		     weft_buffer_map(self->buffer, &self->data));
 	EXPECT_ERROR(-ENODEV, "device accel0 cannot make a buffer: it was unplugged",
@@ -122,8 +122,9 @@ TEST_F(library, names_an_unplugged_device_even_for_a_mapped_buffer)
 	weft_device_release(self->device);
 	self->buffer = NULL;
 	self->device = NULL;
-	write_file(DRIVER "/bind", address);
-	EXPECT_TRUE(default_is("accel0"));
+	tell_driver(driver, "bind", name);
+	/* On the local link, weftd has to come back first. */
+	EXPECT_TRUE(EVENTUALLY(default_is("accel0")));
 }
 
 TEST_HARNESS_MAIN

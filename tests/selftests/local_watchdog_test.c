@@ -96,7 +96,7 @@ TEST_F(watchdog, a_restart_is_dumped_without_tenants_data_and_not_reported)
 {
 	const char *dump;
 
-	strcpy((char *)&DATA[1], SECRET);
+	memcpy(&DATA[1], SECRET, sizeof(SECRET));
 	program_create(FD, SECRET, sizeof(SECRET));
 	submit_one(CLIENT, QUEUE, CLIENT->increment);
 	FAKE->restart = true;

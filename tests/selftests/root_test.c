@@ -28,15 +28,6 @@ static void load_module(void)
 	close(fd);
 }
 
-/* Writes the name of the device's parent to a file of its driver, such as "unbind". */
-static void tell_driver(const char *driver, const char *file, const char *name)
-{
-	char path[128];
-
-	snprintf(path, sizeof(path), "%s/%s", driver, file);
-	write_file(path, name);
-}
-
 /* Checks that a new client works, and that no earlier job is still writing to its memory. */
 static void expect_a_fresh_device(struct __test_metadata *_metadata, struct client *client)
 {
