@@ -18,7 +18,7 @@ def tiny_kernels() -> None:
     nodes = [
         helper.make_node("Abs" if i % 2 else "Neg", [f"t{i}"], [f"t{i + 1}"]) for i in range(LENGTH)
     ]
-    model = make_model(nodes, [value("t0", (4,))], [value(f"t{LENGTH}", (4,))])
+    model = make_model(nodes, [value("t0", (4,))], [f"t{LENGTH}"])
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1

@@ -2,10 +2,13 @@
 /* The profiler, the dumper and the describer, on any device. The command line's tests read more. */
 #include <fcntl.h>
 #include <jansson.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "graph_fixture.h"
 
+/* Writable in a guest too. */
+#define FOLDER "/dev/shm/weft-dump-XXXXXX"
 #define ODD_NAME "../a \"b\"\n\xff"
 
 /* f(x) = elu(-x), where the negation is in a nested graph. */
@@ -23,6 +26,14 @@ static struct weft_operation *nested(struct weft_device *device, uint32_t flags)
 	operation = operation_of(model_of(device, giving(graph, &x, 1), MODEL(flags)));
 	MUST(weft_operation_set_id(operation, "top"));
 	return operation;
+}
+
+static FILE *scratch_file(void)
+{
+	FILE *file = fdopen(memfd_create("json", MFD_CLOEXEC), "w+");
+
+	MUST(!file);
+	return file;
 }
 
 static json_t *read_back(FILE *file)
@@ -59,7 +70,7 @@ TEST_F(on, the_profiler_traces_the_host_s_calls_and_the_kernels_of_nested_graphs
 	struct weft_profile_row row = { sizeof(row) };
 	const json_t *events, *kernel, *run;
 	struct weft_profiler *profiler;
-	FILE *file = tmpfile();
+	FILE *file = scratch_file();
 	json_t *trace;
 
 	MUST(weft_profiler_create(&profiler));
@@ -109,7 +120,7 @@ static float take_dump(const char *folder, const char *name)
 TEST_F(on, the_dumper_writes_the_inputs_and_outputs_of_chosen_nodes)
 {
 	struct weft_operation *operation = nested(self->device, WEFT_MODEL_NO_FUSION);
-	char folder[] = "/tmp/weft-dump-XXXXXX";
+	char folder[] = FOLDER;
 	struct weft_dumper *dumper;
 
 	MUST(!mkdtemp(folder));
@@ -132,7 +143,7 @@ TEST_F(on, the_dumper_writes_the_inputs_and_outputs_of_chosen_nodes)
 TEST_F(on, the_dumper_reports_a_node_that_is_fused_or_unknown_and_a_missing_folder)
 {
 	static const char *const names[] = { "fused", "nobody" };
-	char folder[] = "/tmp/weft-dump-XXXXXX", index[64];
+	char folder[] = FOLDER, index[64];
 	struct weft_dumper *dumper;
 
 	MUST(!mkdtemp(folder));
@@ -160,7 +171,7 @@ TEST_F(on, an_operation_describes_its_parameters_and_structure_as_json)
 {
 	struct weft_operation *operation = nested(self->device, 0);
 	const char *id = NULL, *op = NULL, *inner = NULL, *kernel = NULL;
-	FILE *file = tmpfile();
+	FILE *file = scratch_file();
 	double alpha = 0;
 	int stream = 0;
 	json_t *value;
