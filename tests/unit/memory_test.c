@@ -4,7 +4,7 @@
 
 #include <weft/weft.h>
 
-#include "kselftest_harness.h"
+#include "checks.h"
 
 #define SIDE 32
 #define SQUARE (SIDE * SIDE * sizeof(float))
@@ -30,9 +30,7 @@ FIXTURE(memory)
 
 FIXTURE_SETUP(memory)
 {
-	const struct weft_device_options options = { sizeof(options), "embedded", .threads = 1 };
-
-	OK(weft_device_open(&options, &self->device));
+	self->device = open_chosen();
 	OK(weft_graph_create(&self->graph));
 	OK(weft_graph_add_input(self->graph, "x", &(struct weft_type){ WEFT_FLOAT32, WEFT_DYNAMIC },
 				&self->x));
