@@ -38,6 +38,14 @@ static int weft_buffer_alloc_array(struct weft_buffer *buffer)
 	return buffer->pages ? 0 : -ENOMEM;
 }
 
+static void weft_buffer_free_pages(struct weft_buffer *buffer)
+{
+	while (buffer->nr_pages) {
+		__free_page(buffer->pages[--buffer->nr_pages]);
+		cond_resched();
+	}
+}
+
 /* All at once, so that the caller pays for them and no fence waits for an allocation. */
 int weft_buffer_alloc_pages(struct weft_buffer *buffer)
 {
@@ -50,8 +58,11 @@ int weft_buffer_alloc_pages(struct weft_buffer *buffer)
 		if (fatal_signal_pending(current))
 			return -EINTR;
 		page = alloc_page(WEFT_GFP | __GFP_HARDWALL | __GFP_ZERO);
-		if (!page)
+		if (!page) {
+			/* Now, or the caller's next page fault would find its cgroup full. */
+			weft_buffer_free_pages(buffer);
 			return -ENOMEM;
+		}
 		buffer->pages[buffer->nr_pages++] = page;
 		cond_resched();
 	}
@@ -135,10 +146,7 @@ void weft_buffer_drop_pages(struct weft_buffer *buffer)
 		atomic64_sub(weft_buffer_size_in_pages(buffer), &buffer->mm->pinned_vm);
 		mmdrop(buffer->mm);
 	} else {
-		for (unsigned long i = 0; i < buffer->nr_pages; i++) {
-			__free_page(buffer->pages[i]);
-			cond_resched();
-		}
+		weft_buffer_free_pages(buffer);
 	}
 	kvfree(buffer->pages);
 }
