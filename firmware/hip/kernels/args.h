@@ -93,6 +93,7 @@ struct hip_picking {
 	uint64_t step;
 	uint64_t fault;
 	uint32_t command;
+	uint32_t pad; /* named, so that a copy carries zeros to the GPU and not the stack */
 };
 
 struct hip_gather_args {
