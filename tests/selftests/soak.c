@@ -101,8 +101,9 @@ static void run(int fd)
 
 	for (int i = 0; i < NR_CLIENTS; i++)
 		start_client(i);
-	while ((soak->checked < options.jobs || soak->kills < options.kills) && !failed_clients &&
-	       !hung_orphans) {
+	/* A short run can reach its jobs while workers are killed, before any client has been. */
+	while ((soak->checked < options.jobs || soak->kills < options.kills || !orphans) &&
+	       !failed_clients && !hung_orphans) {
 		if (waitpid(-1, &status, WNOHANG) > 0) {
 			failed_clients++;
 		} else if (soak->kills < options.kills && soak->checked >= kill_at) {
