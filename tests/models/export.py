@@ -2,6 +2,9 @@
 """Exports a zoo model, with its published weights, from PyTorch to ONNX."""
 
 import argparse
+import importlib.metadata
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -10,8 +13,9 @@ import timm
 import torch
 import torchvision
 import transformers
+from huggingface_hub.constants import HF_HUB_CACHE
 
-from zoo import EXPORTERS, ZOO, Entry, images
+from zoo import BUILDS, EXPORTERS, ZOO, Entry, images
 
 
 class Flat(torch.nn.Module):  # type: ignore[misc]
@@ -21,7 +25,8 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         super().__init__()
         # PyTorch cannot decompose T5's fused attention.
         options = {"attn_implementation": "eager"} if "t5" in entry.repo else {}
-        self.model = getattr(transformers, entry.loader).from_pretrained(entry.repo, **options)
+        loader = getattr(transformers, entry.loader)
+        self.model = loader.from_pretrained(entry.repo, dtype=torch.float32, **options)
         self.model.config.use_cache = "past_key_values" in entry.axes
         self.names = [name for name in names if "." not in name]
         self.outputs = [name for name in entry.outputs if "." not in name]
@@ -51,8 +56,16 @@ def seeded(name: str) -> Any:
     return model
 
 
+def build(entry: Entry, precision: str, folder: Path) -> None:
+    """Runs the builder as a script, since its package would load a newer ONNX Runtime."""
+    package = importlib.metadata.distribution("onnxruntime-genai")
+    script = str(package.locate_file("onnxruntime_genai/models/builder.py"))
+    options = ["-m", entry.repo, "-p", precision, "-e", "cpu", "-c", HF_HUB_CACHE]
+    command = [sys.executable, script, *options, "-o", str(folder)]
+    subprocess.run([*command, "--extra_options", "hf_token=false"], check=True)
+
+
 def export(entry: Entry, exporter: str, folder: Path) -> None:
-    """Creates `folder`, with model.onnx and any external data in it, whole or not at all."""
     feed = entry.feed(*entry.shapes[-1])
     axes = {name: {0: "batch", **entry.axes.get(name.split(".")[0], {})} for name in feed}
     dynamic: tuple[Any, ...] = tuple(axes.values())
@@ -71,22 +84,27 @@ def export(entry: Entry, exporter: str, folder: Path) -> None:
     else:
         options |= {"dynamo": False, "dynamic_axes": axes, "opset_version": 17}
 
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        staged = Path(scratch) / folder.name
-        staged.mkdir()
-        inputs = tuple(torch.from_numpy(value) for value in feed.values())
-        torch.onnx.export(model.eval(), inputs, str(staged / "model.onnx"), **options)
-        staged.rename(folder)
+    inputs = tuple(torch.from_numpy(value) for value in feed.values())
+    torch.onnx.export(model.eval(), inputs, str(folder / "model.onnx"), **options)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=ZOO)
-    parser.add_argument("exporter", choices=EXPORTERS)
+    parser.add_argument("exporter", choices=[*EXPORTERS, *BUILDS])
     parser.add_argument("folder", type=Path, help="a new folder for model.onnx")
     args = parser.parse_args()
-    export(ZOO[args.name], args.exporter, args.folder)
+
+    # The folder appears whole or not at all.
+    args.folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=args.folder.parent) as scratch:
+        staged = Path(scratch) / args.folder.name
+        staged.mkdir()
+        if args.exporter in BUILDS:
+            build(ZOO[args.name], BUILDS[args.exporter], staged)
+        else:
+            export(ZOO[args.name], args.exporter, staged)
+        staged.rename(args.folder)
 
 
 if __name__ == "__main__":

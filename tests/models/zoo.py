@@ -14,7 +14,8 @@ from harness import ROOT, Feed
 
 CACHE = Path(os.environ.get("WEFT_CACHE") or Path.home() / ".cache/weft")
 EXPORTERS = ("torchscript", "dynamo")
-GPT2_CACHE = [f"{layer}.{half}" for layer in range(12) for half in ("key", "value")]
+# What ONNX Runtime GenAI's model builder makes of a language model, and its name for the precision.
+BUILDS = {"fused": "fp32", "int4": "int4"}
 
 
 def images(batch: int, side: int = 224, width: int | None = None) -> Feed:
@@ -38,18 +39,40 @@ def typed_tokens(batch: int, length: int) -> Feed:
     return {**feed, "token_type_ids": feed["attention_mask"] * second}
 
 
-def gpt2_step(batch: int, length: int, past: int) -> Feed:
-    """`length` new tokens after `past` cached ones. Rows but the first start with padding."""
-    rng = np.random.default_rng([batch, length, past])
-    mask = np.ones((batch, past + length), np.int64)
-    mask[1:, : past // 2] = 0
-    cache = batch, 12, past, 64
-    return {
-        "input_ids": rng.integers(0, 50257, (batch, length)),
-        "attention_mask": mask,
-        "position_ids": np.ascontiguousarray(mask.cumsum(1)[:, past:] - 1),
-        **{f"past_key_values.{n}": rng.standard_normal(cache, np.float32) for n in GPT2_CACHE},
-    }
+@dataclass(frozen=True)
+class Decoder:
+    """The sizes of a language model that keeps a key-value cache."""
+
+    layers: int
+    heads: int
+    vocabulary: int
+
+    def cache(self, prefix: str) -> list[str]:
+        return [f"{prefix}.{n}.{half}" for n in range(self.layers) for half in ("key", "value")]
+
+    def step(self, batch: int, length: int, past: int) -> Feed:
+        """`length` new tokens after `past` cached ones. Rows but the first start with padding."""
+        rng = np.random.default_rng([batch, length, past])
+        mask = np.ones((batch, past + length), np.int64)
+        mask[1:, : past // 2] = 0
+        shape = batch, self.heads, past, 64
+        return {
+            "input_ids": rng.integers(0, self.vocabulary, (batch, length)),
+            "attention_mask": mask,
+            "position_ids": np.ascontiguousarray(mask.cumsum(1)[:, past:] - 1),
+            **{n: rng.standard_normal(shape, np.float32) for n in self.cache("past_key_values")},
+        }
+
+    def fused_step(self, batch: int, length: int, past: int) -> Feed:
+        """The same for GroupQueryAttention, which wants padding last and counts positions."""
+        feed = dict(self.step(batch, length, past))
+        del feed["position_ids"]
+        return feed | {"attention_mask": np.ascontiguousarray(feed["attention_mask"][:, ::-1])}
+
+
+GPT2 = Decoder(layers=12, heads=12, vocabulary=50257)
+SMOLLM2 = Decoder(layers=30, heads=3, vocabulary=49152)
+gpt2_step = GPT2.step
 
 
 def answer(batch: int, length: int) -> Feed:
@@ -87,6 +110,7 @@ class Entry:
 
 BATCHES = [(1,), (2,)]
 SENTENCES = [(1, 16), (3, 37)]
+STEPS = [(1, 1, 9), (1, 7, 0), (2, 3, 5)]
 TEXT = {name: {1: "length"} for name in ("input_ids", "attention_mask", "token_type_ids")}
 TARGET = {f"decoder_{name}": {1: "target"} for name in TEXT}
 DECODING = {
@@ -111,10 +135,18 @@ ZOO = {
     "gpt2": Entry(
         "openai-community/gpt2",
         "AutoModelForCausalLM",
-        gpt2_step,
-        [(1, 1, 9), (1, 7, 0), (2, 3, 5)],
+        GPT2.step,
+        STEPS,
         DECODING,
-        ("logits", *(f"present.{name}" for name in GPT2_CACHE)),
+        ("logits", *GPT2.cache("present")),
+    ),
+    "smollm2": Entry(
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "AutoModelForCausalLM",
+        SMOLLM2.step,
+        STEPS,
+        DECODING,
+        ("logits", *SMOLLM2.cache("present")),
     ),
     "t5": Entry(
         "google-t5/t5-small",
