@@ -17,7 +17,7 @@
  *
  * Any bytes are safe to run. Operands may overlap or change meanwhile: that makes the output
  * unspecified, and never makes a kernel leave its views. The one overlap with a defined result
- * is an EXPR, SOFTMAX or NORM input, or a MATMUL, CONV, QMATMUL or QCONV addend, that is the output
+ * is an EXPR, SOFTMAX or NORM input, or the addend of any product but DEPTHWISE, that is the output
  * view itself. SCATTER and SUPPRESS update their output; no other kernel reads it. Results do not
  * depend on the number of threads.
  */
@@ -181,6 +181,8 @@ struct weft_cmd_view {
  *	are F32, and the epilogue takes the sum rounded to F32, times the scale, rounded again.
  * @WEFT_KERNEL_QCONV: is to CONV what QMATMUL is to MATMUL, with a scalar a_zero and b_zero[Co].
  *	Padding adds nothing to a sum.
+ * @WEFT_KERNEL_WINOGRAD: CONV's operands, for a 3 x 3 filter that has been transformed. See struct
+ *	weft_cmd_winograd.
  * @WEFT_NR_KERNELS: grows with the instruction set
  *
  * From PACK to ATTENTION, all operands of a command have one type. A command whose output is empty
@@ -205,6 +207,7 @@ enum weft_cmd_kernel {
 	WEFT_KERNEL_SUPPRESS,
 	WEFT_KERNEL_QMATMUL,
 	WEFT_KERNEL_QCONV,
+	WEFT_KERNEL_WINOGRAD,
 	WEFT_NR_KERNELS
 };
 
@@ -396,6 +399,37 @@ struct weft_cmd_window {
 struct weft_cmd_conv {
 	struct weft_cmd_epilogue epilogue;
 	struct weft_cmd_window window;
+};
+
+#define WEFT_WINOGRAD_MAX_CHANNELS 4096
+/* These round less than the usual 1 and 2, and their powers are still exact. */
+#define WEFT_WINOGRAD_NEAR 0.625
+#define WEFT_WINOGRAD_FAR 1.5
+
+/**
+ * struct weft_cmd_winograd - a convolution that shares its products among a patch of outputs
+ * @conv: a window of 1 x 3 x 3 with strides of 1 and no padding along D, whose length is 1. There
+ *	is one group, of 1 to WEFT_WINOGRAD_MAX_CHANNELS input channels.
+ * @side: 2 or 4. Patches of @side x @side outputs, a dilation apart, tile each image from its start.
+ * @pad: zero
+ *
+ * A patch is A' (the sum over input channels of U * (B' d B)) A, where d is the square of @side + 2
+ * inputs under it, and * goes element by element. The weights are PACK's output for [1, @side + 2,
+ * @side + 2, Ci, Co]. With U = G g G' for each filter g, the result is CONV's but for rounding.
+ *
+ * The points are 0, 1 and -1; or 0, NEAR, -NEAR, FAR and -FAR. M(x) is the product of (x - p) over
+ * them, and M_p leaves out the factor of p. Each point has a row in each matrix, and one more follows:
+ *
+ *	B'	the coefficients of M_p, rising		those of M
+ *	G	(1, p, p^2) / M_p(p)			(0, 0, 1)
+ *	A	(1, p, ..., p^(@side - 1))		(0, ..., 0, 1)
+ *
+ * An input that is not finite makes the patches over it unspecified.
+ */
+struct weft_cmd_winograd {
+	struct weft_cmd_conv conv;
+	__u32 side;
+	__u32 pad;
 };
 
 enum weft_pool_op {

@@ -62,6 +62,8 @@ struct weft_binding {
 	void *mapping; /* what map() returned for the memory around a host pointer */
 };
 
+#define WEFT_TASK_CURSORS 32
+
 /* A job as the engine sees it. The core zeroes the cursor, and only the engine moves it. */
 struct weft_task {
 	const struct weft_code *code;
@@ -69,6 +71,7 @@ struct weft_task {
 	const struct weft_binding *bindings;
 	uint32_t command; /* the cursor: all is started once this reaches code->nr_commands */
 	uint64_t progress; /* within that command, in the engine's own unit */
+	uint32_t cursors[WEFT_TASK_CURSORS]; /* for an engine that advances at several places */
 };
 
 /* A bounded piece of one task. */

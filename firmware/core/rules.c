@@ -183,8 +183,8 @@ static int check_window(const struct weft_check *check, const struct weft_cmd_vi
 	if (out->rank != WINDOW_RANK || in->rank != WINDOW_RANK ||
 	    out->shape[BATCH] != in->shape[BATCH])
 		return MALFORMED("the input and output are not [N, D, H, W, C] with one N");
-	if (check->command->kernel != WEFT_KERNEL_CONV &&
-	    check->command->kernel != WEFT_KERNEL_QCONV &&
+	if ((check->command->kernel == WEFT_KERNEL_DEPTHWISE ||
+	     check->command->kernel == WEFT_KERNEL_POOL) &&
 	    out->shape[CHANNELS] != in->shape[CHANNELS])
 		return MALFORMED("the input and output differ in channels");
 
@@ -222,6 +222,31 @@ static int check_conv(const struct weft_check *check, const struct weft_cmd_view
 	depth *= inputs / groups;
 	err = check_packed(check, &views[WEIGHTS], groups, depth, outputs / groups);
 	return err ?: check_depth(check, depth) ?: check_epilogue(check, views, &params->epilogue);
+}
+
+static int check_winograd(const struct weft_check *check, const struct weft_cmd_view *views)
+{
+	const struct weft_cmd_winograd *params = check->command->params;
+	const struct weft_cmd_window *window = &params->conv.window;
+	uint32_t inputs = views[IN].shape[CHANNELS];
+	uint64_t taps, size = params->side + 2ull;
+	int err = check_window(check, views, window, &taps);
+
+	if (err)
+		return err;
+	if ((params->side != 2 && params->side != 4) || params->pad)
+		return MALFORMED("the side is not 2 or 4, or the padding is not zero");
+	if (window->size[1] != 3 || window->size[2] != 3 || taps != 9 ||
+	    (window->stride[0] | window->stride[1] | window->stride[2]) != 1)
+		return MALFORMED("the window is not 1 x 3 x 3 with strides of 1");
+	if (views[OUT].shape[1] != 1 || views[IN].shape[1] != 1 || window->pad_before[0])
+		return MALFORMED("the images have depth, or padding along it");
+	if (!inputs || inputs > WEFT_WINOGRAD_MAX_CHANNELS)
+		return MALFORMED("there are %u input channels, not 1 to %u", inputs,
+				 WEFT_WINOGRAD_MAX_CHANNELS);
+	err = check_packed(check, &views[WEIGHTS], 1, size * size * inputs,
+			   views[OUT].shape[CHANNELS]);
+	return err ?: check_epilogue(check, views, &params->conv.epilogue);
 }
 
 /* What QMATMUL and QCONV ask beyond MATMUL and CONV, but for the shapes of the zero points. */
@@ -405,6 +430,8 @@ static const struct kernel_rules {
 	[WEFT_KERNEL_QCONV] = { "QCONV", check_qconv, 8, sizeof(struct weft_cmd_conv),
 				~(V(OUT) | FACTORS), V(OUT) | V(IN) | V(ADDEND), FACTORS | ZEROS,
 				~FACTORS },
+	[WEFT_KERNEL_WINOGRAD] = { "WINOGRAD", check_winograd, 5, sizeof(struct weft_cmd_winograd),
+				   V(BIAS) | V(ADDEND), V(OUT) | V(IN) | V(ADDEND) },
 };
 
 /* The rules that the table states. Adds the types that the engine must have to @types. */

@@ -17,6 +17,8 @@
 #define COMMAND_NS 30
 #define PLAN_ALIGN _Alignof(max_align_t)
 
+_Static_assert(POOL_MAX_RANGES <= WEFT_TASK_CURSORS, "a task must hold the pool's place");
+
 static const struct {
 	uint32_t types;
 	const struct cpu_kernel *kernel;
@@ -41,18 +43,22 @@ static const struct {
 	[WEFT_KERNEL_SUPPRESS] = { WEFT_TYPES(F32), &weft_cpu_suppress },
 	[WEFT_KERNEL_QMATMUL] = { WEFT_TYPES_BYTE, &weft_cpu_qmatmul },
 	[WEFT_KERNEL_QCONV] = { WEFT_TYPES_BYTE, &weft_cpu_qconv },
+	[WEFT_KERNEL_WINOGRAD] = { WEFT_TYPES(F32), &weft_cpu_winograd },
 };
 
 struct worker {
 	void *scratch;
 	struct weft_fault fault; /* its first in this command */
 	uint64_t fault_tile;
-};
+	uint64_t serial; /* of the dispatch that @kept belongs to */
+	uint64_t kept;
+} LINE_ALIGNED;
 
 struct cpu_engine {
 	struct weft_engine base;
 	struct cpu_machine machine;
 	struct cpu_pool *pool;
+	uint64_t serial LINE_ALIGNED;
 	struct worker workers[];
 };
 
@@ -61,6 +67,7 @@ struct dispatch {
 	struct weft_cmd_times *times; /* of each worker, or NULL */
 	struct cpu_engine *engine;
 	const struct cpu_op *op;
+	uint64_t serial;
 	uint64_t first;
 	uintptr_t bases[WEFT_CMD_MAX_VIEWS];
 };
@@ -153,8 +160,13 @@ static void run_tiles(void *context, uint32_t index, uint32_t first, uint32_t co
 		.first = dispatch->first + first,
 		.end = dispatch->first + first + count,
 		.scratch = worker->scratch,
+		.kept = &worker->kept,
 	};
 
+	if (worker->serial != dispatch->serial) {
+		worker->serial = dispatch->serial;
+		worker->kept = UINT64_MAX;
+	}
 	if (dispatch->times && !dispatch->times[index].start_ns)
 		dispatch->times[index].start_ns = host_now_ns();
 	if (kernel->flush_denormals)
@@ -207,20 +219,23 @@ static uint64_t run_command(struct cpu_engine *engine, struct weft_slice *slice,
 			    uint64_t deadline_ns)
 {
 	struct weft_task *task = slice->task;
-	uint64_t count = min_u64(op->nr_tiles - task->progress, POOL_MAX_TILES);
+	/* The pool takes a window of tiles at a time, and finishes it before the next. */
+	uint64_t done = task->progress % POOL_MAX_TILES, first = task->progress - done;
+	uint64_t count = min_u64(op->nr_tiles - first, POOL_MAX_TILES);
 	struct dispatch dispatch;
 
 	dispatch.times = times;
 	dispatch.engine = engine;
 	dispatch.op = op;
-	dispatch.first = task->progress;
+	dispatch.serial = ++engine->serial;
+	dispatch.first = first;
 	for (uint32_t i = 0; i < op->nr_views; i++) {
 		const struct weft_cmd_view *view = &op->views[i];
 
 		dispatch.bases[i] = task->bindings[view->slot].address + view->offset;
 	}
 
-	if (count == 1 || count * op->tile_ns <= min_u64(SMALL_NS, slice->budget_ns)) {
+	if (!done && (count == 1 || count * op->tile_ns <= min_u64(SMALL_NS, slice->budget_ns))) {
 		run_tiles(&dispatch, 0, 0, count);
 		collect_fault(engine, 1, slice);
 	} else {
@@ -229,6 +244,9 @@ static uint64_t run_command(struct cpu_engine *engine, struct weft_slice *slice,
 			.run = run_tiles,
 			.context = &dispatch,
 			.nr_tiles = count,
+			.in_order = op->kernel->can_fault,
+			.cursors = task->cursors,
+			.resume = done,
 			.min_grain = div_up(MIN_GRAIN_NS, op->tile_ns),
 			.max_grain = max_u64(grain_ns / op->tile_ns, 1),
 			.deadline_ns = deadline_ns,
@@ -328,6 +346,7 @@ int weft_cpu_engine_create_for(const struct cpu_machine *machine,
 			       struct weft_engine **result, char *why, size_t why_size)
 {
 	uint32_t nr_threads = options->threads ?: min_u64(weft_cpu_count(), POOL_MAX_THREADS);
+	size_t size = sizeof(struct cpu_engine) + nr_threads * sizeof(struct worker);
 	struct cpu_engine *engine;
 	int err = -ENOMEM;
 
@@ -336,9 +355,10 @@ int weft_cpu_engine_create_for(const struct cpu_machine *machine,
 			 POOL_MAX_THREADS, nr_threads);
 		return -EINVAL;
 	}
-	engine = calloc(1, sizeof(*engine) + nr_threads * sizeof(engine->workers[0]));
+	engine = aligned_alloc(CACHE_LINE, size);
 	if (!engine)
 		goto err_explain;
+	memset(engine, 0, size);
 	engine->base.ops = &cpu_ops;
 	engine->base.depth = 1;
 	engine->base.command_bytes = command_bytes();

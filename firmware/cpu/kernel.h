@@ -12,7 +12,7 @@
 #include "cpu/host.h"
 #include "cpu/variant.h"
 
-#define CPU_SCRATCH_SIZE (1u << 20) /* bytes per thread */
+#define CPU_SCRATCH_SIZE (4u << 20) /* bytes per thread, of which few kernels touch a quarter */
 #define CPU_MAX_HEAD_SIZE 512
 
 struct cpu_machine {
@@ -40,7 +40,8 @@ struct cpu_call {
 	const uintptr_t *bases; /* of each view's element (0, 0, ...) */
 	uint64_t first;
 	uint64_t end;
-	void *scratch; /* holds nothing on entry */
+	void *scratch; /* holds nothing on entry, but see call_keeps() */
+	uint64_t *kept;
 	struct weft_fault fault; /* a kernel sets the code and the value */
 };
 
@@ -49,15 +50,26 @@ struct cpu_kernel {
 	void (*plan)(struct cpu_op *op);
 	void (*run)(struct cpu_call *call);
 	bool flush_denormals;
+	bool can_fault; /* so its tiles start in order, and the first fault is always the same */
 };
 
 extern const struct cpu_kernel weft_cpu_copy, weft_cpu_expr, weft_cpu_reduce, weft_cpu_gather,
 	weft_cpu_pack, weft_cpu_matmul, weft_cpu_conv, weft_cpu_depthwise, weft_cpu_pooling,
 	weft_cpu_softmax, weft_cpu_norm, weft_cpu_attention, weft_cpu_scatter, weft_cpu_scan,
-	weft_cpu_sort, weft_cpu_suppress, weft_cpu_qmatmul, weft_cpu_qconv;
+	weft_cpu_sort, weft_cpu_suppress, weft_cpu_qmatmul, weft_cpu_qconv, weft_cpu_winograd;
 /* For the types other than F32. */
 extern const struct cpu_kernel weft_cpu_pack_any, weft_cpu_scalar_matmul, weft_cpu_scalar_conv,
 	weft_cpu_scalar_pooling, weft_cpu_scalar_softmax, weft_cpu_scalar_norm;
+
+/* Whether the scratch is as this command left it after it last asked about @what, not UINT64_MAX.
+ */
+static inline bool call_keeps(const struct cpu_call *call, uint64_t what)
+{
+	bool keeps = *call->kept == what;
+
+	*call->kept = what;
+	return keeps;
+}
 
 /*
  * The element @offset elements into view @view. The sum wraps, because nothing bounds the address

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 /*
- * Worker threads that share out a range of tiles.
+ * Worker threads that share out tiles.
  *
- * One word holds the next tile and the end of the range. A thread looks at the work only after it
- * has taken tiles from that word, and the caller waits only for tiles that were taken. So a helper
- * that is asleep, or has lost its core to another process, delays nobody.
+ * Each thread starts on a range of its own, so that from one command to the next it mostly reads
+ * what it wrote itself, and then helps with the others' ranges.
+ *
+ * One word holds the next tile and the end of a range. A thread looks at the work only after it
+ * has taken tiles from such a word, and the caller waits only for tiles that were taken. So a
+ * helper that is asleep, or has lost its core to another process, delays nobody.
  */
 #include <errno.h>
 #include <limits.h>
@@ -35,13 +38,18 @@ struct helper {
 	uint32_t index;
 };
 
-struct cpu_pool {
+struct range {
 	/* The end in the high half, and the next tile in the low. Taking tiles acquires @work. */
-	_Atomic uint64_t range LINE_ALIGNED;
+	_Atomic uint64_t word;
 	const struct pool_work *work;
 	/* Read before taking tiles, so they may be another work's, which does no harm. */
 	_Atomic uint32_t min_grain;
 	_Atomic uint32_t max_grain;
+	_Atomic uint32_t parts; /* a thread takes one in this many of the tiles that are left */
+} LINE_ALIGNED;
+
+struct cpu_pool {
+	struct range ranges[POOL_MAX_RANGES];
 
 	/* Counting tiles here releases what they wrote. */
 	_Atomic uint32_t done LINE_ALIGNED;
@@ -53,6 +61,7 @@ struct cpu_pool {
 	pid_t owner;
 	uint32_t nr_helpers;
 	uint32_t nr_threads;
+	uint32_t nr_ranges;
 	struct helper helpers[];
 };
 
@@ -95,52 +104,71 @@ static uint64_t spin(uint64_t *since_ns)
 }
 
 /* Shares shrink towards the end of the range, so that the threads finish together. */
-static uint32_t take(struct cpu_pool *pool, uint32_t *first)
+static uint32_t take(struct range *range, uint32_t *first)
 {
-	uint64_t range = atomic_load(&pool->range);
+	uint64_t word = atomic_load(&range->word);
 	uint32_t count;
 
 	do {
-		if (!range_left(range))
+		if (!range_left(word))
 			return 0;
-		count = range_left(range);
-		if (pool->nr_threads > 1)
-			count = div_up(count, 2ull * pool->nr_threads);
-		count = clamp_u64(count, atomic_load(&pool->min_grain),
-				  min_u64(atomic_load(&pool->max_grain), range_left(range)));
-	} while (!atomic_compare_exchange_weak(&pool->range, &range, range + count));
-	*first = range_next(range);
+		count = clamp_u64(div_up(range_left(word), atomic_load(&range->parts)),
+				  atomic_load(&range->min_grain),
+				  min_u64(atomic_load(&range->max_grain), range_left(word)));
+	} while (!atomic_compare_exchange_weak(&range->word, &word, word + count));
+	*first = range_next(word);
 	return count;
 }
 
-static void end_range(struct cpu_pool *pool)
+static void end_ranges(struct cpu_pool *pool)
 {
-	uint64_t range = atomic_load(&pool->range), next;
+	for (struct range *range = pool->ranges; range < pool->ranges + pool->nr_ranges; range++) {
+		uint64_t word = atomic_load(&range->word), next;
 
-	do {
-		next = range_next(range);
-	} while (!atomic_compare_exchange_weak(&pool->range, &range, next << 32 | next));
+		do {
+			next = range_next(word);
+		} while (!atomic_compare_exchange_weak(&range->word, &word, next << 32 | next));
+	}
+}
+
+/* Counting tiles late saves trips to a shared line, and a thread with none taken holds up nobody.
+ */
+static void drain_range(struct cpu_pool *pool, struct range *range, uint32_t worker)
+{
+	uint32_t first, count, done = 0;
+
+	while ((count = take(range, &first))) {
+		const struct pool_work *work = range->work;
+
+		work->run(work->context, worker, first, count);
+		/* Until these tiles are counted, the ranges still belong to this work. */
+		if (host_now_ns() >= work->deadline_ns)
+			end_ranges(pool);
+		done += count;
+	}
+	if (!done)
+		return;
+	atomic_fetch_add(&pool->done, done);
+	wake(&pool->caller_asleep);
 }
 
 static void drain(struct cpu_pool *pool, uint32_t worker)
 {
-	uint32_t first, count;
+	uint32_t own = worker * pool->nr_ranges / pool->nr_threads;
 
-	while ((count = take(pool, &first))) {
-		const struct pool_work *work = pool->work;
-
-		work->run(work->context, worker, first, count);
-		/* Until these tiles are counted, the range still belongs to this work. */
-		if (host_now_ns() >= work->deadline_ns)
-			end_range(pool);
-		atomic_fetch_add(&pool->done, count);
-		wake(&pool->caller_asleep);
-	}
+	for (uint32_t i = own; i < pool->nr_ranges; i++)
+		drain_range(pool, &pool->ranges[i], worker);
+	for (uint32_t i = 0; i < own; i++)
+		drain_range(pool, &pool->ranges[i], worker);
 }
 
 static bool helper_is_wanted(struct cpu_pool *pool)
 {
-	return range_left(atomic_load(&pool->range)) || atomic_load(&pool->stopping);
+	for (uint32_t i = 0; i < pool->nr_ranges; i++) {
+		if (range_left(atomic_load(&pool->ranges[i].word)))
+			return true;
+	}
+	return atomic_load(&pool->stopping);
 }
 
 /* May return early. */
@@ -178,23 +206,44 @@ static void *helper_main(void *argument)
 	return NULL;
 }
 
+/* The caller's own comes last, or a helper that is quick would start on it. */
+static void publish(struct cpu_pool *pool, const struct pool_work *work, uint32_t nr_ranges)
+{
+	uint32_t parts = pool->nr_threads > 1 ? 2 * div_up(pool->nr_threads, nr_ranges) : 1;
+
+	for (uint64_t i = nr_ranges; i--;) {
+		uint64_t end = work->nr_tiles * (i + 1) / nr_ranges;
+		struct range *range = &pool->ranges[i];
+
+		if (!work->resume)
+			work->cursors[i] = work->nr_tiles * i / nr_ranges;
+		range->work = work;
+		atomic_store_explicit(&range->min_grain, work->min_grain, memory_order_relaxed);
+		atomic_store_explicit(&range->max_grain, work->max_grain, memory_order_relaxed);
+		atomic_store_explicit(&range->parts, parts, memory_order_relaxed);
+		atomic_store(&range->word, end << 32 | work->cursors[i]);
+	}
+}
+
 uint32_t weft_cpu_pool_run(struct cpu_pool *pool, const struct pool_work *work)
 {
+	uint32_t nr_ranges = work->in_order ? 1 : pool->nr_ranges, taken = 0;
 	uint64_t since_ns = 0;
-	uint32_t taken;
 
 	if (atomic_load(&pool->resting))
 		atomic_store(&pool->resting, false);
-	pool->work = work;
-	atomic_store_explicit(&pool->min_grain, work->min_grain, memory_order_relaxed);
-	atomic_store_explicit(&pool->max_grain, work->max_grain, memory_order_relaxed);
 	atomic_store_explicit(&pool->done, 0, memory_order_relaxed);
-	atomic_store(&pool->range, (uint64_t)work->nr_tiles << 32);
+	publish(pool, work, nr_ranges);
 	wake(&pool->helpers_asleep);
 
 	drain(pool, 0);
 
-	taken = range_next(atomic_load(&pool->range));
+	for (uint32_t i = 0; i < nr_ranges; i++) {
+		uint32_t next = range_next(atomic_load(&pool->ranges[i].word));
+
+		taken += next - work->cursors[i];
+		work->cursors[i] = next;
+	}
 	while (atomic_load(&pool->done) != taken) {
 		if (spin(&since_ns) < CALLER_SPIN_NS)
 			continue;
@@ -239,7 +288,12 @@ int weft_cpu_pool_create(uint32_t nr_threads, struct cpu_pool **result)
 
 	if (!pool)
 		return -ENOMEM;
-	*pool = (struct cpu_pool){ .resting = true, .owner = getpid(), .nr_threads = nr_threads };
+	*pool = (struct cpu_pool){
+		.resting = true,
+		.owner = getpid(),
+		.nr_threads = nr_threads,
+		.nr_ranges = min_u64(nr_threads, POOL_MAX_RANGES),
+	};
 	err = start_helpers(pool);
 	if (err) {
 		weft_cpu_pool_destroy(pool);

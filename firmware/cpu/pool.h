@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Worker threads that share out a range of tiles. */
+/* Worker threads that share out tiles. */
 #ifndef WEFT_CPU_POOL_H
 #define WEFT_CPU_POOL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define POOL_MAX_THREADS 1024
+#define POOL_MAX_RANGES 32 /* with more threads, neighbours share one */
 #define POOL_MAX_TILES 0x7fffffffu
 
 struct cpu_pool;
@@ -18,13 +20,16 @@ struct pool_work {
 	uint32_t min_grain; /* tiles to take at once: at least 1 */
 	uint32_t max_grain;
 	uint64_t deadline_ns; /* after which no more are taken */
+	bool in_order; /* no tile is taken before an earlier one */
+	bool resume; /* from @cursors, as the last run of this work left them */
+	uint32_t *cursors; /* POOL_MAX_RANGES */
 };
 
 /* Starts @nr_threads - 1 helpers. */
 int weft_cpu_pool_create(uint32_t nr_threads, struct cpu_pool **pool);
 void weft_cpu_pool_destroy(struct cpu_pool *pool);
 
-/* Runs the first tiles of @work, at least one, and returns how many. One caller at a time. */
+/* Runs some tiles of @work, at least one, and returns how many. One caller at a time. */
 uint32_t weft_cpu_pool_run(struct cpu_pool *pool, const struct pool_work *work);
 
 /* No work is coming, so helpers need not spin for it. */

@@ -93,6 +93,20 @@ struct taps {
 	const struct weft_cmd_epilogue *epilogue;
 };
 
+#define MAX_PATCH 6 /* inputs along a side of one of Winograd's patches */
+
+/* Some channels of such a patch, on their way from sums to outputs. */
+struct patch_sums {
+	const float *sums; /* those of point i are at i * @plane, in whole vectors */
+	size_t plane;
+	uint32_t cols;
+	bool has_addend;
+	const float *bias; /* optional */
+	const struct weft_cmd_epilogue *epilogue;
+	float *out[(MAX_PATCH - 2) * (MAX_PATCH - 2)];
+	const float *addend[(MAX_PATCH - 2) * (MAX_PATCH - 2)];
+};
+
 /* One operation of an expression. @b is unused if it has one argument. */
 typedef void step_fn(void *out, const float *a, const float *b, size_t count);
 
@@ -104,6 +118,10 @@ struct cpu_variant {
 
 	void (*multiply)(const struct strip *strip);
 	void (*taps)(const struct taps *taps);
+	/* Transforms the pixels @in, and puts point i at @out + i * @plane, in whole vectors. */
+	void (*spread_patch)(float *out, size_t plane, const float *const *in, size_t channels,
+			     uint32_t side);
+	void (*gather_patch)(const struct patch_sums *patch, uint32_t side);
 
 	/* By enum weft_expr_op; NULL for what is left to libm. Comparisons write bytes. */
 	step_fn *steps[WEFT_EXPR_LE + 1];

@@ -17,6 +17,7 @@ static uint16_t overwritable_views(uint32_t kernel)
 	case WEFT_KERNEL_CONV:
 	case WEFT_KERNEL_QMATMUL:
 	case WEFT_KERNEL_QCONV:
+	case WEFT_KERNEL_WINOGRAD:
 		return 1 << ADDEND;
 	default:
 		return 0;

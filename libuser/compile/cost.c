@@ -15,15 +15,16 @@
 const char *weft_kernel_name(uint32_t kernel)
 {
 	static const char *const names[WEFT_NR_KERNELS] = {
-		[WEFT_KERNEL_COPY] = "copy",	   [WEFT_KERNEL_EXPR] = "expr",
-		[WEFT_KERNEL_REDUCE] = "reduce",   [WEFT_KERNEL_GATHER] = "gather",
-		[WEFT_KERNEL_PACK] = "pack",	   [WEFT_KERNEL_MATMUL] = "matmul",
-		[WEFT_KERNEL_CONV] = "conv",	   [WEFT_KERNEL_DEPTHWISE] = "depthwise",
-		[WEFT_KERNEL_POOL] = "pool",	   [WEFT_KERNEL_SOFTMAX] = "softmax",
-		[WEFT_KERNEL_NORM] = "norm",	   [WEFT_KERNEL_ATTENTION] = "attention",
-		[WEFT_KERNEL_SCATTER] = "scatter", [WEFT_KERNEL_SCAN] = "scan",
-		[WEFT_KERNEL_SORT] = "sort",	   [WEFT_KERNEL_SUPPRESS] = "suppress",
-		[WEFT_KERNEL_QMATMUL] = "qmatmul", [WEFT_KERNEL_QCONV] = "qconv",
+		[WEFT_KERNEL_COPY] = "copy",	     [WEFT_KERNEL_EXPR] = "expr",
+		[WEFT_KERNEL_REDUCE] = "reduce",     [WEFT_KERNEL_GATHER] = "gather",
+		[WEFT_KERNEL_PACK] = "pack",	     [WEFT_KERNEL_MATMUL] = "matmul",
+		[WEFT_KERNEL_CONV] = "conv",	     [WEFT_KERNEL_DEPTHWISE] = "depthwise",
+		[WEFT_KERNEL_POOL] = "pool",	     [WEFT_KERNEL_SOFTMAX] = "softmax",
+		[WEFT_KERNEL_NORM] = "norm",	     [WEFT_KERNEL_ATTENTION] = "attention",
+		[WEFT_KERNEL_SCATTER] = "scatter",   [WEFT_KERNEL_SCAN] = "scan",
+		[WEFT_KERNEL_SORT] = "sort",	     [WEFT_KERNEL_SUPPRESS] = "suppress",
+		[WEFT_KERNEL_QMATMUL] = "qmatmul",   [WEFT_KERNEL_QCONV] = "qconv",
+		[WEFT_KERNEL_WINOGRAD] = "winograd",
 	};
 
 	return names[kernel];
@@ -63,6 +64,8 @@ static double count_flops(const struct weft_draft *draft)
 	case WEFT_KERNEL_QCONV:
 		return 2 * outputs * taps(&draft->conv.window) * from_end(&views[1], 1) /
 		       views[2].shape[0];
+	case WEFT_KERNEL_WINOGRAD: /* counted as the direct sums would be */
+		return 2 * outputs * taps(&draft->conv.window) * from_end(&views[1], 1);
 	case WEFT_KERNEL_DEPTHWISE:
 		return 2 * outputs * taps(&draft->conv.window);
 	case WEFT_KERNEL_POOL:
@@ -162,6 +165,7 @@ static uint32_t views_along(const struct weft_draft *draft, int axis)
 	case WEFT_KERNEL_CONV:
 	case WEFT_KERNEL_DEPTHWISE:
 	case WEFT_KERNEL_QCONV:
+	case WEFT_KERNEL_WINOGRAD:
 		return after ? OUT | V(WEFT_ADDEND) | (axis ? 0 : V(0)) : 0;
 	case WEFT_KERNEL_POOL:
 		return axis && after ? 0 : ALL;

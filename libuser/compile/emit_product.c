@@ -103,6 +103,15 @@ void weft_emit_conv(struct weft_recorder *recorder, const struct weft_prim *prim
 
 	if (prim->p.product.weights == WEFT_WEIGHTS_DEPTHWISE)
 		draft.kernel = WEFT_KERNEL_DEPTHWISE;
+	if (prim->p.product.weights == WEFT_WEIGHTS_WINOGRAD_2 ||
+	    prim->p.product.weights == WEFT_WEIGHTS_WINOGRAD_4) {
+		draft.kernel = WEFT_KERNEL_WINOGRAD;
+		draft.params_size = sizeof(draft.winograd);
+		draft.winograd = (struct weft_cmd_winograd){
+			prim->p.product.command,
+			prim->p.product.weights == WEFT_WEIGHTS_WINOGRAD_2 ? 2 : 4,
+		};
+	}
 	if (prim->kind == WEFT_PRIM_QCONV) {
 		draft.kernel = WEFT_KERNEL_QCONV;
 		require_dense(recorder, &draft.views[1 + WEFT_SCALE]);

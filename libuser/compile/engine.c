@@ -77,8 +77,8 @@ struct weft_prim *weft_choose_type(struct weft_prim *prim, const struct weft_eng
 	return weft_prim_cast(result, prim->dtype);
 }
 
-/* @weights is [G, k..., N]. */
-static struct weft_prim *pack(struct weft_prim *weights, const struct weft_engine_desc *engine)
+struct weft_prim *weft_pack_weights(struct weft_prim *weights,
+				    const struct weft_engine_desc *engine)
 {
 	uint32_t together = weft_prim_has_type(weights, WEFT_BYTES) ? engine->byte_depth : 1;
 	const struct weft_shape *from = &weights->shape;
@@ -149,7 +149,7 @@ struct weft_prim *weft_arrange_weights(struct weft_prim *prim,
 			params.product.weights = WEFT_WEIGHTS_DEPTHWISE;
 	}
 	inputs[WEFT_WEIGHTS] = params.product.weights == WEFT_WEIGHTS_PACKED ?
-				       pack(weights, engine) :
+				       weft_pack_weights(weights, engine) :
 				       depthwise_filters(weights);
 	return weft_prim_vary(prim, inputs, &params);
 }

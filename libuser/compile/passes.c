@@ -15,6 +15,7 @@ static const struct {
 	{ weft_find_norm, true },
 	{ weft_find_attention, true },
 	{ weft_fuse_epilogue, true },
+	{ weft_choose_winograd, true },
 	{ weft_arrange_weights, false },
 	{ weft_inline_fills, false },
 	{ weft_fuse_expressions, true },
@@ -61,6 +62,7 @@ int weft_passes_run(struct weft_ir *ir, const struct weft_engine_desc *engine, u
 	bool fuse = !(flags & WEFT_MODEL_NO_FUSION);
 
 	ir->may_narrow = flags & WEFT_MODEL_ALLOW_NARROWING;
+	ir->no_winograd = flags & WEFT_MODEL_NO_WINOGRAD;
 	return weft_scope_run(&ir->scope, apply_all, &(struct run){ ir, engine, fuse });
 }
 

@@ -19,7 +19,12 @@ weft_rule_fn weft_choose_type, weft_arrange_weights; /* engine.c */
 weft_rule_fn weft_find_gelu, weft_find_norm, weft_find_attention; /* patterns.c */
 weft_rule_fn weft_find_quantised; /* quantised.c */
 weft_rule_fn weft_fuse_epilogue; /* epilogue.c */
+weft_rule_fn weft_choose_winograd; /* winograd.c */
 weft_rule_fn weft_inline_fills, weft_fuse_expressions; /* fuse.c */
+
+/* The PACK of @weights[G, k..., N]. */
+struct weft_prim *weft_pack_weights(struct weft_prim *weights,
+				    const struct weft_engine_desc *engine);
 
 /* For rules. Each takes NULL, and then does not match, so that calls can be nested. */
 

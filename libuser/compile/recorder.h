@@ -26,6 +26,7 @@ struct weft_draft {
 		struct weft_cmd_expr expr;
 		struct weft_cmd_matmul matmul;
 		struct weft_cmd_conv conv;
+		struct weft_cmd_winograd winograd;
 		struct weft_cmd_pool pool;
 		struct weft_cmd_sort sort;
 		struct weft_cmd_suppress suppress;

@@ -79,7 +79,9 @@ enum {
 enum weft_weights {
 	WEFT_WEIGHTS_PLAIN,
 	WEFT_WEIGHTS_PACKED,
-	WEFT_WEIGHTS_DEPTHWISE
+	WEFT_WEIGHTS_DEPTHWISE,
+	WEFT_WEIGHTS_WINOGRAD_2, /* transformed for patches of that side, and packed */
+	WEFT_WEIGHTS_WINOGRAD_4,
 };
 
 /* Windows always have three axes, the leading ones trivial; pads are 3 before, then 3 after. */
@@ -197,6 +199,7 @@ struct weft_ir {
 	struct weft_origin **origins;
 	uint32_t nr_origins;
 	bool may_narrow; /* see WEFT_MODEL_ALLOW_NARROWING */
+	bool no_winograd; /* and WEFT_MODEL_NO_WINOGRAD */
 
 	/* The segment, and its ports, each of which has a cell: see graph/lower.h. */
 	struct weft_position start, end;

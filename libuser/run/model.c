@@ -8,7 +8,7 @@
 #define MAX_VARIANTS 8
 #define MODEL_FLAGS                                                       \
 	(WEFT_MODEL_NO_FUSION | WEFT_MODEL_NO_REUSE | WEFT_MODEL_POISON | \
-	 WEFT_MODEL_ALLOW_NARROWING)
+	 WEFT_MODEL_ALLOW_NARROWING | WEFT_MODEL_NO_WINOGRAD)
 
 _Static_assert(WEFT_MAX_STREAMS == WEFT_CMD_MAX_STREAMS, "the library offers every stream");
 

@@ -39,3 +39,11 @@ $(O)/bench/replay: $(call objects,tests/bench/replay.c tests/unit/support/encode
 	$(call say,LD)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIB_LIBS) $(WRAP_ALLOCATIONS)
+
+# It measures this processor, so it may use all that this processor has.
+$(O)/obj/tests/bench/machine.o: PART_FLAGS += -Ifirmware -march=native
+
+$(O)/bench/machine: $(O)/obj/tests/bench/machine.o
+	$(call say,LD)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -o $@ $^

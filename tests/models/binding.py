@@ -13,7 +13,7 @@ from onnx.helper import np_dtype_to_tensor_dtype, tensor_dtype_to_np_dtype
 
 from harness import BUILD, Array, Feed
 
-NO_FUSION, ALLOW_NARROWING = 1 << 0, 1 << 3
+NO_FUSION, ALLOW_NARROWING, NO_WINOGRAD = 1 << 0, 1 << 3, 1 << 4
 
 
 class Type(c.Structure):

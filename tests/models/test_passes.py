@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
+from binding import NO_WINOGRAD, Session
 from harness import assert_close, run_ort, run_weft, weft
 
 
@@ -177,3 +178,45 @@ def test_inputs_constants_and_repeats_can_be_outputs(kernels):
     signature = "(float[N] x) => (float[N] a, float[8] b, float[N] c, float[N] d, int64[1] s)"
     body = "a = Identity(x) b = Identity(w) c = Neg(x) d = Neg(x) s = Shape(x)"
     assert kernels(signature, body, w=(8,)) == "copy copy expr copy expr"
+
+
+def filters(outputs, inputs):
+    return np.random.default_rng(1).standard_normal((outputs, inputs, 3, 3)) / inputs
+
+
+@pytest.mark.parametrize(
+    ("image", "outputs", "attributes", "kernel"),
+    [
+        ("2,40,19,22", 44, "pads = [1, 1, 1, 1]", "winograd"),
+        ("N,64,H,W", 64, "pads = [0, 2, 1, 0]", "winograd"),
+        ("1,256,7,7", 256, "pads = [1, 1, 1, 1]", "winograd"),
+        ("1,64,31,17", 72, "pads = [4, 2, 4, 2], dilations = [4, 2]", "winograd"),
+        ("1,64,19,22", 64, "strides = [2, 1]", "conv"),
+        ("1,3,19,22", 64, "strides = [1, 1]", "conv"),
+        ("1,256,3,3", 256, "strides = [1, 1]", "conv"),
+    ],
+)
+def test_winograd_is_chosen_where_it_pays(kernels, image, outputs, attributes, kernel):
+    listed = kernels(
+        f"(float[{image}] x) => (float[A,B,C,D] y)",
+        f"c = Conv<{attributes}>(x, w, b) y = Relu(c)",
+        tolerance=1e-5,
+        w=filters(outputs, int(image.split(",")[1])),
+        b=(outputs,),
+    )
+    assert [name for name in listed.split() if name != "copy"] == [kernel]
+
+
+def test_without_winograd_an_infinity_spoils_only_its_own_windows(tmp_path):
+    model = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["" : 20]>'
+        "g (float[1,64,18,18] x) => (float[1,64,16,16] y) { y = Conv(x, w) }"
+    )
+    model.graph.initializer.append(numpy_helper.from_array(filters(64, 64).astype("f"), "w"))
+    onnx.save(model, tmp_path / "model.onnx")
+    x = np.ones((1, 64, 18, 18), np.float32)
+    x[0, 0, 8, 8] = np.inf
+    with Session(tmp_path / "model.onnx", flags=NO_WINOGRAD) as session:
+        (y,) = session.run({"x": x})
+    assert np.isinf(y[0, :, 6:9, 6:9]).all()
+    assert np.isfinite(y).sum() == 64 * (16 * 16 - 9)

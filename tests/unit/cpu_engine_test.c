@@ -369,26 +369,36 @@ static void count_tiles(void *context, uint32_t worker, uint32_t first, uint32_t
 	tally->busy[worker]--;
 }
 
-TEST(pool_runs_a_prefix_of_the_tiles_once_each)
+TEST(pool_runs_each_tile_once_however_often_it_is_stopped)
 {
 	struct cpu_pool *pool;
 
 	ASSERT_EQ(0, weft_cpu_pool_create(THREADS, &pool));
 	for (uint32_t round = 0; round < 5000; round++) {
 		struct tally tally = { 0 };
-		const struct pool_work work = {
+		uint32_t cursors[POOL_MAX_RANGES], done = 0;
+		struct pool_work work = {
 			.run = count_tiles,
 			.context = &tally,
 			.nr_tiles = 1 + round * 7 % 200,
 			.min_grain = 1 + round % 2,
 			.max_grain = 1 + round % 5,
 			.deadline_ns = round % 3 ? UINT64_MAX : 0,
+			.in_order = round % 7 == 0,
+			.cursors = cursors,
 		};
-		uint32_t done = weft_cpu_pool_run(pool, &work);
 
-		ASSERT_GE(done, work.deadline_ns ? work.nr_tiles : 1);
+		for (; done < work.nr_tiles; work.resume = true) {
+			uint32_t count = weft_cpu_pool_run(pool, &work), ran = 0;
+
+			ASSERT_GE(count, work.deadline_ns ? work.nr_tiles : 1);
+			done += count;
+			for (uint32_t tile = 0; tile < 200; tile++)
+				ran += tally.runs[tile] && (!work.in_order || tile < done);
+			ASSERT_EQ(done, ran);
+		}
 		for (uint32_t tile = 0; tile < 200; tile++)
-			ASSERT_EQ(tile < done, (int)tally.runs[tile]);
+			ASSERT_EQ(tile < work.nr_tiles, (int)tally.runs[tile]);
 		ASSERT_EQ(0, (int)tally.clashes);
 		if (round % 11 == 0)
 			weft_cpu_pool_rest(pool);

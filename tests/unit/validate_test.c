@@ -18,6 +18,7 @@ struct sample {
 		struct weft_cmd_reduce reduce;
 		struct weft_cmd_matmul matmul;
 		struct weft_cmd_conv conv;
+		struct weft_cmd_winograd winograd;
 		struct weft_cmd_pool pool;
 		struct weft_cmd_softmax softmax;
 		struct weft_cmd_norm norm;
@@ -81,6 +82,11 @@ static struct sample sample_of(int which, uint32_t panel)
 				VIEW(2, 2, panels, 18, panel), VIEW(3, 14),
 				VIEW(4, 3, 1, 5, 6, 14) },
 			      .conv.window = window);
+	case WEFT_KERNEL_WINOGRAD:
+		return SAMPLE(which, 5, sizeof(struct weft_cmd_winograd),
+			      { VIEW(0, 3, 1, 5, 6, 7), VIEW(1, 3, 1, 8, 9, 4),
+				VIEW(2, 1, panels, 64, panel), VIEW(3, 7), VIEW(4, 3, 1, 5, 6, 7) },
+			      .winograd = { .conv.window = window, 2 });
 	case WEFT_KERNEL_DEPTHWISE:
 		return SAMPLE(which, 5, sizeof(struct weft_cmd_conv),
 			      { VIEW(0, 2, 1, 5, 6, 7), VIEW(1, 2, 1, 8, 9, 7), VIEW(2, 1, 3, 3, 7),
@@ -233,6 +239,24 @@ TEST(framing)
 	REFUSED(COPY, "not earlier", s.command.waits = self, s.command.nr_waits = 1);
 	VERDICT(WEFT_KERNEL_COPY, (s.command.waits = waits, s.command.nr_waits = 1),
 		((char *)t.header)[t.header->size - 1] = 1, -EINVAL, "waits have non-zero");
+}
+
+TEST(winograd)
+{
+	ACCEPTED(WINOGRAD, s.winograd.side = 4,
+		 s.v[2] = VIEW(2, 1, (6 + PANEL) / PANEL, 144, PANEL));
+	ACCEPTED(WINOGRAD, s.conv.window.dilation[1] = WEFT_CMD_MAX_DIM);
+	REFUSED(WINOGRAD, "packed weights", s.winograd.side = 4);
+	REFUSED(WINOGRAD, "side is not", s.winograd.side = 3);
+	REFUSED(WINOGRAD, "padding is not zero", s.winograd.pad = 1);
+	REFUSED(WINOGRAD, "1 x 3 x 3", s.conv.window.size[0] = 2);
+	REFUSED(WINOGRAD, "1 x 3 x 3", s.conv.window.size[1] = 1, s.conv.window.size[2] = 9);
+	REFUSED(WINOGRAD, "strides of 1", s.conv.window.stride[2] = 2);
+	REFUSED(WINOGRAD, "have depth", s.v[1] = VIEW(1, 3, 0, 8, 9, 4));
+	REFUSED(WINOGRAD, "have depth", s.conv.window.pad_before[0] = 1);
+	REFUSED(WINOGRAD, "0 input channels", s.v[1] = VIEW(1, 3, 1, 8, 9, 0));
+	REFUSED(WINOGRAD, "4097 input channels", s.v[1] = VIEW(1, 3, 1, 8, 9, 4097));
+	REFUSED(WINOGRAD, "bias", s.v[3] = VIEW(3, 6));
 }
 
 TEST(views)

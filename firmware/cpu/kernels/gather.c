@@ -81,4 +81,5 @@ const struct cpu_kernel weft_cpu_gather = {
 	.plan_size = sizeof(struct grid),
 	.plan = gather_plan,
 	.run = gather_run,
+	.can_fault = true,
 };

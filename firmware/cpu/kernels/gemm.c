@@ -19,7 +19,7 @@ void weft_cpu_gemm_plan(struct cpu_op *op, struct gemm_plan *plan, uint64_t coun
 	const struct cpu_variant *variant = op->machine->variant;
 	const struct cpu_caches *caches = &op->machine->caches;
 	uint64_t panel_bytes = variant->panel * sizeof(float);
-	uint64_t max_depth = min_u64(caches->l1 / panel_bytes, GEMM_MAX_DEPTH);
+	uint64_t max_depth = weft_cpu_gemm_max_depth(op->machine);
 	uint64_t depth = (uint64_t)plan->nr_runs * plan->run;
 	uint64_t row_flop = 2 * (depth + 8) * variant->panel, max_rows;
 

@@ -73,6 +73,13 @@ struct gemm_pass {
 	void (*point)(const struct gemm_pass *pass, const struct gemm_block *block);
 };
 
+/* As much of a panel as L1 holds. */
+static inline uint64_t weft_cpu_gemm_max_depth(const struct cpu_machine *machine)
+{
+	return min_u64(machine->caches.l1 / (machine->variant->panel * sizeof(float)),
+		       GEMM_MAX_DEPTH);
+}
+
 /* Completes @plan, and sets the op's tiles for @count such products. */
 void weft_cpu_gemm_plan(struct cpu_op *op, struct gemm_plan *plan, uint64_t count);
 

@@ -110,4 +110,5 @@ const struct cpu_kernel weft_cpu_scatter = {
 	.plan_size = sizeof(struct grid),
 	.plan = scatter_plan,
 	.run = scatter_run,
+	.can_fault = true,
 };

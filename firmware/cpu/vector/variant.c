@@ -6,6 +6,7 @@
 #include "cpu/vector/rows.h"
 #include "cpu/vector/steps.h"
 #include "cpu/vector/taps.h"
+#include "cpu/vector/winograd.h"
 
 #ifndef VARIANT
 #define VARIANT baseline
@@ -20,6 +21,8 @@ const struct cpu_variant SYMBOL(VARIANT) = {
 	.flop_per_ns = FLOP_PER_NS,
 	.multiply = multiply,
 	.taps = reduce_taps,
+	.spread_patch = spread_patch,
+	.gather_patch = gather_patch,
 	.steps = {
 		[WEFT_EXPR_NEG] = step_neg,
 		[WEFT_EXPR_ABS] = step_abs,

@@ -22,6 +22,11 @@ struct weft_model;
 #define WEFT_MODEL_NO_REUSE (1u << 1) /* for debugging: every tensor has memory of its own */
 #define WEFT_MODEL_POISON (1u << 2) /* for debugging: a dead tensor's memory is overwritten */
 #define WEFT_MODEL_ALLOW_NARROWING (1u << 3) /* a kernel that lacks float64 may use float32 */
+/*
+ * Convolutions sum their own taps only. Otherwise a 3 x 3 one may share work among 4 x 4 outputs,
+ * which is faster, but takes larger weights and lets an infinite or huge input spoil all of those.
+ */
+#define WEFT_MODEL_NO_WINOGRAD (1u << 4)
 
 #define WEFT_MAX_STREAMS 8
 

@@ -82,6 +82,13 @@ struct expected reference_step(uint32_t op, uint32_t type, union element x, unio
 void reference_sort(const struct kernel_case *kc, uint32_t span, uint32_t keep,
 		    uint64_t *positions);
 
+/* The matrices of struct weft_cmd_winograd, with a row for each point. */
+struct winograd_matrices {
+	double input[6][6], filter[6][3], output[6][4];
+};
+
+struct winograd_matrices winograd_matrices(uint32_t side);
+
 /* Where PACK puts an element, by row-major position in its output @view. */
 uint64_t packed_position(const struct kernel_case *kc, const struct weft_cmd_view *view,
 			 uint64_t group, uint64_t k, uint64_t col);

@@ -9,6 +9,8 @@
 
 static enum fill draw_fill(struct kernel_case *kc)
 {
+	if (kc->kernel == WEFT_KERNEL_WINOGRAD)
+		return FILL_PLAIN;
 	return case_one_in(kc, 10) ? FILL_SPOILT : FILL_PLAIN;
 }
 
@@ -339,6 +341,62 @@ static void conv(struct kernel_case *kc, uint32_t number)
 		add_quantisation(kc, (struct shape){ 0 }, SHAPE(out.dims[4]));
 }
 
+static const struct geometry patched[] = {
+	/* Several blocks of patches, several passes of panels, and several blocks of the depth. */
+	{ 2, 1, 3, 2, { 25, 25, 3, 1, 1, 1 }, { 23, 23, 3, 1, 1, 1 } },
+	{ 1, 1, 8, 150, { 3, 3, 3, 1, 1, 1 }, { 5, 3, 3, 1, 1, 0 } },
+	{ 1, 1, 1100, 2, { 2, 2, 3, 1, 1, 1 }, { 3, 3, 3, 1, 1, 1 } },
+	/* Nothing to read, and the largest fields. */
+	{ 1, 1, 3, 5, { 0, 2, 3, 1, 1, 1 }, { 3, 3, 3, 1, 1, 1 } },
+	{ 1, 1, 3, 5, { 2, 3, 3, 1, HUGE_DIM, HUGE_DIM }, { 4, 4, 3, 1, 1, HUGE_DIM } },
+};
+
+static void transform_filters(struct kernel_case *kc, uint32_t side, uint32_t inputs,
+			      uint32_t outputs)
+{
+	const struct winograd_matrices m = winograd_matrices(side);
+	uint32_t size = side + 2;
+
+	for (uint32_t i = 0; i < inputs * outputs; i++) {
+		double taps[9];
+
+		for (uint32_t tap = 0; tap < 9; tap++)
+			taps[tap] = (double)case_between(kc, 0, 2000) / 1000 - 1;
+		for (uint32_t point = 0; point < size * size; point++) {
+			double sum = 0;
+
+			for (uint32_t tap = 0; tap < 9; tap++)
+				sum += m.filter[point / size][tap / 3] *
+				       m.filter[point % size][tap % 3] * taps[tap];
+			case_set_bits(kc, 2,
+				      packed_position(kc, &kc->views[2], 0,
+						      point * inputs + i / outputs, i % outputs),
+				      f32_bits((float)sum));
+		}
+	}
+}
+
+static void winograd(struct kernel_case *kc, uint32_t number)
+{
+	struct geometry g = { case_length(kc, 2),      1,
+			      1 + case_length(kc, 20), case_length(kc, 20),
+			      draw_sweep(kc, 7),       draw_sweep(kc, 10) };
+	uint32_t side = number % 2 ? 4 : 2;
+	struct shape out;
+
+	if (number / 2 < COUNT_OF(patched))
+		g = patched[number / 2];
+	g.d = (struct sweep){ 1, 1, 1, 1, 1, 0 };
+	g.h.size = g.w.size = 3;
+	g.h.stride = g.w.stride = 1;
+	out = add_images(kc, &g, &kc->params.conv.window, case_layout(kc) | LAYOUT_UNIT);
+	kc->params.winograd.side = side;
+	kc->params_size = sizeof(kc->params.winograd);
+	add_panels(kc, 1, (side + 2) * (side + 2) * g.in_channels, g.out_channels);
+	transform_filters(kc, side, g.in_channels, g.out_channels);
+	add_epilogue(kc, &kc->params.conv.epilogue, out);
+}
+
 static void depthwise(struct kernel_case *kc, uint32_t number)
 {
 	enum layout layout;
@@ -391,6 +449,7 @@ const struct case_family product_families[] = {
 	{ "matmul-edges", WEFT_KERNEL_MATMUL, 17 * 5, matmul_edges },
 	{ "matmul", WEFT_KERNEL_MATMUL, 200, matmul_random },
 	{ "conv", WEFT_KERNEL_CONV, 160 + NR_SKEWED, conv },
+	{ "winograd", WEFT_KERNEL_WINOGRAD, 100, winograd },
 	{ "depthwise", WEFT_KERNEL_DEPTHWISE, 120 + NR_SKEWED, depthwise },
 	{ "pool", WEFT_KERNEL_POOL, 240 + 3 * NR_SKEWED, pool },
 	{ "pack-u8", WEFT_KERNEL_PACK, 24, pack_random, WEFT_CMD_U8 },

@@ -44,6 +44,7 @@ struct kernel_case {
 		struct weft_cmd_reduce reduce;
 		struct weft_cmd_matmul matmul;
 		struct weft_cmd_conv conv;
+		struct weft_cmd_winograd winograd;
 		struct weft_cmd_pool pool;
 		struct weft_cmd_softmax softmax;
 		struct weft_cmd_norm norm;

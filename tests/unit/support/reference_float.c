@@ -22,6 +22,7 @@ struct operands {
 	const struct kernel_case *kc;
 	const struct weft_cmd_view *views;
 	double *data[WEFT_CMD_MAX_VIEWS]; /* dense copies; NULL if absent */
+	struct winograd_matrices winograd;
 };
 
 struct sum {
@@ -215,6 +216,42 @@ static struct expected conv(const struct operands *o, uint64_t at)
 	return finish(o, &params->epilogue, allow_for_depth(sum, taps * inputs), at);
 }
 
+/*
+ * The weights hold the filter's polynomial at each point, and the points' rows of B' are
+ * Lagrange's basis, so they give back its taps. The sum is then CONV's, with no patch in it.
+ */
+static struct expected winograd(const struct operands *o, uint64_t at)
+{
+	static const uint32_t no_padding[3];
+	const struct weft_cmd_winograd *params = &o->kc->params.winograd;
+	uint64_t outputs = o->views[0].shape[4], inputs = o->views[1].shape[4];
+	uint32_t size = params->side + 2;
+	struct sum sum = { 0 };
+	double filter_size = 0;
+
+	for (uint64_t tap = 0; tap < 9; tap++) {
+		bool counts;
+		const double *in =
+			read_tap(o, &params->conv.window, at / outputs, tap, no_padding, &counts);
+
+		for (uint64_t i = 0; i < inputs; i++) {
+			double weight = 0;
+
+			for (uint32_t y = 0; y < size - 1; y++)
+				for (uint32_t x = 0; x < size - 1; x++)
+					weight += o->winograd.input[y][tap / 3] *
+						  o->winograd.input[x][tap % 3] *
+						  packed_weight(o, 0, (y * size + x) * inputs + i,
+								at % outputs);
+			sum.value += in ? in[i] * weight : 0;
+			filter_size += fabs(weight);
+		}
+	}
+	/* Every input of the patch, each at most 1, has a part in the rounding. */
+	sum.magnitude = filter_size * params->side;
+	return finish(o, &params->conv.epilogue, sum, at);
+}
+
 static struct expected pool(const struct operands *o, uint64_t at)
 {
 	const struct weft_cmd_pool *params = &o->kc->params.pool;
@@ -344,6 +381,7 @@ void reference_float(struct kernel_case *kc)
 		[WEFT_KERNEL_ATTENTION] = { .row = attention },
 		[WEFT_KERNEL_QMATMUL] = { matmul },
 		[WEFT_KERNEL_QCONV] = { conv },
+		[WEFT_KERNEL_WINOGRAD] = { winograd },
 	};
 	uint64_t count = view_elements(&kc->views[0]), length = from_end(&kc->views[0], 1);
 	struct operands o = { .kc = kc, .views = kc->views };
@@ -352,6 +390,8 @@ void reference_float(struct kernel_case *kc)
 		pack(kc);
 		return;
 	}
+	if (kc->kernel == WEFT_KERNEL_WINOGRAD)
+		o.winograd = winograd_matrices(kc->params.winograd.side);
 	for (uint32_t i = 1; i < kc->nr_views; i++) {
 		uint64_t elements = view_elements(&kc->views[i]);
 
