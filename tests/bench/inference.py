@@ -1,57 +1,114 @@
 # SPDX-License-Identifier: MIT
-"""Times whole inferences, from numpy inputs to numpy outputs, beside ONNX Runtime."""
+"""Times whole inferences, from numpy inputs to numpy outputs, beside the peers."""
 
-from collections.abc import Callable
+import statistics
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import onnxruntime as ort
+import numpy as np
+import onnx
 
+import zoo
 from binding import Session
-from harness import TOLERANCE, Array, Feed, assert_close, relative_l2, run_ort
+from harness import TOLERANCE, Feed, assert_close, relative_l2, run_ort
+from machine import ceilings
+from peers import openvino_contenders, ort_contenders
 from timing import Timing, time_in_turns
 
 THREADS = (1, 2)
 
 
-def ort_contenders(model: Path, feed: Feed, threads: int) -> dict[str, Callable[[], list[Array]]]:
-    """All optimisations and spinning threads. Fixing the shapes helps only some models."""
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "1")
-    options.log_severity_level = 3
-    dynamic = ort.InferenceSession(model, options, ["CPUExecutionProvider"])
-    for each in dynamic.get_inputs():
-        for axis, length in zip(each.shape, feed[each.name].shape, strict=True):
-            if isinstance(axis, str):
-                options.add_free_dimension_override_by_name(axis, length)
-    fixed = ort.InferenceSession(model, options, ["CPUExecutionProvider"])
-    return {"dynamic": partial(dynamic.run, None, feed), "fixed": partial(fixed.run, None, feed)}
+@dataclass(frozen=True)
+class Case:
+    model: Path
+    feed: Feed
+    tolerance: float = TOLERANCE
+
+
+def exported(name: str, feed: Feed) -> Case:
+    return Case(zoo.exported(name, "torchscript"), feed)
+
+
+def minilm_int8(length: int) -> Case:
+    """One flipped rounding spreads, so the tolerance is the error that quantising has brought."""
+    model, feed = zoo.minilm("model_quantized"), zoo.typed_tokens(1, length)
+    errors = map(relative_l2, run_ort(model, feed), run_ort(zoo.minilm(), feed))
+    return Case(model, feed, max(errors))
+
+
+Cases = Mapping[str, Callable[[], Case]]
+HEADLINE: Cases = {
+    "resnet18": lambda: exported("resnet18", zoo.images(1)),
+    "resnet50": lambda: exported("resnet50", zoo.images(1)),
+    "mobilenetv2": lambda: exported("mobilenetv2", zoo.images(1)),
+    "vit": lambda: exported("vit", zoo.images(1)),
+    "minilm-16": lambda: Case(zoo.minilm(), zoo.typed_tokens(1, 16)),
+    "minilm-128": lambda: Case(zoo.minilm(), zoo.typed_tokens(1, 128)),
+}
+OTHERS: Cases = {
+    "resnet18-batch": lambda: exported("resnet18", zoo.images(8)),
+    "minilm-batch": lambda: Case(zoo.minilm(), zoo.typed_tokens(8, 50)),
+    "distilbert": lambda: exported("distilbert", zoo.tokens(1, 384)),
+    "t5": lambda: exported("t5", zoo.translation(1, 100, 30)),
+    "whisper": lambda: exported("whisper", zoo.speech(1, 8)),
+    "detr": lambda: exported("detr", zoo.images(1, 320, 480)),
+}
+INT8: Cases = {f"minilm-int8-{length}": partial(minilm_int8, length) for length in (16, 128)}
 
 
 def show(timing: Timing) -> str:
-    return f"{timing.median_ms:9.2f} {timing.spread:7.1%}"
+    return f"{timing.median_ms:8.2f} {timing.spread:6.1%}"
 
 
-def compare(model: Path, feed: Feed, tolerance: float = TOLERANCE) -> None:
-    """Prints a row per thread count. A ratio below 1 means that Weft is the faster."""
-    expected = run_ort(model, feed)
-    print("  threads   Weft ms  spread    ORT ms  spread  Weft/ORT  Weft's L2 error")
-    for threads in THREADS:
-        with Session(model, threads) as session:
-            contenders = ort_contenders(model, feed, threads)
-            contenders["weft"] = partial(session.run, feed)
-            for run in contenders.values():
-                assert_close(run(), expected, tolerance)
-            error = max(map(relative_l2, session.run(feed), expected))
-            timings = time_in_turns(contenders)
-        ours = timings.pop("weft")
-        peer = min(timings.values(), key=lambda timing: timing.median_ms)
-        ratio = ours.median_ms / peer.median_ms
-        print(f"  {threads:7} {show(ours)} {show(peer)} {ratio:9.2f} {error:16.1e}", flush=True)
+def measure(case: Case, threads: int) -> tuple[Timing, Timing, Timing, float]:
+    """The times of Weft, ONNX Runtime and OpenVINO, and Weft's error."""
+    expected = run_ort(case.model, case.feed)
+    with Session(case.model, threads) as session:
+        contenders = ort_contenders(case.model, case.feed, threads)
+        contenders |= openvino_contenders(case.model, case.feed, threads)
+        contenders["weft"] = partial(session.run, case.feed)
+        for run in contenders.values():
+            assert_close(run(), expected, case.tolerance)
+        error = max(map(relative_l2, session.run(case.feed), expected))
+        timings = time_in_turns(contenders)
+    ours, openvino = timings.pop("weft"), timings.pop("openvino")
+    return ours, min(timings.values(), key=lambda timing: timing.median_ms), openvino, error
 
 
-def compare_quantised(model: Path, original: Path, feed: Feed) -> None:
-    """One flipped rounding spreads, so the tolerance is the error that quantising has brought."""
-    compare(model, feed, max(map(relative_l2, run_ort(model, feed), run_ort(original, feed))))
+def compare(cases: Cases) -> None:
+    """Prints a row per case and thread count. A ratio above 1 means that Weft is the faster."""
+    print(
+        f"  {'':16}threads  Weft ms spread   ORT ms spread    OV ms spread  x ORT   x OV  L2 error"
+    )
+    gains = []
+    for name, make in cases.items():
+        case = make()
+        for threads in THREADS:
+            ours, *peers, error = measure(case, threads)
+            gains.append([peer.median_ms / ours.median_ms for peer in peers])
+            times = " ".join(map(show, (ours, *peers)))
+            ratios = " ".join(f"{gain:6.2f}" for gain in gains[-1])
+            print(f"  {name:16}{threads:7} {times} {ratios} {error:9.1e}", flush=True)
+    means = (statistics.geometric_mean(column) for column in zip(*gains, strict=True))
+    print(f"  {'geometric mean':71}", *(f"{mean:6.2f}" for mean in means))
+
+
+def matmul(size: int = 1024) -> None:
+    rng = np.random.default_rng(0)
+    x, w = rng.standard_normal((2, size, size), np.float32)
+    model = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["" : 20]>'
+        f"g (float[{size},{size}] x) => (float[{size},{size}] y) {{ y = MatMul(x, w) }}"
+    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(w, "w"))
+    print("  threads  peak GFLOP/s   Weft    ORT     OV, as shares of the peak")
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        onnx.save(model, file.name)
+        for threads in THREADS:
+            *timings, _ = measure(Case(Path(file.name), {"x": x}), threads)
+            peak = ceilings(threads).gflop_per_s
+            shares = (f"{2e-6 * size**3 / each.median_ms / peak:6.1%}" for each in timings)
+            print(f"  {threads:7} {peak:13.1f}", *shares, flush=True)

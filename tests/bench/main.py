@@ -6,27 +6,25 @@ import os
 import platform
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-
-import onnxruntime
 
 import firmware
 import loading
+import machine
 import planner
+import remote
 import replay
-import zoo
-from inference import compare, compare_quantised
+from inference import HEADLINE, INT8, OTHERS, compare, matmul
+from peers import VERSIONS
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
-    "minilm-16": lambda: compare(zoo.minilm(), zoo.typed_tokens(1, 16)),
-    "minilm-128": lambda: compare(zoo.minilm(), zoo.typed_tokens(1, 128)),
-    "minilm-int8-16": lambda: compare_quantised(
-        zoo.minilm("model_quantized"), zoo.minilm(), zoo.typed_tokens(1, 16)
-    ),
-    "minilm-int8-128": lambda: compare_quantised(
-        zoo.minilm("model_quantized"), zoo.minilm(), zoo.typed_tokens(1, 128)
-    ),
-    "resnet50": lambda: compare(zoo.exported("resnet50", "torchscript"), zoo.images(1)),
+    "machine": machine.show,
+    "models": partial(compare, HEADLINE),
+    "other-models": partial(compare, OTHERS),
+    "int8": partial(compare, INT8),
+    "matmul": matmul,
+    "guest": remote.guest,
     "tiny-kernels": replay.tiny_kernels,
     "new-lengths": loading.new_lengths,
     "loads": loading.loads,
@@ -43,27 +41,34 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
 }
 
 
+# Each row of those tables can also be asked for alone.
+ROWS = {
+    name: partial(compare, {name: case}) for name, case in {**HEADLINE, **OTHERS, **INT8}.items()
+}
+
+
 def describe_machine() -> str:
     name = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return (
         f"{name[1] if name else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
-        f"load {os.getloadavg()[0]:.1f}; ONNX Runtime (ORT) {onnxruntime.__version__}"
+        f"load {os.getloadavg()[0]:.1f}; {VERSIONS}"
     )
 
 
 def main() -> None:
+    known = {**BENCHMARKS, **ROWS}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     names = parser.parse_args().names or list(BENCHMARKS)
     for name in names:
-        if name not in BENCHMARKS:
-            parser.error(f"there is no benchmark {name!r}; choose from {', '.join(BENCHMARKS)}")
+        if name not in known:
+            parser.error(f"there is no benchmark {name!r}; choose from {', '.join(known)}")
 
     print(describe_machine())
     print("Times are medians, and a spread is the interquartile range over the median.")
     for name in names:
         print(f"\n{name}", flush=True)
-        BENCHMARKS[name]()
+        known[name]()
 
 
 if __name__ == "__main__":
