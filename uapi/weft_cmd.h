@@ -166,7 +166,8 @@ struct weft_cmd_view {
  * @WEFT_KERNEL_NORM: out unit, in unit, scale, bias: same shape, along the last axis. Scale and
  *	bias are optional, with any strides. See struct weft_cmd_norm.
  * @WEFT_KERNEL_ATTENTION: out[..., Lq, Dv], q[..., Lq, D], k[..., Lk, D], v[..., Lk, Dv], all
- *	unit, and an optional mask[..., Lq, Lk] with any strides. See struct weft_cmd_attention.
+ *	unit; then, each optional and with any strides, mask[..., Lq, Lk], first[..., Lq] I32 and
+ *	end[..., Lq] I32. See struct weft_cmd_attention.
  * @WEFT_KERNEL_SCATTER: out[..., n], updates[..., m] of its type, indices[..., m]. See struct
  *	weft_cmd_scatter.
  * @WEFT_KERNEL_SCAN: out, in: same shape and type, along the last axis. See struct weft_cmd_scan.
@@ -183,10 +184,14 @@ struct weft_cmd_view {
  *	Padding adds nothing to a sum.
  * @WEFT_KERNEL_WINOGRAD: CONV's operands, for a 3 x 3 filter that has been transformed. See struct
  *	weft_cmd_winograd.
+ * @WEFT_KERNEL_MIXED_MATMUL: out[..., M, N] unit, a[..., M, K] unit, bias and addend, all F32,
+ *	with weights that are stored in fewer bits: out, a, weights, bias, addend, scales, zeros.
+ *	See struct weft_cmd_mixed.
  * @WEFT_NR_KERNELS: grows with the instruction set
  *
- * From PACK to ATTENTION, all operands of a command have one type. A command whose output is empty
- * does nothing. Axes written "..." have the same lengths in every operand.
+ * From PACK to ATTENTION, all operands of a command have one type, unless another is stated. A
+ * command whose output is empty does nothing. Axes written "..." have the same lengths in every
+ * operand.
  */
 enum weft_cmd_kernel {
 	WEFT_KERNEL_COPY,
@@ -208,6 +213,7 @@ enum weft_cmd_kernel {
 	WEFT_KERNEL_QMATMUL,
 	WEFT_KERNEL_QCONV,
 	WEFT_KERNEL_WINOGRAD,
+	WEFT_KERNEL_MIXED_MATMUL,
 	WEFT_NR_KERNELS
 };
 
@@ -374,6 +380,41 @@ struct weft_cmd_matmul {
 	__u32 pad;
 };
 
+/*
+ * The engine may round a to 8 bits. It then takes each row in groups of the block's length, or of
+ * WEFT_MIXED_MAX_GROUP if that is less, and makes every element the nearest multiple of the group's
+ * greatest magnitude over 127. A group that is not all finite makes its row's sums NaN.
+ */
+#define WEFT_MIXED_ROUND_INPUT (1u << 0)
+#define WEFT_MIXED_MIN_BLOCK 16
+#define WEFT_MIXED_MAX_GROUP 256
+
+/**
+ * struct weft_cmd_mixed - a matrix product whose weights are widened as they are read
+ * @epilogue: applied to each sum
+ * @flags: WEFT_MIXED_*
+ * @bits: of a weight's code: 4 or 8
+ * @block: weights down a column that share a scale and a zero point: a power of two, from
+ *	WEFT_MIXED_MIN_BLOCK to WEFT_CMD_MAX_DEPTH. A column has B = ceil(K / @block) blocks.
+ * @pad: zero
+ *
+ * The weights, scales and zeros are PACK's outputs with G = 1, here given by PACK's input.
+ *
+ * Weights of F16 or BF16 are [K, N]. They have no scales or zeros, and no @flags, @bits or @block.
+ *
+ * Weights of U8 are [ceil(K * @bits / 8), N], and hold codes, the first of two in a byte's low
+ *bits. A weight is (code - zero) * scale. The scales are [B, N] F32. The zeros are [B, N] F32; or
+ * [ceil(B * @bits / 8), N] U8, which holds codes likewise; or absent, and then 2^(@bits - 1).
+ * An engine may multiply that formula out, so an operand that is infinite may give NaN.
+ */
+struct weft_cmd_mixed {
+	struct weft_cmd_epilogue epilogue;
+	__u32 flags;
+	__u32 bits;
+	__u32 block;
+	__u32 pad;
+};
+
 /**
  * struct weft_cmd_window - a sliding window over the D, H and W axes
  * @size: taps, at least 1
@@ -410,7 +451,8 @@ struct weft_cmd_conv {
  * struct weft_cmd_winograd - a convolution that shares its products among a patch of outputs
  * @conv: a window of 1 x 3 x 3 with strides of 1 and no padding along D, whose length is 1. There
  *	is one group, of 1 to WEFT_WINOGRAD_MAX_CHANNELS input channels.
- * @side: 2 or 4. Patches of @side x @side outputs, a dilation apart, tile each image from its start.
+ * @side: 2 or 4. Patches of @side x @side outputs, a dilation apart, tile each image from its
+ *start.
  * @pad: zero
  *
  * A patch is A' (the sum over input channels of U * (B' d B)) A, where d is the square of @side + 2
@@ -418,7 +460,8 @@ struct weft_cmd_conv {
  * @side + 2, Ci, Co]. With U = G g G' for each filter g, the result is CONV's but for rounding.
  *
  * The points are 0, 1 and -1; or 0, NEAR, -NEAR, FAR and -FAR. M(x) is the product of (x - p) over
- * them, and M_p leaves out the factor of p. Each point has a row in each matrix, and one more follows:
+ * them, and M_p leaves out the factor of p. Each point has a row in each matrix, and one more
+ *follows:
  *
  *	B'	the coefficients of M_p, rising		those of M
  *	G	(1, p, p^2) / M_p(p)			(0, 0, 1)
@@ -485,6 +528,10 @@ struct weft_cmd_norm {
  * @scale: bits of an F32
  *
  * D and Dv are at most the engine's max_head_size. With Lk = 0 the output is zero.
+ *
+ * A query sees the keys from its "first", or 0, up to but not including its "end", or Lk. Any
+ * bounds are allowed, and the other keys score minus infinity. The values of a head do not matter,
+ * even if they are NaN, below the least first of its queries, or from their greatest end on.
  */
 struct weft_cmd_attention {
 	__u32 flags;
@@ -665,6 +712,13 @@ static inline __u32 weft_cmd_type_size(__u32 type)
 static inline __u32 weft_sort_length(__u32 keys, __u32 span, __u32 keep)
 {
 	return keys / span * keep + (keys % span < keep ? keys % span : keep);
+}
+
+/* Whether MIXED_MATMUL takes codes of @bits in blocks of this length. */
+static inline int weft_mixed_takes(__u32 bits, __u32 block)
+{
+	return (bits == 4 || bits == 8) && block >= WEFT_MIXED_MIN_BLOCK &&
+	       block <= WEFT_CMD_MAX_DEPTH && !(block & (block - 1));
 }
 
 /* Arguments of an enum weft_expr_op, which is numbered in ranges for this. */

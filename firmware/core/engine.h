@@ -18,6 +18,7 @@
 
 /* Sets of types, for an engine's description. */
 #define WEFT_TYPES(type) (1u << WEFT_CMD_##type)
+#define WEFT_TYPES_MIXED (WEFT_TYPES(U8) | WEFT_TYPES(F16) | WEFT_TYPES(BF16))
 #define WEFT_TYPES_BYTE (WEFT_TYPES(U8) | WEFT_TYPES(I8))
 #define WEFT_TYPES_REAL (WEFT_TYPES(F32) | WEFT_TYPES(F64))
 #define WEFT_TYPES_LONG \

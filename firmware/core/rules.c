@@ -13,6 +13,13 @@ enum {
 	WEIGHTS_ZERO,
 	SCALE
 };
+/* The further operands of MIXED_MATMUL and of ATTENTION. */
+enum {
+	BLOCK_SCALES = 5,
+	BLOCK_ZEROS,
+	FIRST_KEY = 5,
+	END_KEY
+};
 /* Axes of the windowed kernels. */
 enum {
 	BATCH,
@@ -300,6 +307,56 @@ static int check_qconv(const struct weft_check *check, const struct weft_cmd_vie
 	return err;
 }
 
+/* The scales and zeros of weights that are codes. */
+static int check_blocks(const struct weft_check *check, const struct weft_cmd_view *views)
+{
+	const struct weft_cmd_view *scales = &views[BLOCK_SCALES], *zeros = &views[BLOCK_ZEROS];
+	const struct weft_cmd_mixed *params = check->command->params;
+	uint64_t depth = from_end(&views[IN], 1), columns = from_end(&views[OUT], 1), blocks;
+	int err;
+
+	if (!weft_mixed_takes(params->bits, params->block))
+		return MALFORMED("there are no blocks of %u codes of %u bits", params->block,
+				 params->bits);
+	if (scales->type != WEFT_CMD_F32)
+		return MALFORMED("codes need scales of F32");
+	if (present(zeros) && zeros->type != WEFT_CMD_F32 && zeros->type != WEFT_CMD_U8)
+		return MALFORMED("the zeros are not F32 or U8");
+	blocks = (depth + params->block - 1) / params->block;
+	err = check_packed(check, &views[WEIGHTS], 1, (depth * params->bits + 7) / 8, columns);
+	err = err ?: check_packed(check, scales, 1, blocks, columns);
+	if (err || !present(zeros))
+		return err;
+	return check_packed(check, zeros, 1,
+			    zeros->type == WEFT_CMD_U8 ? (blocks * params->bits + 7) / 8 : blocks,
+			    columns);
+}
+
+static int check_mixed(const struct weft_check *check, const struct weft_cmd_view *views)
+{
+	const struct weft_cmd_view *out = &views[OUT], *a = &views[IN], *b = &views[WEIGHTS];
+	const struct weft_cmd_mixed *params = check->command->params;
+	int err;
+
+	if (params->flags & ~WEFT_MIXED_ROUND_INPUT || params->pad)
+		return MALFORMED("a flag is unknown, or the padding is not zero");
+	if (out->type != WEFT_CMD_F32)
+		return MALFORMED("the output is not F32");
+	if (out->rank < 2 || a->rank != out->rank || !same_axes(a, out, out->rank - 1u))
+		return MALFORMED("a is not [..., M, K] for an output of [..., M, N]");
+	if (b->type == WEFT_CMD_U8)
+		err = check_blocks(check, views);
+	else if (b->type != WEFT_CMD_F16 && b->type != WEFT_CMD_BF16)
+		err = MALFORMED("the weights are not U8, F16 or BF16");
+	else if (params->flags || params->bits || params->block || present(&views[BLOCK_SCALES]) ||
+		 present(&views[BLOCK_ZEROS]))
+		err = MALFORMED("only codes have flags, bits, blocks, scales or zeros");
+	else
+		err = check_packed(check, b, 1, from_end(a, 1), from_end(out, 1));
+	err = err ?: check_depth(check, from_end(a, 1));
+	return err ?: check_epilogue(check, views, &params->epilogue);
+}
+
 static int check_depthwise(const struct weft_check *check, const struct weft_cmd_view *views)
 {
 	const struct weft_cmd_conv *params = check->command->params;
@@ -372,6 +429,10 @@ static int check_attention(const struct weft_check *check, const struct weft_cmd
 		return MALFORMED("v is not [..., Lk, Dv]");
 	if (present(mask) && !is_matrices(mask, out, from_end(out, 2), keys))
 		return MALFORMED("the mask is not [..., Lq, Lk]");
+	for (const struct weft_cmd_view *end = &views[FIRST_KEY]; end <= &views[END_KEY]; end++)
+		if (present(end) && (end->type != WEFT_CMD_I32 || end->rank + 1 != out->rank ||
+				     !same_axes(end, out, end->rank)))
+			return MALFORMED("the bounds of the keys are not [..., Lq] and I32");
 
 	if (from_end(out, 1) > head)
 		head = from_end(out, 1);
@@ -383,6 +444,8 @@ static int check_attention(const struct weft_check *check, const struct weft_cmd
 
 #define V(operand) (1u << (operand))
 #define ZEROS (V(IN_ZERO) | V(WEIGHTS_ZERO))
+#define SPAN (V(FIRST_KEY) | V(END_KEY))
+#define BLOCKS (V(BLOCK_SCALES) | V(BLOCK_ZEROS))
 #define FACTORS (V(IN) | V(WEIGHTS))
 
 static const struct kernel_rules {
@@ -413,9 +476,9 @@ static const struct kernel_rules {
 				  V(OUT) | V(IN) },
 	[WEFT_KERNEL_NORM] = { "NORM", check_norm, 4, sizeof(struct weft_cmd_norm), V(2) | V(3),
 			       V(OUT) | V(IN) },
-	[WEFT_KERNEL_ATTENTION] = { "ATTENTION", check_attention, 5,
-				    sizeof(struct weft_cmd_attention), V(4),
-				    V(OUT) | V(1) | V(2) | V(3) },
+	[WEFT_KERNEL_ATTENTION] = { "ATTENTION", check_attention, 7,
+				    sizeof(struct weft_cmd_attention), V(4) | SPAN,
+				    V(OUT) | V(1) | V(2) | V(3), SPAN, SPAN },
 	[WEFT_KERNEL_SCATTER] = { "SCATTER", weft_check_scatter, 3, sizeof(struct weft_cmd_scatter),
 				  .own_type = V(2), .exempt = V(2) },
 	[WEFT_KERNEL_SCAN] = { "SCAN", weft_check_scan, 2, sizeof(struct weft_cmd_scan) },
@@ -432,6 +495,10 @@ static const struct kernel_rules {
 				~FACTORS },
 	[WEFT_KERNEL_WINOGRAD] = { "WINOGRAD", check_winograd, 5, sizeof(struct weft_cmd_winograd),
 				   V(BIAS) | V(ADDEND), V(OUT) | V(IN) | V(ADDEND) },
+	[WEFT_KERNEL_MIXED_MATMUL] = { "MIXED_MATMUL", check_mixed, 7,
+				       sizeof(struct weft_cmd_mixed), V(BIAS) | V(ADDEND) | BLOCKS,
+				       V(OUT) | V(IN) | V(ADDEND), V(WEIGHTS) | BLOCKS,
+				       ~V(WEIGHTS) },
 };
 
 /* The rules that the table states. Adds the types that the engine must have to @types. */

@@ -28,7 +28,7 @@ static const struct {
 	[WEFT_KERNEL_EXPR] = { WEFT_TYPES_ANY, &weft_cpu_expr },
 	[WEFT_KERNEL_REDUCE] = { WEFT_TYPES_ANY, &weft_cpu_reduce },
 	[WEFT_KERNEL_GATHER] = { WEFT_TYPES_ANY, &weft_cpu_gather },
-	[WEFT_KERNEL_PACK] = { WEFT_TYPES_LONG | WEFT_TYPES_BYTE, &weft_cpu_pack,
+	[WEFT_KERNEL_PACK] = { WEFT_TYPES_LONG | WEFT_TYPES_BYTE | WEFT_TYPES_MIXED, &weft_cpu_pack,
 			       &weft_cpu_pack_any },
 	[WEFT_KERNEL_MATMUL] = { WEFT_TYPES_LONG, &weft_cpu_matmul, &weft_cpu_scalar_matmul },
 	[WEFT_KERNEL_CONV] = { WEFT_TYPES_REAL, &weft_cpu_conv, &weft_cpu_scalar_conv },
@@ -44,6 +44,7 @@ static const struct {
 	[WEFT_KERNEL_QMATMUL] = { WEFT_TYPES_BYTE, &weft_cpu_qmatmul },
 	[WEFT_KERNEL_QCONV] = { WEFT_TYPES_BYTE, &weft_cpu_qconv },
 	[WEFT_KERNEL_WINOGRAD] = { WEFT_TYPES(F32), &weft_cpu_winograd },
+	[WEFT_KERNEL_MIXED_MATMUL] = { WEFT_TYPES_MIXED, &weft_cpu_mixed_matmul },
 };
 
 struct worker {
@@ -105,6 +106,8 @@ static uint32_t command_bytes(void)
 
 static const struct cpu_kernel *kernel_for(const struct weft_command *command)
 {
+	if (command->kernel == WEFT_KERNEL_MATMUL && weft_cpu_matmul_streams(command))
+		return &weft_cpu_mixed_matmul;
 	if (command->views[0].type != WEFT_CMD_F32 && kernels[command->kernel].not_f32)
 		return kernels[command->kernel].not_f32;
 	return kernels[command->kernel].kernel;

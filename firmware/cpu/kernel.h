@@ -57,6 +57,9 @@ extern const struct cpu_kernel weft_cpu_copy, weft_cpu_expr, weft_cpu_reduce, we
 	weft_cpu_pack, weft_cpu_matmul, weft_cpu_conv, weft_cpu_depthwise, weft_cpu_pooling,
 	weft_cpu_softmax, weft_cpu_norm, weft_cpu_attention, weft_cpu_scatter, weft_cpu_scan,
 	weft_cpu_sort, weft_cpu_suppress, weft_cpu_qmatmul, weft_cpu_qconv, weft_cpu_winograd;
+/* It also takes a MATMUL for which the function holds. */
+extern const struct cpu_kernel weft_cpu_mixed_matmul;
+bool weft_cpu_matmul_streams(const struct weft_command *command);
 /* For the types other than F32. */
 extern const struct cpu_kernel weft_cpu_pack_any, weft_cpu_scalar_matmul, weft_cpu_scalar_conv,
 	weft_cpu_scalar_pooling, weft_cpu_scalar_softmax, weft_cpu_scalar_norm;

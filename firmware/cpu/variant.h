@@ -149,11 +149,15 @@ struct cpu_variant {
 	void (*normalize)(float *out, const float *in, size_t count, float shift, float factor,
 			  const float *scale, const float *bias);
 
-	/* out[r] = x . row r, and out += the sum of x[r] * row r, for a matrix left in place. */
-	void (*dot_rows)(float *out, const float *x, const float *matrix, int64_t stride,
-			 size_t rows, size_t cols);
-	void (*add_rows)(float *out, const float *x, const float *matrix, int64_t stride,
-			 size_t rows, size_t cols);
+	const struct cpu_streams *streams; /* see stream.h */
 };
+
+/* For the files that are compiled once per instruction set. */
+#ifndef VARIANT
+#define VARIANT baseline
+#endif
+#define PASTE(prefix, name) prefix##name
+#define PASTE_EXPANDED(prefix, name) PASTE(prefix, name)
+#define VARIANT_SYMBOL(prefix) PASTE_EXPANDED(prefix, VARIANT)
 
 #endif

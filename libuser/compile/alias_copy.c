@@ -89,6 +89,7 @@ static bool takes_rows(uint32_t kernel, ptrdiff_t index)
 	case WEFT_KERNEL_CONV:
 	case WEFT_KERNEL_DEPTHWISE:
 	case WEFT_KERNEL_QMATMUL:
+	case WEFT_KERNEL_MIXED_MATMUL:
 	case WEFT_KERNEL_QCONV:
 	case WEFT_KERNEL_WINOGRAD:
 		return index <= 1 || index == 4;

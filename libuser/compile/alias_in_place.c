@@ -16,6 +16,7 @@ static uint16_t overwritable_views(uint32_t kernel)
 	case WEFT_KERNEL_MATMUL:
 	case WEFT_KERNEL_CONV:
 	case WEFT_KERNEL_QMATMUL:
+	case WEFT_KERNEL_MIXED_MATMUL:
 	case WEFT_KERNEL_QCONV:
 	case WEFT_KERNEL_WINOGRAD:
 		return 1 << ADDEND;

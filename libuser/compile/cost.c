@@ -24,7 +24,7 @@ const char *weft_kernel_name(uint32_t kernel)
 		[WEFT_KERNEL_SCATTER] = "scatter",   [WEFT_KERNEL_SCAN] = "scan",
 		[WEFT_KERNEL_SORT] = "sort",	     [WEFT_KERNEL_SUPPRESS] = "suppress",
 		[WEFT_KERNEL_QMATMUL] = "qmatmul",   [WEFT_KERNEL_QCONV] = "qconv",
-		[WEFT_KERNEL_WINOGRAD] = "winograd",
+		[WEFT_KERNEL_WINOGRAD] = "winograd", [WEFT_KERNEL_MIXED_MATMUL] = "mixed_matmul",
 	};
 
 	return names[kernel];
@@ -59,6 +59,7 @@ static double count_flops(const struct weft_draft *draft)
 		return weft_view_elements(&views[1]);
 	case WEFT_KERNEL_MATMUL:
 	case WEFT_KERNEL_QMATMUL:
+	case WEFT_KERNEL_MIXED_MATMUL:
 		return 2 * outputs * from_end(&views[1], 1);
 	case WEFT_KERNEL_CONV:
 	case WEFT_KERNEL_QCONV:
@@ -160,8 +161,10 @@ static uint32_t views_along(const struct weft_draft *draft, int axis)
 			return after ? rows : 0;
 		return rows | V(WEFT_WEIGHTS_ZERO) |
 		       (draft->matmul.flags & WEFT_MATMUL_PACKED ? 0 : V(WEFT_WEIGHTS));
+	case WEFT_KERNEL_MIXED_MATMUL:
+		return after ? OUT | V(0) | V(WEFT_ADDEND) : 0;
 	case WEFT_KERNEL_ATTENTION:
-		return after > 1 ? ALL : after ? OUT | V(0) | V(3) : 0;
+		return after > 1 ? ALL : after ? ALL & ~(V(WEFT_KEYS) | V(WEFT_VALUES)) : 0;
 	case WEFT_KERNEL_CONV:
 	case WEFT_KERNEL_DEPTHWISE:
 	case WEFT_KERNEL_QCONV:

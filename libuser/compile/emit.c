@@ -199,6 +199,7 @@ void weft_emit(struct weft_recorder *recorder, const struct weft_prim *prim,
 		break;
 	case WEFT_PRIM_MATMUL:
 	case WEFT_PRIM_QMATMUL:
+	case WEFT_PRIM_MIXED_MATMUL:
 		weft_emit_matmul(recorder, prim, out);
 		break;
 	case WEFT_PRIM_CONV:
@@ -218,6 +219,7 @@ void weft_emit(struct weft_recorder *recorder, const struct weft_prim *prim,
 		break;
 	case WEFT_PRIM_ATTENTION:
 		draft = draft_of(recorder, prim, WEFT_KERNEL_ATTENTION, sizeof(prim->p.attention));
+		draft.nr_views = 1 + WEFT_ATTENTION_INPUTS;
 		emit_rows(recorder, prim, draft, 3, out);
 		break;
 	case WEFT_PRIM_SCATTER:

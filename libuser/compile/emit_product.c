@@ -56,6 +56,10 @@ void weft_emit_matmul(struct weft_recorder *recorder, const struct weft_prim *pr
 
 	draft.matmul = (struct weft_cmd_matmul){ prim->p.product.command.epilogue,
 						 packed ? WEFT_MATMUL_PACKED : 0 };
+	if (prim->kind == WEFT_PRIM_MIXED_MATMUL) {
+		draft = draft_of(recorder, prim, WEFT_KERNEL_MIXED_MATMUL, sizeof(prim->p.mixed));
+		require_unit(recorder, &draft.views[1]);
+	}
 	require_dense(recorder, &draft.views[1 + WEFT_BIAS]);
 	require_unit(recorder, &draft.views[1 + WEFT_ADDEND]);
 	weft_recorder_allocate(recorder, out, NULL);

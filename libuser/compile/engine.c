@@ -55,7 +55,7 @@ static uint32_t substitute(const struct weft_prim *prim, uint32_t offered)
 
 struct weft_prim *weft_choose_type(struct weft_prim *prim, const struct weft_engine_desc *engine)
 {
-	struct weft_prim *inputs[WEFT_PRODUCT_INPUTS] = { 0 }, *result;
+	struct weft_prim *inputs[WEFT_ATTENTION_INPUTS] = { 0 }, *result;
 	int kernel = kernel_of(prim);
 	uint32_t dtype;
 
@@ -68,8 +68,11 @@ struct weft_prim *weft_choose_type(struct weft_prim *prim, const struct weft_eng
 			     prim->dtype == WEFT_FLOAT64 && !prim->ir->may_narrow ?
 				     ", and narrowing is not allowed" :
 				     "");
-	for (uint32_t i = 0; i < prim->nr_inputs; i++)
-		inputs[i] = prim->inputs[i] ? convert(prim->inputs[i], dtype) : NULL;
+	for (uint32_t i = 0; i < prim->nr_inputs; i++) {
+		inputs[i] = prim->inputs[i];
+		if (inputs[i] && inputs[i]->dtype == prim->dtype)
+			inputs[i] = convert(inputs[i], dtype);
+	}
 	result = weft_prim_vary(prim, inputs, &prim->p);
 	/* A window of nothing but padding gives minus infinity, which a cast would wrap to 0. */
 	if (kernel == WEFT_KERNEL_POOL && prim->dtype == WEFT_INT8)
@@ -89,6 +92,56 @@ struct weft_prim *weft_pack_weights(struct weft_prim *weights,
 		weft_sym_div_up(weft_shape_product(weights->ir, from, 1, from->rank - 1), together);
 	shape.dims[3] = weft_ir_int(weights->ir, (int64_t)engine->panel_width * together);
 	return weft_prim_kernel(WEFT_PRIM_PACK, &shape, &weights, 1, NULL);
+}
+
+static struct weft_prim *pack_matrix(struct weft_prim *matrix,
+				     const struct weft_engine_desc *engine)
+{
+	struct weft_shape shape = {
+		3, { weft_ir_int(matrix->ir, 1), matrix->shape.dims[0], matrix->shape.dims[1] }
+	};
+
+	return weft_pack_weights(weft_prim_reshape(matrix, &shape), engine);
+}
+
+/* The matrix of halves that @weights is a cast of, or NULL. */
+static struct weft_prim *as_stored(struct weft_prim *weights)
+{
+	struct weft_prim *stored = weft_match_step(weights, WEFT_EXPR_CAST, 0);
+
+	if (weights->kind == WEFT_PRIM_TRANSPOSE) {
+		stored = as_stored(weights->inputs[0]);
+		return stored ? weft_prim_transpose(stored, weights->p.perm) : NULL;
+	}
+	return stored && weft_prim_has_type(stored, WEFT_HALVES) ? stored : NULL;
+}
+
+struct weft_prim *weft_keep_weights_narrow(struct weft_prim *prim,
+					   const struct weft_engine_desc *engine)
+{
+	struct weft_prim *inputs[WEFT_MIXED_INPUTS] = { 0 }, *weights;
+	union weft_params params = prim->p;
+
+	if (prim->kind != WEFT_PRIM_MIXED_MATMUL &&
+	    (prim->kind != WEFT_PRIM_MATMUL || prim->dtype != WEFT_FLOAT32))
+		return NULL;
+	for (uint32_t i = 0; i < prim->nr_inputs; i++)
+		inputs[i] = prim->inputs[i];
+	weights = prim->inputs[WEFT_WEIGHTS];
+	if (prim->kind == WEFT_PRIM_MATMUL) {
+		weights = weights->constant && weights->shape.rank == 2 ? as_stored(weights) : NULL;
+		if (!weights ||
+		    !weft_prim_has_type(weights, engine->types[WEFT_KERNEL_MIXED_MATMUL]))
+			return NULL;
+		params = (union weft_params){ 0 };
+		params.mixed.epilogue = prim->p.product.command.epilogue;
+	}
+	params.product.weights = WEFT_WEIGHTS_PACKED;
+	inputs[WEFT_WEIGHTS] = pack_matrix(weights, engine);
+	for (uint32_t i = WEFT_BLOCK_SCALES; i <= WEFT_BLOCK_ZEROS; i++)
+		inputs[i] = inputs[i] ? pack_matrix(inputs[i], engine) : NULL;
+	return weft_prim_kernel(WEFT_PRIM_MIXED_MATMUL, &prim->shape, inputs, ARRAY_SIZE(inputs),
+				&params);
 }
 
 /* From ONNX's [Co, Ci / G, k...] to [G, Kd, Kh, Kw, Ci / G, Co / G]. */

@@ -168,7 +168,8 @@ struct weft_prim *weft_fuse_epilogue(struct weft_prim *prim, const struct weft_e
 		struct product product = { x, .params = x->p };
 		bool is_conv = x->kind == WEFT_PRIM_CONV || x->kind == WEFT_PRIM_QCONV;
 
-		if ((!is_conv && x->kind != WEFT_PRIM_MATMUL && x->kind != WEFT_PRIM_QMATMUL) ||
+		if ((!is_conv && x->kind != WEFT_PRIM_MATMUL && x->kind != WEFT_PRIM_QMATMUL &&
+		     x->kind != WEFT_PRIM_MIXED_MATMUL) ||
 		    x->nr_users != 1 || x->dtype != prim->dtype || x->constant != prim->constant)
 			continue;
 		memcpy(product.inputs, x->inputs, x->nr_inputs * sizeof(void *));

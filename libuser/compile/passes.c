@@ -16,6 +16,7 @@ static const struct {
 	{ weft_find_attention, true },
 	{ weft_fuse_epilogue, true },
 	{ weft_choose_winograd, true },
+	{ weft_keep_weights_narrow, false },
 	{ weft_arrange_weights, false },
 	{ weft_inline_fills, false },
 	{ weft_fuse_expressions, true },

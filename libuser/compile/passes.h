@@ -15,7 +15,7 @@ int weft_passes_run(struct weft_ir *ir, const struct weft_engine_desc *engine, u
 typedef struct weft_prim *weft_rule_fn(struct weft_prim *prim,
 				       const struct weft_engine_desc *engine);
 
-weft_rule_fn weft_choose_type, weft_arrange_weights; /* engine.c */
+weft_rule_fn weft_choose_type, weft_keep_weights_narrow, weft_arrange_weights; /* engine.c */
 weft_rule_fn weft_find_gelu, weft_find_norm, weft_find_attention; /* patterns.c */
 weft_rule_fn weft_find_quantised; /* quantised.c */
 weft_rule_fn weft_fuse_epilogue; /* epilogue.c */

@@ -50,13 +50,14 @@ enum weft_prim_kind {
 	WEFT_PRIM_POOL, /* x[N, C, ...]; p.pool; syms are the pads */
 	WEFT_PRIM_SOFTMAX, /* p.softmax, along the last axis */
 	WEFT_PRIM_NORM, /* x, scale, bias; p.norm */
-	WEFT_PRIM_ATTENTION, /* q, k, v, mask; p.attention */
+	WEFT_PRIM_ATTENTION, /* q, k, v, mask, first, end; p.attention */
 	WEFT_PRIM_SCATTER, /* data, updates, indices; p.scatter */
 	WEFT_PRIM_SCAN, /* p.scan */
 	WEFT_PRIM_SORT, /* p.sort, along the last axis */
 	WEFT_PRIM_SUPPRESS, /* candidates, boxes, threshold, limit */
 	WEFT_PRIM_QMATMUL, /* as MATMUL and CONV, then the zero points and the scale */
 	WEFT_PRIM_QCONV,
+	WEFT_PRIM_MIXED_MATMUL, /* as MATMUL, then the scales and the zeros; p.mixed */
 };
 
 /* Operands of MATMUL and CONV. */
@@ -73,6 +74,23 @@ enum {
 	WEFT_WEIGHTS_ZERO,
 	WEFT_SCALE,
 	WEFT_QUANTISED_INPUTS
+};
+
+/* The further operands of MIXED_MATMUL. */
+enum {
+	WEFT_BLOCK_SCALES = WEFT_PRODUCT_INPUTS,
+	WEFT_BLOCK_ZEROS,
+	WEFT_MIXED_INPUTS
+};
+
+/* Operands of ATTENTION. Those after the mask may be left off. */
+enum {
+	WEFT_KEYS = 1,
+	WEFT_VALUES,
+	WEFT_MASK,
+	WEFT_FIRST_KEY,
+	WEFT_END_KEY,
+	WEFT_ATTENTION_INPUTS
 };
 
 /* How the weights of MATMUL or CONV are arranged. */
@@ -122,6 +140,7 @@ union weft_params {
 	struct {
 		uint32_t flags;
 	} sort;
+	struct weft_cmd_mixed mixed; /* shares the product's epilogue, and leaves its .weights */
 	struct weft_cmd_reduce reduce;
 	struct weft_cmd_pool pool;
 	struct weft_cmd_softmax softmax;
@@ -380,5 +399,32 @@ struct weft_prim *weft_prim_sort(struct weft_prim *x, int axis, struct weft_sym 
  */
 struct weft_prim *weft_prim_suppress(struct weft_prim *candidates, struct weft_prim *boxes,
 				     struct weft_prim *threshold, struct weft_prim *limit);
+
+/* language.c */
+
+/* The operands of struct weft_cmd_attention. The last three may be NULL. */
+struct weft_attention {
+	struct weft_prim *q; /* [..., Lq, D] */
+	struct weft_prim *k, *v; /* [..., Lk, D] and [..., Lk, Dv], broadcast over q's heads */
+	struct weft_prim *mask; /* broadcasts to [..., Lq, Lk] */
+	struct weft_prim *first, *end; /* indices within int32's range; broadcast to [..., Lq] */
+	float scale;
+	uint32_t flags;
+};
+
+struct weft_prim *weft_prim_attention(const struct weft_attention *attention);
+
+/* The [K, N] matrix of struct weft_cmd_mixed, a column to a row. Rows may be longer than needed. */
+struct weft_blocks {
+	struct weft_prim *codes; /* uint8 [N, ceil(K * bits / 8)] */
+	struct weft_prim *scales; /* floats [N, B] */
+	struct weft_prim *zeros; /* NULL, uint8 [N, ceil(B * bits / 8)], or other numbers [N, B] */
+	struct weft_prim *bias; /* NULL or [N] */
+	uint32_t bits, block; /* see weft_mixed_takes() */
+	uint32_t flags; /* WEFT_MIXED_* */
+};
+
+/* @a[..., K] times @b, computed in float32 and given @a's type. */
+struct weft_prim *weft_prim_block_matmul(struct weft_prim *a, const struct weft_blocks *b);
 
 #endif

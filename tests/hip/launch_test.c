@@ -206,7 +206,7 @@ TEST(huge_commands_become_bounded_launches)
 		{ WEFT_KERNEL_POOL, 2, { HUGE(m, 1, 1, m, 1), HUGE(m, 1, 1, m, 1) } },
 		{ WEFT_KERNEL_SOFTMAX, 2, { HUGE(few, deep), HUGE(few, deep) } },
 		{ WEFT_KERNEL_ATTENTION,
-		  5,
+		  7,
 		  { HUGE(m, 64), HUGE(m, 64), HUGE(m, 64), HUGE(m, 64) } },
 	};
 	const struct weft_hip_gpu gpu = { 304, 64 };

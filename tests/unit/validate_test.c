@@ -17,6 +17,7 @@ struct sample {
 		struct weft_cmd_expr expr;
 		struct weft_cmd_reduce reduce;
 		struct weft_cmd_matmul matmul;
+		struct weft_cmd_mixed mixed;
 		struct weft_cmd_conv conv;
 		struct weft_cmd_winograd winograd;
 		struct weft_cmd_pool pool;
@@ -127,10 +128,18 @@ static struct sample sample_of(int which, uint32_t panel)
 				TYPED(U8, 2, 2, panels, 5, 4 * panel),
 				[5] = { .slot = 3, .type = WEFT_CMD_I8 }, TYPED(U8, 4, 14) },
 			      .conv.window = window);
+	case WEFT_KERNEL_MIXED_MATMUL:
+		return SAMPLE(which, 7, sizeof(struct weft_cmd_mixed),
+			      { VIEW(0, 2, 3, 7), VIEW(1, 2, 3, 35),
+				TYPED(U8, 2, 1, panels, 5, 4 * panel), VIEW(3, 7), VIEW(4, 2, 3, 7),
+				VIEW(3, 1, panels, 3, panel),
+				TYPED(U8, 4, 1, panels, 1, 4 * panel) },
+			      .mixed = { .bits = 4, .block = 16 });
 	default:
-		return SAMPLE(which, 5, 8,
+		return SAMPLE(which, 7, 8,
 			      { VIEW(0, 2, 3, 6), VIEW(1, 2, 3, 4), VIEW(2, 2, 5, 4),
-				VIEW(3, 2, 5, 6), VIEW(4, 2, 3, 5) });
+				VIEW(3, 2, 5, 6), VIEW(4, 2, 3, 5), TYPED(I32, 3, 2, 3),
+				TYPED(I32, 4, 2, 3) });
 	}
 }
 
@@ -409,9 +418,43 @@ TEST(rows_and_attention)
 	REFUSED(ATTENTION, "k is not", s.v[2] = VIEW(2, 5, 4));
 	REFUSED(ATTENTION, "v is not", s.v[3].shape[1]++);
 	REFUSED(ATTENTION, "mask", s.v[4].shape[2]++);
+	REFUSED(ATTENTION, "bounds", s.v[5].type = WEFT_CMD_I64);
+	REFUSED(ATTENTION, "bounds", s.v[6].shape[1]++);
+	REFUSED(ATTENTION, "bounds", s.v[6] = TYPED(I32, 4, 2));
+	ACCEPTED(ATTENTION, s.v[5] = NO_VIEW, s.v[6].strides[1] = 0);
 	REFUSED(ATTENTION, "stride 1", s.v[3].strides[2] = 2);
 	REFUSED(ATTENTION, "feed each",
 		s.v[2].shape[1] = s.v[3].shape[1] = s.v[4].shape[2] = WEFT_CMD_MAX_DEPTH / 5);
+}
+
+TEST(mixed_matmul)
+{
+	const struct weft_cmd_view halves = TYPED(F16, 2, 1, 2, 35, PANEL);
+
+	REFUSED(MIXED_MATMUL, "flag", s.mixed.flags = 2);
+	REFUSED(MIXED_MATMUL, "padding", s.mixed.pad = 1);
+	REFUSED(MIXED_MATMUL, "activation", s.mixed.epilogue.activation = 9);
+	REFUSED(MIXED_MATMUL, "not F32",
+		s.v[0].type = s.v[1].type = s.v[3].type = s.v[4].type = WEFT_CMD_F16);
+	REFUSED(MIXED_MATMUL, "a is not", s.v[1].shape[1]++);
+	REFUSED(MIXED_MATMUL, "stride 1", s.v[1].strides[2] = 2);
+	REFUSED(MIXED_MATMUL, "of 2 bits", s.mixed.bits = 2);
+	REFUSED(MIXED_MATMUL, "of 8 codes", s.mixed.block = 8);
+	REFUSED(MIXED_MATMUL, "of 48 codes", s.mixed.block = 48);
+	REFUSED(MIXED_MATMUL, "no blocks", s.mixed.block = 2 * WEFT_CMD_MAX_DEPTH);
+	REFUSED(MIXED_MATMUL, "[1, 2, 9, 16]", s.mixed.bits = 8);
+	REFUSED(MIXED_MATMUL, "[1, 2, 2, 4]", s.mixed.block = 32);
+	REFUSED(MIXED_MATMUL, "need scales", s.v[5] = NO_VIEW);
+	REFUSED(MIXED_MATMUL, "zeros are not", s.v[6].type = WEFT_CMD_I8);
+	REFUSED(MIXED_MATMUL, "[1, 2, 3, 4]", s.v[6].type = F32);
+	REFUSED(MIXED_MATMUL, "[1, 2, 1, 16]", s.v[6].shape[2] = 0);
+	REFUSED(MIXED_MATMUL, "weights are not U8", s.v[2].type = WEFT_CMD_I8);
+	REFUSED(MIXED_MATMUL, "only codes", s.v[2] = halves, s.v[5] = s.v[6] = NO_VIEW);
+	REFUSED(MIXED_MATMUL, "only codes", s.v[2] = halves, s.mixed.bits = s.mixed.block = 0);
+	ACCEPTED(MIXED_MATMUL, s.v[2] = halves, s.v[5] = s.v[6] = NO_VIEW,
+		 s.mixed.bits = s.mixed.block = 0);
+	ACCEPTED(MIXED_MATMUL, s.v[6] = s.v[5]);
+	ACCEPTED(MIXED_MATMUL, s.v[6] = NO_VIEW);
 }
 
 TEST(scatter_scan_sort_suppress)

@@ -1,18 +1,20 @@
 // SPDX-License-Identifier: MIT
 /*
- * ATTENTION: a tile is a block of one head's queries.
+ * ATTENTION: a tile is a block of queries, of one head or of several that share their keys.
  *
- * It meets the keys a block at a time. Each query keeps its greatest score so far, and a sum of
- * weights and of weighted values relative to that, which are rescaled when a greater one comes.
+ * It meets the keys that any of them sees, a block at a time. Each query keeps its greatest score
+ * so far, and a sum of weights and of weighted values relative to that, which are rescaled when a
+ * greater one comes.
  */
 #include <math.h>
 
 #include "cpu/kernels/plane.h"
+#include "cpu/stream.h"
 
 #define MAX_QUERIES 128
 #define MAX_KEYS 256
 /* With fewer queries than this, packing the keys and values costs more than it saves. */
-#define FEW_QUERIES 4
+#define FEW_QUERIES 9
 #define MAX_TILE_FLOP (32u << 20)
 
 enum {
@@ -20,18 +22,32 @@ enum {
 	Q,
 	K,
 	V,
-	MASK
+	MASK,
+	FIRST,
+	END
 };
 
 struct attention_plan {
 	struct nest heads;
+	struct loop group; /* heads that differ only in their queries and masks */
 	uint32_t queries;
 	uint32_t keys;
 	uint32_t key_size;
 	uint32_t value_size;
-	uint32_t block_queries;
+	uint32_t block_heads;
+	uint32_t block_queries; /* of each of those */
 	uint32_t query_blocks;
+	uint64_t head_blocks;
 	uint32_t values_stride; /* in the scratch: whole panels */
+};
+
+struct query {
+	const float *q;
+	float *out;
+	uint64_t mask; /* the offset of its row */
+	uint32_t first, end; /* the keys that it sees */
+	float max;
+	double sum;
 };
 
 struct attention_scratch {
@@ -39,27 +55,36 @@ struct attention_scratch {
 	float values[MAX_QUERIES * CPU_MAX_HEAD_SIZE];
 	float panel[CPU_MAX_HEAD_SIZE * MAX_PANEL];
 	float mask[MAX_KEYS];
-	float max[MAX_QUERIES];
-	double sum[MAX_QUERIES];
+	struct query queries[MAX_QUERIES];
 	const float *rows[1][STRIP_MAX_ROWS];
 };
 
 _Static_assert(sizeof(struct attention_scratch) <= CPU_SCRATCH_SIZE, "scratch is too small");
 _Static_assert(MAX_QUERIES <= STRIP_MAX_ROWS && MAX_KEYS <= CPU_MAX_HEAD_SIZE, "blocks must fit");
 
-/* Some queries of one head against some of its keys. */
+/* A tile's queries against some of their keys. */
 struct block {
 	const struct cpu_call *call;
 	const struct attention_plan *plan;
 	const struct cpu_variant *variant;
 	struct attention_scratch *scratch;
-	uint64_t head[MASK + 1]; /* its offset in each view */
-	uint64_t first_query;
-	uint64_t first_key;
+	uint64_t head[END + 1]; /* its offset in each view */
+	uint32_t first_key;
+	uint32_t end_key; /* of the whole tile */
 	size_t queries;
 	size_t keys;
 	size_t scores_stride;
 };
+
+static struct loop take_group(struct nest *heads, const struct weft_cmd_view *views)
+{
+	const struct loop *inner = &heads->loops[heads->depth ? heads->depth - 1 : 0];
+
+	if (!heads->depth || loop_stride(inner, &views[K]) || loop_stride(inner, &views[V]) ||
+	    loop_stride(inner, &views[FIRST]) || loop_stride(inner, &views[END]))
+		return (struct loop){ .length = 1 };
+	return weft_cpu_nest_pop(heads);
+}
 
 static void attention_plan(struct cpu_op *op)
 {
@@ -71,9 +96,10 @@ static void attention_plan(struct cpu_op *op)
 		.end_axis = last - 1,
 	};
 	struct attention_plan *plan = op->plan;
-	uint64_t query_flop;
+	uint64_t query_flop, most;
 
 	weft_cpu_nest_init(&plan->heads, &spec);
+	plan->group = take_group(&plan->heads, op->views);
 	plan->queries = op->views[Q].shape[last - 1];
 	plan->keys = op->views[K].shape[last - 1];
 	plan->key_size = op->views[K].shape[last];
@@ -82,11 +108,14 @@ static void attention_plan(struct cpu_op *op)
 
 	/* An exponential is worth some 40 operations. */
 	query_flop = (plan->keys + 16ull) * (2 * plan->key_size + 2 * plan->value_size + 40);
-	plan->block_queries =
-		even_part(plan->queries, clamp_u64(MAX_TILE_FLOP / query_flop, 1, MAX_QUERIES));
+	most = clamp_u64(MAX_TILE_FLOP / query_flop, 1, MAX_QUERIES);
+	plan->block_heads = even_part(plan->group.length, most);
+	plan->block_queries = even_part(plan->queries, most / plan->block_heads);
+	plan->head_blocks = div_up(plan->group.length, plan->block_heads);
 	plan->query_blocks = div_up(plan->queries, plan->block_queries);
-	op->nr_tiles = plan->heads.count * plan->query_blocks;
-	op->tile_ns = (plan->block_queries + FEW_QUERIES) * query_flop / variant->flop_per_ns;
+	op->nr_tiles = plan->heads.count * plan->head_blocks * plan->query_blocks;
+	op->tile_ns = (plan->block_heads * plan->block_queries + FEW_QUERIES) * query_flop /
+		      variant->flop_per_ns;
 }
 
 static int64_t row_stride(const struct block *block, uint32_t index)
@@ -96,9 +125,11 @@ static int64_t row_stride(const struct block *block, uint32_t index)
 	return view->strides[view->rank - 2];
 }
 
-static float *element(const struct block *block, uint32_t view, uint64_t row, uint64_t col)
+/* The block's keys or values. */
+static float *first_row(const struct block *block, uint32_t view)
 {
-	return call_f32(block->call, view, block->head[view] + row * row_stride(block, view) + col);
+	return call_f32(block->call, view,
+			block->head[view] + (uint64_t)block->first_key * row_stride(block, view));
 }
 
 static float *scores_of(const struct block *block, size_t query)
@@ -133,8 +164,7 @@ static void multiply(const struct block *block, struct strip *strip, struct plan
 
 static void score(const struct block *block)
 {
-	const struct plane keys = { element(block, K, block->first_key, 0), 1,
-				    row_stride(block, K) };
+	const struct plane keys = { first_row(block, K), 1, row_stride(block, K) };
 	const float **queries = block->scratch->rows[0];
 	struct strip strip = {
 		.run = block->plan->key_size,
@@ -143,27 +173,36 @@ static void score(const struct block *block)
 	};
 
 	for (size_t i = 0; i < block->queries; i++)
-		queries[i] = element(block, Q, block->first_query + i, 0);
-	if (block->queries >= FEW_QUERIES || !strip.run) {
+		queries[i] = block->scratch->queries[i].q;
+	if (block->queries >= FEW_QUERIES || !strip.run)
 		multiply(block, &strip, keys, block->keys);
-		return;
-	}
-	for (size_t i = 0; i < block->queries; i++)
-		block->variant->dot_rows(scores_of(block, i), queries[i], keys.data,
-					 keys.col_stride, block->keys, strip.run);
+	else
+		block->variant->streams->dot_rows(
+			&(struct sums){ strip.sums, strip.sums_stride, block->queries }, queries,
+			(struct in_place){ keys.data, keys.col_stride, block->keys, strip.run });
 }
 
-static const float *mask_of(const struct block *block, size_t query)
+/* How many keys of the block a query sees, and from which. */
+static size_t seen_by(const struct block *block, const struct query *query, size_t *from)
+{
+	uint64_t first = block->first_key, end = first + block->keys;
+
+	*from = clamp_u64(query->first, first, end) - first;
+	return clamp_u64(query->end, first + *from, end) - first - *from;
+}
+
+static const float *mask_of(const struct block *block, const struct query *query, size_t from,
+			    size_t count)
 {
 	const struct weft_cmd_view *view = &block->call->op->views[MASK];
 	struct plane row = { 0 };
 
-	if (!view_is_present(view))
+	if (!view_is_present(view) || !count)
 		return NULL;
-	row.col_stride = view->strides[view->rank - 1];
-	row.data =
-		element(block, MASK, block->first_query + query, block->first_key * row.col_stride);
-	return plane_read(&row, 1, block->keys, sizeof(float), block->scratch->mask);
+	row.col_stride = view_last_stride(view);
+	row.data = call_f32(block->call, MASK,
+			    query->mask + (block->first_key + from) * row.col_stride);
+	return plane_read(&row, 1, count, sizeof(float), block->scratch->mask);
 }
 
 /* Turns scores into weights. In two sweeps, so that one query's need not wait for its maximum. */
@@ -171,58 +210,61 @@ static void weigh(const struct block *block)
 {
 	const struct weft_cmd_attention *params = block->call->op->params;
 	const struct cpu_variant *variant = block->variant;
-	struct attention_scratch *scratch = block->scratch;
+	size_t from, count;
 
 	for (size_t i = 0; i < block->queries; i++) {
-		float max = variant->scale_max(scores_of(block, i), block->keys,
-					       f32_from_bits(params->scale), mask_of(block, i));
+		struct query *query = &block->scratch->queries[i];
+		float max;
 
-		if (!block->first_key) {
-			scratch->max[i] = max;
-			scratch->sum[i] = 0;
-		} else if (max > scratch->max[i]) {
-			float factor = expf(scratch->max[i] - max), *values = values_of(block, i);
+		count = seen_by(block, query, &from);
+		max = variant->scale_max(scores_of(block, i) + from, count,
+					 f32_from_bits(params->scale),
+					 mask_of(block, query, from, count));
+		if (max > query->max && query->max > -INFINITY) {
+			float factor = expf(query->max - max), *values = values_of(block, i);
 
 			variant->normalize(values, values, block->plan->value_size, 0, factor, NULL,
 					   NULL);
-			scratch->sum[i] *= factor;
-			scratch->max[i] = max;
+			query->sum *= factor;
 		}
+		query->max = max > query->max ? max : query->max;
 	}
 	for (size_t i = 0; i < block->queries; i++) {
-		/* While every key so far is masked their weights are 0, since a later one may not
-		 * be. */
-		float max = scratch->max[i] == -INFINITY ? 0 : scratch->max[i];
+		struct query *query = &block->scratch->queries[i];
+		/* While all keys so far are masked they weigh 0, since a later one may not be. */
+		float max = query->max == -INFINITY ? 0 : query->max;
 		float *scores = scores_of(block, i);
 
-		scratch->sum[i] += variant->sum_exp(scores, scores, block->keys, max);
+		count = seen_by(block, query, &from);
+		query->sum += variant->sum_exp(scores + from, scores + from, count, max);
+		if (count < block->keys) {
+			memset(scores, 0, from * sizeof(float));
+			memset(scores + from + count, 0,
+			       (block->keys - from - count) * sizeof(float));
+		}
 	}
 }
 
 static void add_values(const struct block *block)
 {
-	const struct plane values = { element(block, V, block->first_key, 0), row_stride(block, V),
-				      1 };
+	const struct plane values = { first_row(block, V), row_stride(block, V), 1 };
+	const float **weights = block->scratch->rows[0];
 	size_t size = block->plan->value_size;
 	struct strip strip = {
 		.run = block->keys,
 		.sums = values_of(block, 0),
 		.sums_stride = block->plan->values_stride,
-		.accumulate = block->first_key,
+		.accumulate = true,
 	};
 
-	if (block->queries >= FEW_QUERIES) {
-		for (size_t i = 0; i < block->queries; i++)
-			block->scratch->rows[0][i] = scores_of(block, i);
+	for (size_t i = 0; i < block->queries; i++)
+		weights[i] = scores_of(block, i);
+	if (block->queries >= FEW_QUERIES)
 		multiply(block, &strip, values, size);
-		return;
-	}
-	for (size_t i = 0; i < block->queries; i++) {
-		if (!strip.accumulate)
-			memset(values_of(block, i), 0, size * sizeof(float));
-		block->variant->add_rows(values_of(block, i), scores_of(block, i), values.data,
-					 values.row_stride, block->keys, size);
-	}
+	else
+		block->variant->streams->add_rows(
+			&(struct sums){ strip.sums, strip.sums_stride, block->queries }, weights,
+			(struct in_place){ values.data, values.row_stride, block->keys, size });
 }
 
 static void write_out(const struct block *block)
@@ -232,15 +274,71 @@ static void write_out(const struct block *block)
 	size_t size = block->plan->value_size;
 
 	for (size_t i = 0; i < block->queries; i++) {
-		float *out = element(block, OUT, block->first_query + i, 0);
-		float sum = block->plan->keys ? (float)block->scratch->sum[i] : 0;
+		const struct query *query = &block->scratch->queries[i];
+		float sum = (float)query->sum;
 
 		/* The greatest score weighs 1, so a sum of 0 means a NaN softmax too. */
 		if (!(sum > 0) && (zero_masked || !block->plan->keys))
-			memset(out, 0, size * sizeof(float));
+			memset(query->out, 0, size * sizeof(float));
 		else
-			block->variant->normalize(out, values_of(block, i), size, 0, 1 / sum, NULL,
-						  NULL);
+			block->variant->normalize(query->out, values_of(block, i), size, 0, 1 / sum,
+						  NULL, NULL);
+	}
+}
+
+/* The offset in view @index of a query of one head of the group. */
+static uint64_t query_offset(const struct block *block, uint32_t index, uint64_t head,
+			     uint64_t query)
+{
+	const struct weft_cmd_view *views = block->call->op->views, *view = &views[index];
+
+	return block->head[index] + head * loop_stride(&block->plan->group, view) +
+	       query * view->strides[views[OUT].rank - 2];
+}
+
+static uint32_t read_bound(const struct block *block, uint32_t index, uint64_t query,
+			   uint32_t absent)
+{
+	int32_t bound;
+
+	if (!view_is_present(&block->call->op->views[index]))
+		return absent;
+	bound = READ_ONCE(*(const int32_t *)call_at(
+		block->call, index, query_offset(block, index, 0, query), sizeof(bound)));
+	return bound < 0 ? 0 : min_u64(bound, block->plan->keys);
+}
+
+/* Lists the tile's queries, and finds the keys that they see between them. */
+static void find_queries(struct block *block, uint64_t tile)
+{
+	const struct attention_plan *plan = block->plan;
+	const struct cpu_call *call = block->call;
+	uint64_t first = tile % plan->query_blocks * plan->block_queries;
+	uint64_t first_head = tile / plan->query_blocks % plan->head_blocks * plan->block_heads;
+	uint64_t end_head = min_u64(first_head + plan->block_heads, plan->group.length);
+	struct cursor at;
+
+	cursor_seek(&at, &plan->heads, tile / plan->query_blocks / plan->head_blocks);
+	for (uint32_t i = OUT; i <= END; i++)
+		block->head[i] = cursor_offset(&at, &plan->heads, &call->op->views[i]);
+	block->queries = 0;
+	block->first_key = plan->keys;
+	block->end_key = 0;
+	for (uint64_t i = first; i < min_u64(first + plan->block_queries, plan->queries); i++) {
+		struct query query = {
+			.first = read_bound(block, FIRST, i, 0),
+			.end = read_bound(block, END, i, plan->keys),
+			.max = -INFINITY,
+		};
+
+		block->first_key = min_u64(block->first_key, query.first);
+		block->end_key = max_u64(block->end_key, query.end);
+		for (uint64_t head = first_head; head < end_head; head++) {
+			query.q = call_f32(call, Q, query_offset(block, Q, head, i));
+			query.out = call_f32(call, OUT, query_offset(block, OUT, head, i));
+			query.mask = query_offset(block, MASK, head, i);
+			block->scratch->queries[block->queries++] = query;
+		}
 	}
 }
 
@@ -256,17 +354,11 @@ static void attention_run(struct cpu_call *call)
 	};
 
 	for (uint64_t tile = call->first; tile < call->end; tile++) {
-		struct cursor head;
-
-		cursor_seek(&head, &plan->heads, tile / plan->query_blocks);
-		for (uint32_t i = OUT; i <= MASK; i++)
-			block.head[i] = cursor_offset(&head, &plan->heads, &call->op->views[i]);
-		block.first_query = tile % plan->query_blocks * plan->block_queries;
-		block.queries = min_u64(plan->block_queries, plan->queries - block.first_query);
-
-		for (block.first_key = 0; block.first_key < plan->keys;
-		     block.first_key += MAX_KEYS) {
-			block.keys = min_u64(MAX_KEYS, plan->keys - block.first_key);
+		find_queries(&block, tile);
+		memset(values_of(&block, 0), 0,
+		       block.queries * plan->values_stride * sizeof(float));
+		for (; block.first_key < block.end_key; block.first_key += MAX_KEYS) {
+			block.keys = min_u64(MAX_KEYS, block.end_key - block.first_key);
 			score(&block);
 			weigh(&block);
 			add_values(&block);

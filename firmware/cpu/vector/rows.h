@@ -148,35 +148,4 @@ static void row_normalize(float *out, const float *in, size_t count, float shift
 	});
 }
 
-static void dot_rows(float *out, const float *x, const float *matrix, int64_t stride, size_t rows,
-		     size_t cols)
-{
-	for (size_t r = 0; r < rows; r++) {
-		const float *row = matrix + (int64_t)r * stride;
-		vec sum = vec_splat(0);
-
-		EACH_VEC(i, n, cols, sum = vec_fma(vec_load(x + i, n), vec_load(row + i, n), sum));
-		out[r] = vec_sum_lanes(sum);
-	}
-}
-
-/* Two rows at a time, which halves the trips that the sums make through memory. */
-static void add_rows(float *out, const float *x, const float *matrix, int64_t stride, size_t rows,
-		     size_t cols)
-{
-	for (size_t r = 0; r < rows; r += 2) {
-		bool pair = r + 1 < rows;
-		const float *row = matrix + (int64_t)r * stride;
-		vec first = vec_splat(x[r]), second = vec_splat(x[r + pair]);
-
-		EACH_VEC(i, n, cols, {
-			vec sum = first * vec_load(row + i, n);
-
-			if (pair)
-				sum = vec_fma(second, vec_load(row + stride + i, n), sum);
-			vec_store(out + i, vec_load(out + i, n) + sum, n);
-		});
-	}
-}
-
 #endif

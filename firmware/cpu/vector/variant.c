@@ -8,13 +8,9 @@
 #include "cpu/vector/taps.h"
 #include "cpu/vector/winograd.h"
 
-#ifndef VARIANT
-#define VARIANT baseline
-#endif
-#define PASTE(prefix, name) prefix##name
-#define SYMBOL(name) PASTE(weft_cpu_, name)
+extern const struct cpu_streams VARIANT_SYMBOL(weft_cpu_streams_);
 
-const struct cpu_variant SYMBOL(VARIANT) = {
+const struct cpu_variant VARIANT_SYMBOL(weft_cpu_) = {
 	.name = SIMD_NAME,
 	.panel = PANEL,
 	.tile_rows = TILE_ROWS,
@@ -62,6 +58,5 @@ const struct cpu_variant SYMBOL(VARIANT) = {
 	.scale_max = row_scale_max,
 	.sum_exp = row_sum_exp,
 	.normalize = row_normalize,
-	.dot_rows = dot_rows,
-	.add_rows = add_rows,
+	.streams = &VARIANT_SYMBOL(weft_cpu_streams_),
 };

@@ -18,7 +18,7 @@ struct case_family {
 
 /* Each list ends with an empty entry. */
 extern const struct case_family typed_families[], product_families[], row_families[],
-	ordered_families[];
+	mixed_families[], ordered_families[];
 
 struct shape {
 	uint8_t rank;
@@ -60,6 +60,11 @@ uint64_t case_value(struct kernel_case *kc, uint32_t type, enum fill fill);
 /* These append an operand. The first is the output, which is left full of guard bytes. */
 void case_add(struct kernel_case *kc, uint32_t type, struct shape shape, enum layout layout,
 	      enum fill fill);
+void case_add_packed(struct kernel_case *kc, uint32_t type, uint32_t groups, uint32_t depth,
+		     uint32_t cols);
+/* The bias and the addend of a product. */
+void case_add_epilogue(struct kernel_case *kc, struct weft_cmd_epilogue *epilogue,
+		       struct shape out);
 void case_add_absent(struct kernel_case *kc);
 void case_add_output_again(struct kernel_case *kc, enum fill fill);
 

@@ -37,10 +37,11 @@ uint64_t packed_position(const struct kernel_case *kc, const struct weft_cmd_vie
 }
 
 /* Draws as many random numbers whatever the panel's width, so every engine gets the same case. */
-static void add_panels(struct kernel_case *kc, uint32_t groups, uint32_t depth, uint32_t cols)
+void case_add_packed(struct kernel_case *kc, uint32_t type, uint32_t groups, uint32_t depth,
+		     uint32_t cols)
 {
 	uint32_t width = kc->desc->panel_width, panels = (cols + width - 1) / width;
-	uint32_t index = kc->nr_views, type = factor_type(kc);
+	uint32_t index = kc->nr_views;
 	uint32_t together = weft_cmd_type_size(type) == 1 ? kc->desc->byte_depth : 1;
 	uint64_t random = kc->random;
 
@@ -58,6 +59,11 @@ static void add_panels(struct kernel_case *kc, uint32_t groups, uint32_t depth, 
 			      case_value(kc, type, FILL_PLAIN));
 }
 
+static void add_panels(struct kernel_case *kc, uint32_t groups, uint32_t depth, uint32_t cols)
+{
+	case_add_packed(kc, factor_type(kc), groups, depth, cols);
+}
+
 static void pack_random(struct kernel_case *kc, uint32_t number)
 {
 	struct shape middle = case_shape(kc, 1 + number % 6, number % 4 ? 60 : 600);
@@ -72,8 +78,7 @@ static void pack_random(struct kernel_case *kc, uint32_t number)
 	case_add(kc, kc->type, shape_append(in, cols), case_layout(kc), FILL_EDGES);
 }
 
-static void add_epilogue(struct kernel_case *kc, struct weft_cmd_epilogue *epilogue,
-			 struct shape out)
+void case_add_epilogue(struct kernel_case *kc, struct weft_cmd_epilogue *epilogue, struct shape out)
 {
 	static const float bounds[][2] = { { 0, INFINITY }, { -0.5f, 0.75f }, { 1, -1 } };
 
@@ -138,7 +143,7 @@ static void add_matmul(struct kernel_case *kc, struct shape batch, const uint32_
 	else
 		case_add(kc, factor_type(kc), shape_append(shape_append(batch, mkn[1]), mkn[2]), b,
 			 draw_fill(kc));
-	add_epilogue(kc, &kc->params.matmul.epilogue, out);
+	case_add_epilogue(kc, &kc->params.matmul.epilogue, out);
 	if (is_quantised(kc))
 		add_quantisation(kc, rows, shape_append(batch, mkn[2]));
 }
@@ -336,7 +341,7 @@ static void conv(struct kernel_case *kc, uint32_t number)
 
 	kc->params_size = sizeof(kc->params.conv);
 	add_panels(kc, g.groups, g.d.size * g.h.size * g.w.size * g.in_channels, g.out_channels);
-	add_epilogue(kc, &kc->params.conv.epilogue, out);
+	case_add_epilogue(kc, &kc->params.conv.epilogue, out);
 	if (is_quantised(kc))
 		add_quantisation(kc, (struct shape){ 0 }, SHAPE(out.dims[4]));
 }
@@ -394,7 +399,7 @@ static void winograd(struct kernel_case *kc, uint32_t number)
 	kc->params_size = sizeof(kc->params.winograd);
 	add_panels(kc, 1, (side + 2) * (side + 2) * g.in_channels, g.out_channels);
 	transform_filters(kc, side, g.in_channels, g.out_channels);
-	add_epilogue(kc, &kc->params.conv.epilogue, out);
+	case_add_epilogue(kc, &kc->params.conv.epilogue, out);
 }
 
 static void depthwise(struct kernel_case *kc, uint32_t number)
@@ -407,7 +412,7 @@ static void depthwise(struct kernel_case *kc, uint32_t number)
 	out = add_images(kc, &g, &kc->params.conv.window, layout);
 	kc->params_size = sizeof(kc->params.conv);
 	case_add(kc, kc->type, SHAPE(g.d.size, g.h.size, g.w.size, out.dims[4]), 0, draw_fill(kc));
-	add_epilogue(kc, &kc->params.conv.epilogue, out);
+	case_add_epilogue(kc, &kc->params.conv.epilogue, out);
 }
 
 static void pool(struct kernel_case *kc, uint32_t number)
@@ -453,6 +458,7 @@ const struct case_family product_families[] = {
 	{ "depthwise", WEFT_KERNEL_DEPTHWISE, 120 + NR_SKEWED, depthwise },
 	{ "pool", WEFT_KERNEL_POOL, 240 + 3 * NR_SKEWED, pool },
 	{ "pack-u8", WEFT_KERNEL_PACK, 24, pack_random, WEFT_CMD_U8 },
+	{ "pack-f16", WEFT_KERNEL_PACK, 8, pack_random, WEFT_CMD_F16 },
 	{ "pack-i32", WEFT_KERNEL_PACK, 8, pack_random, WEFT_CMD_I32 },
 	{ "pack-f64", WEFT_KERNEL_PACK, 12, pack_random, WEFT_CMD_F64 },
 	{ "matmul-f64", WEFT_KERNEL_MATMUL, 40, matmul_random, WEFT_CMD_F64 },

@@ -2,6 +2,7 @@
 /* Cases for the kernels that work along rows: SOFTMAX, NORM and ATTENTION. */
 #include <float.h>
 #include <math.h>
+#include <sys/param.h>
 
 #include "case_build.h"
 
@@ -84,11 +85,57 @@ static void hide_keys(struct kernel_case *kc, uint32_t keys, float hidden)
 	}
 }
 
+/* Adds the first keys and the ends, as the bits of @which say. Some are out of range or order. */
+static void add_span(struct kernel_case *kc, struct shape queries, uint32_t keys, uint32_t which)
+{
+	for (uint32_t end = 0; end < 2; end++) {
+		uint32_t index = kc->nr_views, low = end ? keys / 3 : keys / 8;
+		bool tidy = case_one_in(kc, 2);
+
+		if (!(which >> end & 1)) {
+			case_add_absent(kc);
+			continue;
+		}
+		case_add(kc, WEFT_CMD_I32, queries, case_layout(kc), FILL_EDGES);
+		for (uint64_t i = 0; i < view_elements(&kc->views[index]); i++)
+			if (tidy || !case_one_in(kc, 8))
+				case_set_bits(kc, index, i, case_between(kc, low, low + keys / 2));
+	}
+}
+
+/* Makes the heads along @axis a group, which has one set of keys and often one span. */
+static void share_keys(struct kernel_case *kc, uint32_t axis)
+{
+	kc->views[2].strides[axis] = kc->views[3].strides[axis] = 0;
+	if (!case_one_in(kc, 4))
+		kc->views[5].strides[axis] = kc->views[6].strides[axis] = 0;
+}
+
+/* Puts NaN in the values that no query sees, unless a broadcast has them elsewhere too. */
+static void spoil_unseen(struct kernel_case *kc)
+{
+	const struct weft_cmd_view *values = &kc->views[3];
+	int64_t first = kc->views[5].type ? INT32_MAX : 0, end = kc->views[6].type ? 0 : INT32_MAX;
+	uint32_t last = values->rank - 1u;
+
+	for (uint64_t i = 0; kc->views[5].type && i < view_elements(&kc->views[5]); i++)
+		first = MIN(first, case_element(kc, 5, i).i);
+	for (uint64_t i = 0; kc->views[6].type && i < view_elements(&kc->views[6]); i++)
+		end = MAX(end, case_element(kc, 6, i).i);
+	for (uint64_t i = 0; values->strides[last - 1] && i < view_elements(values); i++) {
+		int64_t key = (int64_t)(i / values->shape[last] % values->shape[last - 1]);
+
+		if (key < first || key >= end)
+			case_set_bits(kc, 3, i, f32_bits(NAN));
+	}
+}
+
 /* Queries, keys, and the sizes of a key and of a value. */
 static const uint32_t attention_sizes[][4] = {
 	{ 1, 1, 1, 1 },	   { 16, 16, 32, 32 }, { 70, 33, 32, 32 },  { 1, 700, 64, 64 },
 	{ 9, 600, 8, 24 }, { 3, 257, 80, 80 }, { 5, 20, 256, 256 }, { 4, 9, 512, 512 },
-	{ 5, 0, 8, 8 },	   { 5, 7, 0, 8 },     { 2, 7, 0, 8 },
+	{ 5, 0, 8, 8 },	   { 5, 7, 0, 8 },     { 2, 7, 0, 8 },	    { 2, 530, 24, 40 },
+	{ 7, 35, 20, 7 },
 };
 
 /* Four cases to a size: no mask, a plain one, and two that hide keys. */
@@ -117,6 +164,11 @@ static void attention(struct kernel_case *kc, uint32_t number)
 		case_add_absent(kc);
 	if (mask > 1)
 		hide_keys(kc, size[1], mask == 2 ? -INFINITY : -FLT_MAX);
+	add_span(kc, queries, size[1], number % 3 == 1 ? case_between(kc, 1, 3) : 0);
+	if (heads.rank && case_one_in(kc, 2))
+		share_keys(kc, heads.rank - 1);
+	if (number % 3 == 1)
+		spoil_unseen(kc);
 }
 
 const struct case_family row_families[] = {

@@ -17,7 +17,7 @@
 	 false)
 
 static const struct case_family *const lists[] = { typed_families, product_families, row_families,
-						   ordered_families };
+						   mixed_families, ordered_families };
 
 /* Reduces @index to a number within the family that it returns. */
 static const struct case_family *find_family(size_t *index)
@@ -73,9 +73,11 @@ static bool is_supported(const struct kernel_case *kc)
 {
 	/* The operands whose types the engine lists, where that is not all of them. */
 	static const uint8_t listed[WEFT_NR_KERNELS] = {
-		[WEFT_KERNEL_REDUCE] = 2, [WEFT_KERNEL_GATHER] = 2,   [WEFT_KERNEL_SCATTER] = 2,
-		[WEFT_KERNEL_SORT] = 2,	  [WEFT_KERNEL_SUPPRESS] = 2, [WEFT_KERNEL_QMATMUL] = 6,
-		[WEFT_KERNEL_QCONV] = 6,
+		[WEFT_KERNEL_REDUCE] = 2,	[WEFT_KERNEL_GATHER] = 2,
+		[WEFT_KERNEL_SCATTER] = 2,	[WEFT_KERNEL_SORT] = 2,
+		[WEFT_KERNEL_SUPPRESS] = 2,	[WEFT_KERNEL_QMATMUL] = 6,
+		[WEFT_KERNEL_QCONV] = 6,	[WEFT_KERNEL_ATTENTION] = 1,
+		[WEFT_KERNEL_MIXED_MATMUL] = 4,
 	};
 	uint32_t types = 0;
 

@@ -43,6 +43,7 @@ struct kernel_case {
 		struct weft_cmd_expr expr;
 		struct weft_cmd_reduce reduce;
 		struct weft_cmd_matmul matmul;
+		struct weft_cmd_mixed mixed;
 		struct weft_cmd_conv conv;
 		struct weft_cmd_winograd winograd;
 		struct weft_cmd_pool pool;

@@ -289,6 +289,37 @@ static double sum_exp(const double *x, uint64_t length, double *max)
 	return sum;
 }
 
+/* Element @k of a column of the packed view @index, whose bytes hold codes. */
+static double mixed_element(const struct operands *o, uint32_t index, uint64_t k, uint64_t col)
+{
+	uint32_t bits = o->views[index].type == WEFT_CMD_U8 ? o->kc->params.mixed.bits : 8;
+	double x = o->data[index][packed_position(o->kc, &o->views[index], 0, k * bits / 8, col)];
+
+	return bits == 8 ? x : (uint32_t)x >> (k % 2 * 4) & 15;
+}
+
+/* The cases that allow rounding have inputs that it leaves as they are. */
+static struct expected mixed_matmul(const struct operands *o, uint64_t at)
+{
+	const struct weft_cmd_mixed *params = &o->kc->params.mixed;
+	uint64_t cols = from_end(&o->views[0], 1), depth = from_end(&o->views[1], 1);
+	const double *a = o->data[1] + at / cols * depth;
+	struct sum sum = { 0 };
+
+	for (uint64_t k = 0; k < depth; k++) {
+		double scale = 1, zero = 0;
+
+		if (params->bits) {
+			scale = mixed_element(o, 5, k / params->block, at % cols);
+			zero = o->data[6] ? mixed_element(o, 6, k / params->block, at % cols) :
+					    1 << (params->bits - 1);
+			add(&sum, -a[k] * zero * scale);
+		}
+		add(&sum, a[k] * mixed_element(o, 2, k, at % cols) * scale);
+	}
+	return finish(o, &params->epilogue, allow_for_depth(sum, depth), at);
+}
+
 static void softmax(const struct operands *o, uint64_t first, uint64_t length)
 {
 	const double *x = o->data[1] + first;
@@ -338,6 +369,8 @@ static void attention(const struct operands *o, uint64_t first, uint64_t value_s
 	const double *q = o->data[1] + query * size, *k = o->data[2] + head * keys * size;
 	const double *v = o->data[3] + head * keys * value_size;
 	double *scores = case_alloc(keys * sizeof(*scores)), max, sum, magnitude = 0;
+	double from = o->data[5] ? o->data[5][query] : 0;
+	double end = o->data[6] ? o->data[6][query] : INFINITY;
 
 	for (uint64_t key = 0; key < keys; key++) {
 		struct sum dot = { 0 };
@@ -347,6 +380,8 @@ static void attention(const struct operands *o, uint64_t first, uint64_t value_s
 		/* Rounded, so that a huge mask swallows the product as it does in F32. */
 		scores[key] = (float)(dot.value * real(params->scale) +
 				      (o->data[4] ? o->data[4][query * keys + key] : 0));
+		if ((double)key < from || (double)key >= end)
+			scores[key] = -INFINITY;
 		magnitude = fmax(magnitude, dot.magnitude * fabs(real(params->scale)));
 	}
 	sum = sum_exp(scores, keys, &max);
@@ -358,8 +393,11 @@ static void attention(const struct operands *o, uint64_t first, uint64_t value_s
 	for (uint64_t i = 0; i < value_size; i++) {
 		struct sum out = { 0 };
 
-		for (uint64_t key = 0; key < keys; key++)
-			add(&out, scores[key] * v[key * value_size + i]);
+		for (uint64_t key = 0; key < keys; key++) {
+			bool seen = (double)key >= from && (double)key < end;
+
+			add(&out, scores[key] * (seen ? v[key * value_size + i] : 0));
+		}
 		out = allow_for_depth(out, keys);
 		o->kc->expected[first + i] = about(out.value, out.magnitude * (2 + magnitude / 4));
 	}
@@ -381,6 +419,7 @@ void reference_float(struct kernel_case *kc)
 		[WEFT_KERNEL_ATTENTION] = { .row = attention },
 		[WEFT_KERNEL_QMATMUL] = { matmul },
 		[WEFT_KERNEL_QCONV] = { conv },
+		[WEFT_KERNEL_MIXED_MATMUL] = { mixed_matmul },
 		[WEFT_KERNEL_WINOGRAD] = { winograd },
 	};
 	uint64_t count = view_elements(&kc->views[0]), length = from_end(&kc->views[0], 1);

@@ -1,0 +1,285 @@
+// SPDX-License-Identifier: MIT
+/*
+ * MIXED_MATMUL, and MATMUL of a few rows and packed weights: a tile is a block of rows by one
+ * panel.
+ *
+ * With few rows, memory sets the pace, so each panel is read once from end to end and widened in
+ * registers. With many, a piece of a panel is widened into the scratch and meets MATMUL's register
+ * tiles. Rows that may be rounded to bytes always take the first way, which is then the faster.
+ */
+#include "cpu/kernels/nest.h"
+#include "cpu/stream.h"
+
+#define MAX_COLS 512 /* of one pass */
+#define WIDE_DEPTH WEFT_MIXED_MAX_GROUP /* of a piece that is widened */
+/* Each call rounds its rows again, and with fewer rows it has time for more panels. */
+#define ROUNDED_ROWS 16
+/* What one core reads from memory, roughly. */
+#define BYTES_PER_NS 16
+/* A deep product gets fewer rows in a tile, so that it can still be interrupted. */
+#define MAX_TILE_FLOP (32u << 20)
+
+enum {
+	OUT,
+	A,
+	WEIGHTS,
+	BIAS,
+	ADDEND,
+	SCALES,
+	ZEROS
+};
+
+enum method {
+	STREAM_FLOATS,
+	STREAM_CODES,
+	STREAM_ROUNDED,
+	WIDEN,
+};
+
+struct mixed_plan {
+	struct nest rows;
+	enum method method;
+	enum weights_format format;
+	uint32_t block_log2;
+	uint32_t depth;
+	uint32_t block_rows;
+	uint32_t panels;
+};
+
+struct mixed_scratch {
+	float sums[STRIP_MAX_ROWS * MAX_COLS];
+	union {
+		struct ready_row ready[ROUNDED_ROWS];
+		float panel[WIDE_DEPTH * MAX_PANEL];
+	};
+	const float *a[1][STRIP_MAX_ROWS]; /* at the start of the piece */
+	uint64_t offsets[STRIP_MAX_ROWS][ADDEND + 1];
+};
+
+_Static_assert(sizeof(struct mixed_scratch) <= CPU_SCRATCH_SIZE, "scratch is too small");
+_Static_assert(STREAM_ROWS <= ROUNDED_ROWS, "rows must fit");
+
+/* Neighbouring tiles of one block of rows. */
+struct pass {
+	const struct cpu_call *call;
+	const struct mixed_plan *plan;
+	const struct cpu_variant *variant;
+	struct mixed_scratch *scratch;
+	struct sums sums;
+	uint32_t first_panel;
+	uint32_t nr_panels;
+	bool same_rows; /* as in the pass before */
+};
+
+static uint64_t panel_bytes(const struct weft_cmd_view *packed)
+{
+	return (uint64_t)packed->shape[2] * packed->shape[3] * weft_cmd_type_size(packed->type);
+}
+
+static enum method choose_format(const struct cpu_op *op, struct mixed_plan *plan)
+{
+	const struct weft_cmd_mixed *params = op->params;
+	uint32_t type = op->views[WEIGHTS].type;
+
+	if (type != WEFT_CMD_U8) {
+		plan->format = type == WEFT_CMD_F32 ? WEIGHTS_F32 :
+			       type == WEFT_CMD_F16 ? WEIGHTS_F16 :
+						      WEIGHTS_BF16;
+		return STREAM_FLOATS;
+	}
+	plan->format = params->bits == 4 ? WEIGHTS_4_BITS : WEIGHTS_8_BITS;
+	plan->block_log2 = (uint32_t)__builtin_ctz(params->block);
+	return params->flags & WEFT_MIXED_ROUND_INPUT ? STREAM_ROUNDED : STREAM_CODES;
+}
+
+static void mixed_plan(struct cpu_op *op)
+{
+	const struct cpu_variant *variant = op->machine->variant;
+	const struct nest_spec spec = {
+		.views = op->views,
+		.view_mask = 1u << OUT | 1u << A | 1u << ADDEND,
+		.end_axis = op->views[OUT].rank - 1u,
+	};
+	struct mixed_plan *plan = op->plan;
+	uint64_t row_flop, max_rows = STRIP_MAX_ROWS;
+
+	weft_cpu_nest_init(&plan->rows, &spec);
+	plan->depth = view_last_length(&op->views[A]);
+	plan->panels = op->views[WEIGHTS].shape[1];
+	plan->method = choose_format(op, plan);
+	row_flop = 2 * (plan->depth + 8ull) * variant->panel;
+	if (plan->method == STREAM_ROUNDED) {
+		max_rows = ROUNDED_ROWS;
+		row_flop /= 2;
+	} else if (plan->rows.count > STREAM_ROWS) {
+		plan->method = WIDEN;
+	}
+	max_rows = clamp_u64(MAX_TILE_FLOP / row_flop, 1, max_rows);
+	plan->block_rows = plan->method == WIDEN ? even_part(plan->rows.count, max_rows) :
+						   min_u64(plan->rows.count, max_rows);
+	op->nr_tiles = div_up(plan->rows.count, plan->block_rows) * plan->panels;
+	op->tile_ns = 20 + max_u64(plan->block_rows * row_flop / variant->flop_per_ns,
+				   panel_bytes(&op->views[WEIGHTS]) / BYTES_PER_NS);
+}
+
+static void find_rows(struct pass *pass, uint64_t first)
+{
+	const struct weft_cmd_view *views = pass->call->op->views;
+	const struct nest *rows = &pass->plan->rows;
+	struct cursor at;
+
+	pass->sums.rows = min_u64(pass->plan->block_rows, rows->count - first);
+	cursor_seek(&at, rows, first);
+	for (uint32_t row = 0; row < pass->sums.rows; row++, cursor_next(&at, rows)) {
+		uint64_t *offsets = pass->scratch->offsets[row];
+
+		offsets[OUT] = cursor_offset(&at, rows, &views[OUT]);
+		offsets[A] = cursor_offset(&at, rows, &views[A]);
+		offsets[ADDEND] = cursor_offset(&at, rows, &views[ADDEND]);
+	}
+}
+
+static void ready_rows(const struct pass *pass, const struct piece *piece)
+{
+	const struct cpu_streams *streams = pass->variant->streams;
+	struct mixed_scratch *scratch = pass->scratch;
+
+	for (uint32_t row = 0; row < pass->sums.rows; row++) {
+		const float *a = call_f32(pass->call, A, scratch->offsets[row][A] + piece->first);
+
+		scratch->a[0][row] = a;
+		if (pass->plan->method == STREAM_CODES)
+			streams->ready_row(&scratch->ready[row], a, piece);
+		else if (pass->plan->method == STREAM_ROUNDED)
+			streams->round_row(&scratch->ready[row], a, piece);
+	}
+}
+
+static const void *panel_of(const struct cpu_call *call, uint32_t view, uint64_t panel)
+{
+	return call_at(call, view, panel, panel_bytes(&call->op->views[view]));
+}
+
+static void find_panel(const struct cpu_call *call, struct piece *piece, uint64_t panel)
+{
+	piece->weights = panel_of(call, WEIGHTS, panel);
+	if (piece->format < WEIGHTS_4_BITS)
+		return;
+	piece->scales = panel_of(call, SCALES, panel);
+	if (call->op->views[ZEROS].type == WEFT_CMD_U8)
+		piece->zero_codes = panel_of(call, ZEROS, panel);
+	else if (view_is_present(&call->op->views[ZEROS]))
+		piece->zeros = panel_of(call, ZEROS, panel);
+}
+
+static void multiply_widened(const struct pass *pass, const struct sums *sums,
+			     const struct piece *piece)
+{
+	const struct strip strip = {
+		.a = pass->scratch->a,
+		.nr_runs = 1,
+		.run = piece->depth,
+		.rows = sums->rows,
+		.cols = pass->variant->panel,
+		.b = pass->scratch->panel,
+		.next_b = (uintptr_t)pass->scratch->panel,
+		.sums = sums->data,
+		.sums_stride = sums->stride,
+		.accumulate = true,
+	};
+
+	pass->variant->streams->widen(pass->scratch->panel, piece);
+	pass->variant->multiply(&strip);
+}
+
+static void multiply_piece(const struct pass *pass, struct piece *piece)
+{
+	const struct cpu_streams *streams = pass->variant->streams;
+	struct sums sums = pass->sums;
+
+	for (uint32_t i = 0; i < pass->nr_panels; i++, sums.data += pass->variant->panel) {
+		find_panel(pass->call, piece, pass->first_panel + i);
+		if (pass->plan->method == STREAM_FLOATS)
+			streams->multiply_floats(&sums, pass->scratch->a[0], piece);
+		else if (pass->plan->method == STREAM_CODES)
+			streams->multiply_codes(&sums, pass->scratch->ready, piece);
+		else if (pass->plan->method == STREAM_ROUNDED)
+			streams->multiply_rounded(&sums, pass->scratch->ready, piece);
+		else
+			multiply_widened(pass, &sums, piece);
+	}
+}
+
+static void finish_rows(const struct pass *pass)
+{
+	const struct cpu_call *call = pass->call;
+	const struct weft_cmd_view *views = call->op->views;
+	uint64_t width = pass->variant->panel, col = pass->first_panel * width;
+	uint64_t cols = min_u64(pass->nr_panels * width, view_last_length(&views[OUT]) - col);
+
+	for (uint32_t row = 0; row < pass->sums.rows; row++) {
+		const uint64_t *offsets = pass->scratch->offsets[row];
+		const float *addend = call_f32(call, ADDEND, offsets[ADDEND] + col);
+
+		/* The parameters of both kernels start with the epilogue. */
+		pass->variant->streams->finish(
+			call_f32(call, OUT, offsets[OUT] + col),
+			pass->sums.data + row * pass->sums.stride, cols,
+			view_is_present(&views[BIAS]) ? call_f32(call, BIAS, col) : NULL,
+			view_is_present(&views[ADDEND]) ? addend : NULL, call->op->params);
+	}
+}
+
+static void run_pass(struct pass *pass)
+{
+	const struct mixed_plan *plan = pass->plan;
+	uint32_t step = plan->method == WIDEN ? WIDE_DEPTH : STREAM_DEPTH;
+	struct piece piece = { plan->format, .block_log2 = plan->block_log2 };
+
+	/* An odd number of panels keeps the rows in different sets of the cache. */
+	pass->sums.stride = (size_t)(pass->nr_panels | 1) * pass->variant->panel;
+	memset(pass->sums.data, 0, pass->sums.rows * pass->sums.stride * sizeof(float));
+	for (; piece.first < plan->depth; piece.first += step) {
+		piece.depth = min_u64(step, plan->depth - piece.first);
+		if (!pass->same_rows || plan->depth > step)
+			ready_rows(pass, &piece);
+		multiply_piece(pass, &piece);
+	}
+	finish_rows(pass);
+}
+
+static void mixed_run(struct cpu_call *call)
+{
+	const struct mixed_plan *plan = call->op->plan;
+	struct mixed_scratch *scratch = call->scratch;
+	struct pass pass = { call, plan, call->op->machine->variant, scratch, { scratch->sums } };
+	uint64_t max_panels = MAX_COLS / pass.variant->panel - 1;
+
+	for (uint64_t tile = call->first; tile < call->end; tile += pass.nr_panels) {
+		pass.first_panel = tile % plan->panels;
+		pass.nr_panels = even_part(
+			min_u64(plan->panels - pass.first_panel, call->end - tile), max_panels);
+		pass.same_rows = pass.first_panel && tile > call->first;
+		if (!pass.same_rows)
+			find_rows(&pass, tile / plan->panels * plan->block_rows);
+		run_pass(&pass);
+	}
+}
+
+const struct cpu_kernel weft_cpu_mixed_matmul = {
+	.plan_size = sizeof(struct mixed_plan),
+	.plan = mixed_plan,
+	.run = mixed_run,
+};
+
+bool weft_cpu_matmul_streams(const struct weft_command *command)
+{
+	const struct weft_cmd_view *a = &command->views[A];
+	const struct weft_cmd_matmul *params = command->params;
+	uint64_t rows = 1;
+
+	for (uint32_t axis = 0; axis + 1 < a->rank; axis++)
+		rows *= a->shape[axis];
+	return params->flags & WEFT_MATMUL_PACKED && a->type == WEFT_CMD_F32 &&
+	       view_last_stride(a) == 1 && rows <= STREAM_ROWS;
+}

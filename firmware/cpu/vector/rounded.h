@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: MIT */
+/* Products of codes and rows that are rounded to bytes, for stream.c. */
+#ifndef WEFT_CPU_ROUNDED_H
+#define WEFT_CPU_ROUNDED_H
+
+#include "cpu/vector/weights.h"
+
+/* Adding this leaves the nearest integer in a float's low bits. */
+#define ROUNDER 0x1.8p23f
+/* Below this, 127 over a magnitude would overflow, and a group counts as zeros. */
+#define LEAST_MAGNITUDE 0x1p-120f
+
+/* Puts the even bytes of each eight before the odd ones, as the halves of a word's bytes come. */
+static void deal_bytes(int8_t *bytes, size_t count)
+{
+	typedef uint64_t eights __attribute__((vector_size(LANES * 4)));
+
+	for (eights *at = (eights *)bytes; (int8_t *)at < bytes + count; at++) {
+		eights x = *at, swap = (x ^ x >> 8) & 0x0000ff000000ff00;
+
+		x ^= swap ^ swap << 8;
+		swap = (x ^ x >> 16) & 0x00000000ffff0000;
+		*at = x ^ swap ^ swap << 16;
+	}
+}
+
+/* What is not finite makes its chunk's sum NaN, and so every result. */
+static ALWAYS_INLINE void round_group(struct ready_row *row, const float *a, size_t start,
+				      size_t length, size_t chunk, size_t depth, bool whole)
+{
+	vec most = vec_splat(0);
+	float magnitude, factor;
+
+	for (size_t k = start; k < start + length; k += LANES)
+		most = vec_max(vec_abs(whole ? vec_load(a + k, LANES) : load_padded(a, k, depth)),
+			       most);
+	magnitude = vec_max_lanes(most);
+	factor = magnitude < LEAST_MAGNITUDE ? 0 : 127 / magnitude;
+
+	for (size_t k = start; k < start + length && k < depth; k += chunk) {
+		vec sum = vec_splat(0);
+
+		for (size_t i = k; i < k + chunk; i += LANES) {
+			vec x = whole ? vec_load(a + i, LANES) : load_padded(a, i, depth);
+			bvec bytes;
+
+			x = x * factor + ROUNDER;
+			bytes = low_bytes((ivec)x);
+			memcpy(row->bytes + i, &bytes, LANES);
+			sum += x - ROUNDER;
+		}
+		row->chunks[k / chunk].scale = magnitude / 127;
+		row->chunks[k / chunk].sum = vec_sum_lanes(sum) * (magnitude / 127);
+	}
+}
+
+static void round_row(struct ready_row *row, const float *a, const struct piece *piece)
+{
+	size_t group = min_u64(1u << piece->block_log2, WEFT_MIXED_MAX_GROUP);
+	size_t depth = piece->depth, k = 0;
+
+	for (; group == STREAM_CHUNK && k + group <= depth; k += group)
+		round_group(row, a, k, STREAM_CHUNK, STREAM_CHUNK, depth, true);
+	for (; k < depth; k += group) {
+		if (group < STREAM_CHUNK)
+			round_group(row, a, k, group, WEFT_MIXED_MIN_BLOCK, depth, false);
+		else
+			round_group(row, a, k, group, STREAM_CHUNK, depth, false);
+	}
+	if (piece->format == WEIGHTS_4_BITS)
+		deal_bytes(row->bytes, depth);
+}
+
+/* Codes of 8 bits are taken less 128, and lend their signs to the row, so nothing saturates. */
+static ALWAYS_INLINE void add_words(uvec dots[][VECS], const struct ready_row *a, size_t k,
+				    const uint32_t *words, size_t bits, int rows)
+{
+	prefetch(words, AHEAD, PANEL * sizeof(*words));
+	EACH_OF(half, 8 / bits) {
+		uvec codes[VECS];
+
+		EACH_OF(v, VECS)
+			codes[v] = bits == 4 ? load_words(words, v) >> (4 * half) & 0x0f0f0f0f :
+					       load_words(words, v) ^ 0x80808080;
+		EACH_CELL(r, v, rows) {
+			uvec x = splat_quad(a[r].bytes + k + 4 * half), dot = dots[r][v];
+
+			if (bits == 4)
+				dot = add_nibble_dot(dot, codes[v], x);
+			else
+				dot += quad_dot(with_sign_of(codes[v], codes[v]),
+						with_sign_of(x, codes[v]));
+			settle(dot);
+			dots[r][v] = dot;
+		}
+	}
+}
+
+static ALWAYS_INLINE void rounded_tile(struct sums sums, const struct ready_row *a,
+				       struct piece piece, size_t bits, int rows)
+{
+	const uint32_t *words = first_words(&piece, bits);
+	size_t per_word = 32 / bits, chunk = chunk_length(&piece);
+
+	for (size_t k = 0, c = 0; k < piece.depth; k += chunk, c++) {
+		size_t length = min_u64(chunk, piece.depth - k);
+		vec scales[VECS], zeros[VECS];
+		uvec dots[STREAM_ROWS][VECS];
+
+		EACH_CELL(r, v, rows)
+			dots[r][v] = (uvec){ 0 };
+		if (length == STREAM_CHUNK) {
+			EACH_OF(i, STREAM_CHUNK / per_word)
+				add_words(dots, a, k + i * per_word, words + i * PANEL, bits, rows);
+			words += STREAM_CHUNK / per_word * PANEL;
+		} else {
+			for (size_t i = 0; i < length; i += per_word, words += PANEL)
+				add_words(dots, a, k + i, words, bits, rows);
+		}
+		load_block(scales, zeros, &piece, k, bits);
+		EACH_OF(v, VECS)
+			zeros[v] = bits == 4 ? -zeros[v] : 128 - zeros[v];
+		EACH_CELL(r, v, rows) {
+			vec dot = to_floats(bits == 4 ? nibble_total(dots[r][v]) : dots[r][v]);
+			float *sum = sum_at(sums, r, v);
+
+			dot = vec_fma(zeros[v], vec_splat(a[r].chunks[c].sum),
+				      dot * a[r].chunks[c].scale);
+			vec_store(sum, vec_fma(dot, scales[v], vec_load(sum, LANES)), LANES);
+		}
+	}
+}
+
+static void multiply_rounded(const struct sums *all, const struct ready_row *a,
+			     const struct piece *piece)
+{
+	for (size_t row = 0; row < all->rows; row += STREAM_ROWS) {
+		const struct sums sums = { sum_at(*all, row, 0), all->stride };
+
+		if (piece->format == WEIGHTS_4_BITS)
+			FOR_ROWS(all->rows - row, rounded_tile, sums, a + row, *piece, 4);
+		else
+			FOR_ROWS(all->rows - row, rounded_tile, sums, a + row, *piece, 8);
+	}
+}
+
+#endif
