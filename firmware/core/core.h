@@ -48,6 +48,7 @@ struct weft_fw_job {
 	struct weft_list link; /* on one of its queue's lists, then on the list to reap */
 	struct weft_list dependants;
 	struct weft_fw_queue *queue;
+	uint64_t stolen_ns; /* of result.used_ns */
 	uint32_t nr_regions;
 	uint32_t nr_edges;
 	uint32_t nr_waiting; /* parents that have not ended */

@@ -80,11 +80,13 @@ struct weft_slice {
 	struct weft_task *task;
 	uint64_t budget_ns; /* engine time to aim for; a slice always makes some progress */
 	uint64_t used_ns; /* set by finish() */
+	uint64_t stolen_ns; /* of that, time in which the host may have run something else */
 	struct weft_fault fault; /* starts as zero; start() or finish() sets it to fail the job */
 };
 
 struct weft_engine_options {
 	uint32_t threads; /* 0: as many as the affinity mask and the cgroup's cpu.max allow */
+	bool nudges; /* nudge() will be called, for which the engine may take over SIGUSR1 */
 };
 
 struct weft_engine;
@@ -115,6 +117,8 @@ struct weft_engine_ops {
 
 	/* Optional: nothing is runnable, so helpers should stop spinning soon. */
 	void (*idle)(struct weft_engine *engine);
+	/* Optional, and may overlap any call: see weft_fw_nudge(). */
+	void (*nudge)(struct weft_engine *engine, uint32_t patience);
 };
 
 struct weft_engine {

@@ -97,7 +97,7 @@ static int open_hip(const struct weft_engine_options *options, struct weft_engin
 int weft_engine_open(const struct weft_fw_options *options, struct weft_engine **engine,
 		     struct weft_fw_refusal *refusal)
 {
-	const struct weft_engine_options engine_options = { .threads = options->threads };
+	const struct weft_engine_options engine_options = { options->threads, options->nudges };
 	const char *name = options->engine ? options->engine : "cpu";
 	char *why = refusal->why;
 	size_t why_size = sizeof(refusal->why);

@@ -138,6 +138,12 @@ static void slice_started(struct weft_fw *fw, const struct weft_slice *slice)
 	mark_stale(fw, job->queue);
 }
 
+/* Others wait through stolen time too, so shares count it. But it is no fault of the job's. */
+static bool is_overdue(const struct weft_fw *fw, const struct weft_fw_job *job)
+{
+	return job->result.used_ns - job->stolen_ns >= fw->options.job_timeout_ms * NS_PER_MS;
+}
+
 static void slice_finished(struct weft_fw *fw, const struct weft_slice *slice)
 {
 	struct weft_fw_job *job = slice_job(slice);
@@ -146,6 +152,7 @@ static void slice_finished(struct weft_fw *fw, const struct weft_slice *slice)
 	fw->nr_out--;
 	job->nr_out--;
 	job->result.used_ns += slice->used_ns;
+	job->stolen_ns += slice->stolen_ns;
 	if (fw->expect_ns > 0)
 		fw->expect_ns -= (int64_t)slice->used_ns;
 	weft_queue_charge(job->queue, (int64_t)slice->used_ns - (int64_t)slice->budget_ns);
@@ -154,7 +161,7 @@ static void slice_finished(struct weft_fw *fw, const struct weft_slice *slice)
 		weft_fw_job_fail(job, &slice->fault);
 	else if (fw->lost.code)
 		weft_fw_job_fail(job, &fw->lost);
-	else if (!job->all_started && job->result.used_ns >= fw->options.job_timeout_ms * NS_PER_MS)
+	else if (!job->all_started && is_overdue(fw, job))
 		weft_job_fail(job, WEFT_FAULT_TIMEOUT, job->task.command, 0);
 }
 
@@ -200,6 +207,12 @@ void weft_fw_step(struct weft_fw *fw)
 
 	if (!fw->nr_out && !has_runnable(fw) && engine->ops->idle)
 		engine->ops->idle(engine);
+}
+
+void weft_fw_nudge(struct weft_fw *fw, uint32_t patience)
+{
+	if (fw->engine->ops->nudge)
+		fw->engine->ops->nudge(fw->engine, patience);
 }
 
 bool weft_fw_busy(const struct weft_fw *fw)

@@ -6,6 +6,7 @@
 
 #include "cpu/arch.h"
 #include "cpu/engine.h"
+#include "cpu/escape.h"
 #include "cpu/pool.h"
 
 /* Work of less than this is not worth another thread, nor a look at the clock. */
@@ -53,12 +54,14 @@ struct worker {
 	uint64_t fault_tile;
 	uint64_t serial; /* of the dispatch that @kept belongs to */
 	uint64_t kept;
+	struct cpu_escape escape;
 } LINE_ALIGNED;
 
 struct cpu_engine {
 	struct weft_engine base;
 	struct cpu_machine machine;
 	struct cpu_pool *pool;
+	bool takes_nudges;
 	uint64_t serial LINE_ALIGNED;
 	struct worker workers[];
 };
@@ -174,7 +177,10 @@ static void run_tiles(void *context, uint32_t index, uint32_t first, uint32_t co
 		dispatch->times[index].start_ns = host_now_ns();
 	if (kernel->flush_denormals)
 		fp_flush(true);
-	kernel->run(&call);
+	if (!dispatch->engine->takes_nudges)
+		kernel->run(&call);
+	else if (!weft_cpu_escape_run(&worker->escape, kernel->run, &call))
+		call.fault = (struct weft_fault){ WEFT_FAULT_TIMEOUT };
 	if (kernel->flush_denormals)
 		fp_flush(false);
 	if (dispatch->times)
@@ -267,6 +273,9 @@ static void cpu_start(struct weft_engine *engine, struct weft_slice *slice)
 {
 	struct weft_task *task = slice->task;
 	const struct cpu_op *ops = task->prepared;
+	/* Most jobs end in their first slice, so that one is spared the system calls. */
+	const bool first = !task->command && !task->progress;
+	uint64_t ran_ns = first ? slice->budget_ns : host_thread_ns();
 	uint64_t start = host_now_ns(), unclocked_ns = 0;
 	uint64_t deadline = start + min_u64(slice->budget_ns, UINT64_MAX - start);
 	struct fp_state caller;
@@ -292,6 +301,9 @@ static void cpu_start(struct weft_engine *engine, struct weft_slice *slice)
 	}
 	fp_leave(&caller);
 	slice->used_ns = host_now_ns() - start;
+	if (!first)
+		ran_ns = host_thread_ns() - ran_ns;
+	slice->stolen_ns = slice->used_ns - min_u64(slice->used_ns, ran_ns);
 }
 
 /* start() has done it all. */
@@ -302,6 +314,12 @@ static void cpu_finish(struct weft_engine *engine, struct weft_slice *slice)
 static void cpu_idle(struct weft_engine *engine)
 {
 	weft_cpu_pool_rest(to_cpu(engine)->pool);
+}
+
+static void cpu_nudge(struct weft_engine *engine, uint32_t patience)
+{
+	for (uint32_t i = 0; i < engine->desc.nr_units; i++)
+		weft_cpu_escape_nudge(&to_cpu(engine)->workers[i].escape, patience);
 }
 
 static void cpu_destroy(struct weft_engine *base)
@@ -322,6 +340,7 @@ static const struct weft_engine_ops cpu_ops = {
 	.start = cpu_start,
 	.finish = cpu_finish,
 	.idle = cpu_idle,
+	.nudge = cpu_nudge,
 };
 
 static void describe(struct weft_engine_desc *desc, const struct cpu_variant *variant,
@@ -366,6 +385,7 @@ int weft_cpu_engine_create_for(const struct cpu_machine *machine,
 	engine->base.depth = 1;
 	engine->base.command_bytes = command_bytes();
 	engine->machine = *machine;
+	engine->takes_nudges = options->nudges;
 	describe(&engine->base.desc, machine->variant, nr_threads);
 
 	for (uint32_t i = 0; i < nr_threads; i++) {
@@ -373,7 +393,9 @@ int weft_cpu_engine_create_for(const struct cpu_machine *machine,
 		if (!engine->workers[i].scratch)
 			goto err_destroy;
 	}
-	err = weft_cpu_pool_create(nr_threads, &engine->pool);
+	err = options->nudges ? weft_cpu_escape_enable() : 0;
+	if (!err)
+		err = weft_cpu_pool_create(nr_threads, &engine->pool);
 	if (err)
 		goto err_destroy;
 	*result = &engine->base;

@@ -28,4 +28,13 @@ static inline uint64_t host_now_ns(void)
 	return now.tv_sec * 1000000000ull + now.tv_nsec;
 }
 
+/* The processor time that this thread has had. Unlike the other clock, it takes a system call. */
+static inline uint64_t host_thread_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
 #endif

@@ -6,13 +6,10 @@
 
 #include "daemon/pulse.h"
 #include "daemon/weftd.h"
-#include "weft_link.h"
 
-/* Ticks are counted in place of time, so that a pause of the whole process counts as one. */
-#define TICK_MS (WEFT_LINK_HEARTBEAT_MS * 2 / 5)
 /* A step is taken to be long, not stuck, while the process computes; but only for so long. */
-#define MIN_CPU_NS (TICK_MS * NS_PER_MS / 100)
-#define MAX_STEP_TICKS (30000 / TICK_MS)
+#define MIN_CPU_NS (WEFTD_TICK_MS * NS_PER_MS / 100)
+#define MAX_STEP_TICKS (3 * WEFTD_MAX_TILE_MS / WEFTD_TICK_MS)
 
 struct watch {
 	uint32_t steps[WEFTD_NR_THREADS];
@@ -76,9 +73,11 @@ static void *pulse_main(void *argument)
 	for (;;) {
 		enum verdict verdict;
 
-		usleep(TICK_MS * 1000);
+		usleep(WEFTD_TICK_MS * 1000);
 		verdict = judge(pulse, &watch);
-		silent_ms = verdict == STUCK ? silent_ms + TICK_MS : 0;
+		if (watch.ages[WEFTD_THREAD_LOOP])
+			pulse->nudge(pulse->context);
+		silent_ms = verdict == STUCK ? silent_ms + WEFTD_TICK_MS : 0;
 		if (verdict == WORKING)
 			pulse->beat(pulse->context);
 		else if (verdict == RESTING)

@@ -14,6 +14,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "weft_link.h"
+
+/* Ticks are counted in place of time, so that a pause of the whole process counts as one. */
+#define WEFTD_TICK_MS (WEFT_LINK_HEARTBEAT_MS * 2 / 5)
+/* The longest that one tile may hold up all tenants, whatever the timeout for jobs. */
+#define WEFTD_MAX_TILE_MS 10000
+
 enum weftd_thread {
 	WEFTD_THREAD_LOOP,
 	WEFTD_THREAD_CHORES,
@@ -22,6 +29,8 @@ enum weftd_thread {
 
 struct weftd_pulse {
 	void (*beat)(void *context);
+	/* Called at each tick that finds the loop still in the same step. */
+	void (*nudge)(void *context);
 	void *context;
 	uint32_t hang_ms; /* without a beat, after which the process exits */
 
@@ -30,7 +39,7 @@ struct weftd_pulse {
 	sem_t unpark;
 };
 
-/* Starts the thread, which lasts as long as the process. The first three members must be set. */
+/* Starts the thread, which lasts as long as the process. The first four members must be set. */
 int weftd_pulse_start(struct weftd_pulse *pulse);
 
 /* The calling thread has made a step, and goes on to another. */

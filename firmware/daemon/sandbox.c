@@ -68,11 +68,10 @@ static int allow_engine(scmp_filter_ctx filter)
 static int allow_runtime(scmp_filter_ctx filter)
 {
 	const uint64_t terminal = _IOC(0, 'T', 0, 0), type = _IOC(0, _IOC_TYPEMASK, 0, 0);
+	const struct scmp_arg_cmp thread = SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD);
 	int err = allow_calls(filter, runtime_calls);
 
-	err = err   ?:
-		      ALLOW_IF(filter, clone,
-			       SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD));
+	err = err ?: ALLOW_IF(filter, clone, thread);
 	/* Its flags are out of a filter's reach. This answer makes the C library use clone. */
 	err = err ?: seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
 	err = err ?: ALLOW_IF(filter, sched_setaffinity, SCMP_A0(SCMP_CMP_EQ, 0));
@@ -96,7 +95,7 @@ static int load_filter(bool has_runtime)
 	err = err ?: seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
 	err = err ?: seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
 	err = err ?: allow_calls(filter, common_calls);
-	/* For abort(), and for threads that name themselves. */
+	/* For abort() and nudges, and for threads that name themselves. */
 	err = err ?: ALLOW_IF(filter, tgkill, SCMP_A0(SCMP_CMP_EQ, (scmp_datum_t)getpid()));
 	err = err ?: ALLOW_IF(filter, prctl, SCMP_A0(SCMP_CMP_EQ, PR_SET_NAME));
 	err = err ?: (has_runtime ? allow_runtime(filter) : allow_engine(filter));

@@ -59,6 +59,17 @@ static void beat(void *context)
 	pthread_mutex_unlock(&worker->links_lock);
 }
 
+/* A tile that has outlasted its job's whole timeout is abandoned, so that the job fails alone. */
+static void nudge(void *context)
+{
+	struct weftd_worker *worker = context;
+	uint32_t limit_ms = worker->options->job_timeout_ms;
+
+	if (limit_ms > WEFTD_MAX_TILE_MS)
+		limit_ms = WEFTD_MAX_TILE_MS;
+	weft_fw_nudge(worker->fw, limit_ms / WEFTD_TICK_MS + 1);
+}
+
 static void set_link(struct weftd_worker *worker, struct weftd_link **place,
 		     struct weftd_link *link)
 {
@@ -298,6 +309,7 @@ int weftd_work(const struct weftd_options *options, int supervisor)
 		.threads = options->threads,
 		.job_timeout_ms = options->job_timeout_ms,
 		.slice_ns = WEFTD_SLICE_NS,
+		.nudges = true,
 	};
 	/* Its threads outlive this call, until the process exits. */
 	static struct loop loop;
@@ -309,7 +321,7 @@ int weftd_work(const struct weftd_options *options, int supervisor)
 	loop.poll_ns = can_poll() ? options->poll_us * 1000ull : 0;
 	*worker = (struct weftd_worker){
 		.options = options,
-		.pulse = { beat, worker, options->hang_ms },
+		.pulse = { beat, nudge, worker, options->hang_ms },
 		.links_lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	if (weftd_sandbox_prepare(options))

@@ -42,6 +42,8 @@ struct weft_fw_options {
 	void (*lock)(void *context);
 	void (*unlock)(void *context);
 	void *context;
+	/* The host calls weft_fw_nudge(), always steps on one thread, and gives up SIGUSR1. */
+	bool nudges;
 };
 
 int weft_fw_create(const struct weft_fw_options *options, struct weft_fw **fw,
@@ -145,6 +147,12 @@ bool weft_fw_tenant_in_debt(struct weft_fw *fw, const struct weft_fw_tenant *ten
 bool weft_fw_busy(const struct weft_fw *fw);
 /* Starts or finishes a slice, or both, if there is one. Takes about slice_ns, unlocked. */
 void weft_fw_step(struct weft_fw *fw);
+/*
+ * For another thread to call, without the lock, while a step takes too long. If the engine can, it
+ * abandons a piece of work that more than @patience calls have found running, and fails that job
+ * with WEFT_FAULT_TIMEOUT.
+ */
+void weft_fw_nudge(struct weft_fw *fw, uint32_t patience);
 /* The engine is beyond use in this process, and every job now fails. */
 bool weft_fw_lost(const struct weft_fw *fw);
 

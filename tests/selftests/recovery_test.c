@@ -11,7 +11,7 @@
 CLIENT_FIXTURE(recovery)
 
 /* The job lasts longer than the watchdog's patience, so this also tests the heartbeat. */
-TEST_F(recovery, a_job_that_overruns_fails_alone)
+TEST_F_TIMEOUT(recovery, a_job_that_overruns_fails_alone, LONG_TEST_S)
 {
 	uint32_t generation = device_info(FD).generation;
 	int fence = submit_exported(FD, QUEUE, job_of(CLIENT, CLIENT->endless));

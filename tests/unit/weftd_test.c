@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* weftd's protocol, as mock guests see it: good ones, and broken ones. */
 #include <sys/stat.h>
+#include <time.h>
 
 #include "weftd/fixture.h"
 
@@ -159,6 +160,61 @@ TEST_F(weftd, a_job_that_overruns_fails_alone)
 	EXPECT_EQ(WEFT_FAULT_TIMEOUT,
 		  guest_answer(&self->guest, guest_post_job(&self->guest, ENDLESS, 0, 0)));
 	EXPECT_TRUE(guest_computes(&self->guest));
+}
+
+/* Each output is a tile of a second or more, over awkward axes. Left to run, the job succeeds. */
+TEST_F(weftd, a_tile_that_outlasts_the_timeout_is_abandoned_on_every_thread)
+{
+	const struct weft_cmd_reduce params = { WEFT_REDUCE_ARGMAX };
+	struct weft_cmd_view views[] = {
+		DENSE(0, 1024, WEFT_CMD_I64, 1),
+		{ .type = WEFT_CMD_F16,
+		  .rank = 8,
+		  .shape = { 1, WEFT_CMD_MAX_DEPTH / 64, 2, 2, 2, 2, 2, 2 },
+		  .strides = { 0, 0, 1, 3, 7, 15, 31, 63 } },
+	};
+	const struct encode_command reduce = { WEFT_KERNEL_REDUCE, .nr_views = 2, .views = views,
+					       .params = &params, .params_size = sizeof(params) };
+	struct guest *guest = &self->guest;
+
+	START("--job-timeout-ms=20", "--threads=2");
+	for (uint32_t outputs = 1; outputs <= 2; outputs++) {
+		struct encoder encoder;
+
+		views[0].shape[0] = views[1].shape[0] = outputs;
+		encoder_init(&encoder, 1);
+		encode(&encoder, &reduce);
+		guest_load(guest, ENDLESS + outputs, &encoder);
+		EXPECT_EQ(WEFT_FAULT_TIMEOUT,
+			  guest_answer(guest, guest_post_job(guest, ENDLESS + outputs, 0, 0)));
+		EXPECT_TRUE(guest_computes(&self->bystander));
+	}
+}
+
+/* The worker spends most of the job stopped, as on a host with far too much to do. */
+TEST_F(weftd, the_timeout_does_not_count_time_without_a_processor)
+{
+	struct guest *guest = &self->guest;
+	struct weft_link_reply reply;
+	struct timespec used;
+	clockid_t clock;
+	pid_t worker;
+
+	START("--job-timeout-ms=200", "--hang-ms=100000");
+	worker = worker_of(self->pid);
+	ASSERT_LT(0, worker);
+	ASSERT_EQ(0, clock_getcpuclockid(worker, &clock));
+	guest_post_job(guest, ENDLESS, 0, 0);
+	while (LOAD(guest->control->replies.tail) == guest->head) {
+		kill(worker, SIGSTOP);
+		usleep(50000);
+		kill(worker, SIGCONT);
+		usleep(10000);
+	}
+	reply = guest_reply(guest);
+	EXPECT_EQ(WEFT_FAULT_TIMEOUT, reply.fault.code);
+	ASSERT_EQ(0, clock_gettime(clock, &used));
+	EXPECT_LE(190, used.tv_sec * 1000 + used.tv_nsec / 1000000);
 }
 
 TEST_F(weftd, a_broken_ring_resets_only_its_own_link)
