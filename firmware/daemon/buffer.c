@@ -60,9 +60,10 @@ static int make(struct weftd_chore *chore)
 	if (!buffer->address)
 		return weft_fw_memory_alloc(fw, buffer->size, &buffer->memory);
 	err = chore->clear ? discard(chore, buffer->address, buffer->size) : 0;
-	return err   ?:
-		       weft_fw_memory_map(fw, weftd_link_at(chore->link, buffer->address),
-					  buffer->size, &buffer->memory);
+	if (err)
+		return err;
+	return weft_fw_memory_map(fw, weftd_link_at(chore->link, buffer->address), buffer->size,
+				  &buffer->memory);
 }
 
 static void made(struct weftd_chore *chore, int err)
@@ -86,6 +87,7 @@ static int add_buffer(struct weftd_link *link, const struct weft_link_request *r
 		.id = request->id,
 		.clear = request->flags & WEFT_LINK_MAP_ZERO,
 	};
+	bool slow;
 	int err;
 
 	if (buffer && buffer->busy)
@@ -102,7 +104,9 @@ static int add_buffer(struct weftd_link *link, const struct weft_link_request *r
 	}
 	*buffer = (struct weftd_buffer){ .address = address, .size = size, .busy = true };
 	link->buffers.entries[request->id] = chore.buffer = buffer;
-	weftd_chore_start(link, &chore, !address || (chore.clear && size > QUICK_DISCARD));
+	/* Pinning pages for a GPU is as slow as freeing them, and follows each restart too. */
+	slow = (chore.clear || weft_fw_needs_pages(link->worker->fw)) && size > QUICK_DISCARD;
+	weftd_chore_start(link, &chore, slow || !address);
 	return WEFTD_ANSWERS;
 }
 

@@ -17,6 +17,7 @@
 #define FULL_BARRIER() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 
 #define JOBS_PER_CLOCK 16
+#define MAX_LOCAL_CHARGE_NS (16 * WEFTD_SLICE_NS)
 #define MAX_COMPLAINTS 8 /* per VM, so that a guest cannot fill the host's log */
 
 static void ring_driver(struct weftd_link *link)
@@ -225,7 +226,7 @@ static bool needs_service(const struct weftd_link *link)
 void weftd_link_serve(struct weftd_link *link)
 {
 	struct weft_fw *fw = link->worker->fw;
-	uint64_t start;
+	uint64_t start, spent;
 
 	if (!needs_service(link) || (weft_fw_busy(fw) && weft_fw_tenant_in_debt(fw, link->share) &&
 				     !link->worker->draining))
@@ -239,7 +240,15 @@ void weftd_link_serve(struct weftd_link *link)
 		try_start(link);
 	if (weftd_link_has_requests(link))
 		take_requests(link, start);
-	weft_fw_tenant_charge(fw, link->share, weftd_now_ns() - start);
+	/*
+	 * The host's own driver asks for nothing slow, so a long turn means that the worker was
+	 * stopped or starved. Paying for that would leave every local request waiting as long
+	 * again.
+	 */
+	spent = weftd_now_ns() - start;
+	if (weftd_link_is_local(link) && spent > MAX_LOCAL_CHARGE_NS)
+		spent = MAX_LOCAL_CHARGE_NS;
+	weft_fw_tenant_charge(fw, link->share, spent);
 }
 
 void weftd_link_reply(struct weftd_link *link, const struct weft_link_reply *reply)
