@@ -12,7 +12,7 @@ static const char *const names[] = {
 	[WEFT_UINT16] = "uint16",     [WEFT_INT16] = "int16",	[WEFT_INT32] = "int32",
 	[WEFT_INT64] = "int64",	      [WEFT_BOOL] = "bool",	[WEFT_FLOAT16] = "float16",
 	[WEFT_FLOAT64] = "float64",   [WEFT_UINT32] = "uint32", [WEFT_UINT64] = "uint64",
-	[WEFT_BFLOAT16] = "bfloat16",
+	[WEFT_BFLOAT16] = "bfloat16", [WEFT_UINT4] = "uint4",	[WEFT_INT4] = "int4",
 };
 
 size_t weft_dtype_size(uint32_t dtype)
@@ -32,6 +32,9 @@ int weft_type_bytes(const struct weft_type *type, uint64_t *bytes)
 	char text[WEFT_TYPE_TEXT_SIZE];
 	bool empty = false;
 
+	if (weft_dtype_is_nibble(type->dtype))
+		return weft_fail(-EINVAL, "element type %s is supported only for constants",
+				 weft_dtype_name(type->dtype));
 	if (!total)
 		return weft_fail(-EINVAL, "element type %u is not supported", type->dtype);
 	if (type->rank < 0 || type->rank > WEFT_MAX_RANK)
@@ -54,6 +57,20 @@ int weft_type_bytes(const struct weft_type *type, uint64_t *bytes)
 	}
 	*bytes = empty ? 0 : total;
 	return 0;
+}
+
+int weft_constant_bytes(const struct weft_type *type, uint64_t *bytes)
+{
+	struct weft_type wide = *type;
+	int err;
+
+	if (!weft_dtype_is_nibble(type->dtype))
+		return weft_type_bytes(type, bytes);
+	wide.dtype = WEFT_UINT8;
+	err = weft_type_bytes(&wide, bytes);
+	if (!err)
+		*bytes = (*bytes + 1) / 2;
+	return err;
 }
 
 bool weft_type_equal(const struct weft_type *a, const struct weft_type *b)

@@ -34,6 +34,11 @@ static inline int64_t weft_now_ns(void)
 /* Copies the thread's message, for weft_set_error() to put back after a call into a user's code. */
 void weft_save_error(char copy[WEFT_MESSAGE_SIZE]);
 
+static inline bool weft_dtype_is_nibble(uint32_t dtype)
+{
+	return dtype == WEFT_UINT4 || dtype == WEFT_INT4;
+}
+
 bool weft_type_equal(const struct weft_type *a, const struct weft_type *b);
 
 /*

@@ -79,15 +79,33 @@ static struct weft_prim *match_row_mean(struct weft_prim *prim)
 	return weft_shape_same(&kept, &prim->shape) ? x : NULL;
 }
 
+/* x, if @prim is x / *@divisor or x * (1 / *@divisor), for a divisor that is broadcast. */
+static struct weft_prim *match_quotient(struct weft_prim *prim, struct weft_prim **divisor)
+{
+	double one;
+
+	for (int i = 0; i < 2; i++) {
+		struct weft_prim *inverse =
+			operand_of(weft_match_step(prim, WEFT_EXPR_MUL, i), WEFT_PRIM_EXPAND);
+
+		*divisor = weft_match_step(inverse, WEFT_EXPR_DIV, 1);
+		if (*divisor &&
+		    weft_prim_is_number(weft_match_step(inverse, WEFT_EXPR_DIV, 0), &one) &&
+		    one == 1)
+			return weft_match_step(prim, WEFT_EXPR_MUL, !i);
+	}
+	*divisor = operand_of(weft_match_step(prim, WEFT_EXPR_DIV, 1), WEFT_PRIM_EXPAND);
+	return weft_match_step(prim, WEFT_EXPR_DIV, 0);
+}
+
 /* x / sqrt(mean(x * x) + epsilon), where x may be y - mean(y). */
 static struct weft_prim *find_bare_norm(struct weft_prim *prim)
 {
-	struct weft_prim *inputs[3] = { weft_match_step(prim, WEFT_EXPR_DIV, 0) };
-	struct weft_prim *x = inputs[0], *root, *square, *y, *mean;
+	struct weft_prim *root, *square, *y, *mean, *x = match_quotient(prim, &root);
+	struct weft_prim *inputs[3] = { x };
 	union weft_params params = { 0 };
 	double epsilon = 0;
 
-	root = operand_of(weft_match_step(prim, WEFT_EXPR_DIV, 1), WEFT_PRIM_EXPAND);
 	square = match_row_mean(weft_match_constant(weft_match_step(root, WEFT_EXPR_SQRT, 0),
 						    WEFT_EXPR_ADD, &epsilon));
 	if (!square || weft_match_step(square, WEFT_EXPR_MUL, 0) != x ||

@@ -99,6 +99,7 @@ struct weft_prim *weft_prim_cast(struct weft_prim *x, uint32_t dtype)
 	struct weft_expr_step step = { WEFT_EXPR_CAST, (uint8_t)dtype };
 	double value;
 
+	x = weft_prim_unpack_nibbles(x);
 	if (x->dtype == dtype)
 		return x;
 	/* Exporters write constants as casts, which would hide them from the passes. */

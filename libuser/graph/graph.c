@@ -274,7 +274,7 @@ int weft_graph_add_constant(struct weft_graph *graph, const struct weft_type *ty
 	int err = check_open(graph);
 
 	if (!err)
-		err = weft_type_bytes(type, &bytes);
+		err = weft_constant_bytes(type, &bytes);
 	if (err)
 		return err;
 	if (flags & ~(WEFT_CONSTANT_BORROW | WEFT_CONSTANT_MAPPED))

@@ -61,7 +61,7 @@ static void check_shape(struct weft_ir *ir, const struct weft_prim *key)
 		if (weft_sym_below(key->shape.dims[i], 0))
 			weft_ir_fail(ir, -EINVAL, "axis %d of a result would have length %lld", i,
 				     (long long)type.dims[i]);
-	weft_scope_check(&ir->scope, weft_type_bytes(&type, &bytes));
+	weft_scope_check(&ir->scope, weft_constant_bytes(&type, &bytes));
 }
 
 struct weft_prim *weft_prim_make(struct weft_ir *ir, const struct weft_prim *key)

@@ -22,6 +22,7 @@
 	(WEFT_TYPE_BIT(WEFT_UINT8) | WEFT_TYPE_BIT(WEFT_UINT16) | WEFT_TYPE_BIT(WEFT_UINT32) | \
 	 WEFT_TYPE_BIT(WEFT_UINT64))
 #define WEFT_BYTES (WEFT_TYPE_BIT(WEFT_INT8) | WEFT_TYPE_BIT(WEFT_UINT8))
+#define WEFT_NIBBLES (WEFT_TYPE_BIT(WEFT_INT4) | WEFT_TYPE_BIT(WEFT_UINT4))
 #define WEFT_NUMBERS (WEFT_FLOATS | WEFT_SIGNED | WEFT_UNSIGNED)
 #define WEFT_BOOLS WEFT_TYPE_BIT(WEFT_BOOL)
 #define WEFT_ANY_TYPE (WEFT_NUMBERS | WEFT_BOOLS)
@@ -33,6 +34,7 @@ enum weft_prim_kind {
 	WEFT_PRIM_INPUT, /* p.input, its cell */
 	WEFT_PRIM_DATA, /* a constant of the graph, told from others by p.data */
 	WEFT_PRIM_KNOWN, /* a small integer or bool tensor whose elements are syms */
+	WEFT_PRIM_NIBBLES, /* a 4-bit tensor, whose operand is its bytes; never computed itself */
 
 	WEFT_PRIM_RESHAPE,
 	WEFT_PRIM_TRANSPOSE, /* p.perm */
@@ -316,6 +318,21 @@ struct weft_sym *weft_known_real(const struct weft_prim *prim, int64_t index);
 
 /* A real sym as a scalar. */
 struct weft_prim *weft_prim_real(struct weft_ir *ir, struct weft_sym *real, uint32_t dtype);
+
+/* nibbles.c: a byte holds two elements, the first in its low half. */
+
+/* Along the last axis: uint8 as @length int8 or uint8, and those as uint8 again, padded with 0. */
+struct weft_prim *weft_prim_split_bytes(struct weft_prim *bytes, struct weft_sym *length,
+					bool is_signed);
+struct weft_prim *weft_prim_join_nibbles(struct weft_prim *x);
+
+/* The 4-bit tensor whose bytes are the vector @bytes, or whose elements are those of @x. */
+struct weft_prim *weft_prim_nibbles(struct weft_prim *bytes, uint32_t dtype,
+				    const struct weft_shape *shape);
+struct weft_prim *weft_prim_pack_nibbles(struct weft_prim *x, uint32_t dtype);
+
+/* A 4-bit @x as int8 or uint8. Any other, or NULL, as it is. */
+struct weft_prim *weft_prim_unpack_nibbles(struct weft_prim *x);
 
 /* view.c */
 

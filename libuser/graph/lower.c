@@ -7,7 +7,7 @@
 #include "graph/signature.h"
 
 /* No operator with optional inputs takes more. */
-#define MAX_OPTIONAL_INPUTS 9
+#define MAX_OPTIONAL_INPUTS 16
 
 struct binding {
 	const struct weft_value *value;
@@ -91,6 +91,13 @@ static struct weft_prim *lower_constant(struct weft_ir *ir, const struct weft_va
 	int count = weft_known_count(key.dtype, &key.shape);
 	struct weft_sym *elements[WEFT_MAX_KNOWN];
 
+	if (weft_prim_has_type(&key, WEFT_NIBBLES)) {
+		struct weft_sym *length = weft_shape_product(ir, &key.shape, 0, type->rank);
+		struct weft_value bytes = *value;
+
+		bytes.type = (struct weft_type){ WEFT_UINT8, 1, { (length->hint + 1) / 2 } };
+		return weft_prim_nibbles(lower_constant(ir, &bytes), key.dtype, &key.shape);
+	}
 	for (int i = 0; i < count; i++)
 		elements[i] =
 			weft_ir_int(ir, (int64_t)weft_element_bits(key.dtype, key.data, (size_t)i));
@@ -290,6 +297,8 @@ static void add_output(struct weft_ir *ir, struct weft_prim *prim, uint32_t cell
 	for (uint32_t i = 0; i < ir->nr_outputs; i++)
 		if (ir->output_cells[i] == cell)
 			return;
+	if (prim->kind == WEFT_PRIM_NIBBLES)
+		weft_ir_fail(ir, -ENOTSUP, "%s is not supported as a result", weft_prim_text(prim));
 	check_ports(ir);
 	ir->outputs = weft_scope_grow(&ir->scope, ir->outputs, ir->nr_outputs, sizeof(void *));
 	ir->output_cells =

@@ -66,6 +66,11 @@ static void copy_attributes(struct weft_graph *graph, struct weft_node *node,
 		if (!is_valid(graph, each))
 			weft_scope_fail(scope, -EINVAL, "attribute \"%s\" has no valid value",
 					each->name);
+		if (each->kind == WEFT_ATTRIBUTE_TENSOR &&
+		    weft_dtype_is_nibble(((const struct weft_value *)each->data)->type.dtype))
+			weft_scope_fail(scope, -ENOTSUP,
+					"attribute \"%s\": a 4-bit type is not supported",
+					each->name);
 		if (value_sizes[each->kind])
 			each->data = weft_scope_copy(scope, each->data, each->count,
 						     value_sizes[each->kind]);
@@ -131,7 +136,9 @@ static void copy_node(void *context)
 	if ((desc->nr_inputs | desc->nr_outputs | desc->nr_attributes) > UINT32_MAX)
 		weft_scope_fail(scope, -E2BIG, "it has 2^32 or more inputs, outputs or attributes");
 	/* A number, since programs that leave the opset out must keep their meaning. */
-	node->opset = desc->opset ? desc->opset : 27;
+	node->opset = strstr(desc->op, "::") && node->op->last_opset ? node->op->first_opset : 27;
+	if (desc->opset)
+		node->opset = desc->opset;
 	node->nr_inputs = (uint32_t)desc->nr_inputs;
 	node->nr_outputs = desc->nr_outputs ? (uint32_t)desc->nr_outputs : 1;
 	node->nr_attributes = (uint32_t)desc->nr_attributes;

@@ -24,11 +24,12 @@ struct weft_op {
 	const char *signature; /* see graph/signature.h */
 	/*
 	 * The names that it understands, separated by spaces. "name<9" left ONNX with opset 9,
-	 * "name:type" is an element type, and "name=1" is supported with only that value.
+	 * "name:type" is an element type, and "name=4|8" is supported with only those values.
+	 * "name#3" is no attribute, but input 3, which is not supported.
 	 */
 	const char *attributes;
 	int variant; /* tells apart operators that share a function */
-	uint32_t last_opset; /* 0 unless ONNX has withdrawn it */
+	uint32_t last_opset; /* 0 for one of the default domain that ONNX still has */
 	const struct weft_signature
 		*table; /* in place of the text, for an operator of the user's */
 };

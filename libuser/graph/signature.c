@@ -23,6 +23,8 @@ static const struct word type_sets[] = {
 	{ "unsigned", WEFT_UNSIGNED },
 	{ "index", WEFT_INDICES },
 	{ "byte", WEFT_TYPE_BIT(WEFT_INT8) | WEFT_TYPE_BIT(WEFT_UINT8) },
+	{ "nibble", WEFT_NIBBLES },
+	{ "u8", WEFT_TYPE_BIT(WEFT_UINT8) },
 	{ "bool", WEFT_BOOLS },
 	{ "i16", WEFT_TYPE_BIT(WEFT_INT16) },
 	{ "u16", WEFT_TYPE_BIT(WEFT_UINT16) },
@@ -130,6 +132,27 @@ static bool repeats(const struct weft_operand *cells, uint32_t count)
 	return count && cells[count - 1].flags & WEFT_OPERAND_VARIADIC;
 }
 
+static const char *next_word(const char *list)
+{
+	list += strcspn(list, " ");
+	return list + strspn(list, " ");
+}
+
+static void refuse_inputs(struct weft_scope *scope, const struct weft_node *node)
+{
+	for (const char *word = node->op->attributes; word && *word; word = next_word(word)) {
+		int length = (int)strcspn(word, " #");
+		unsigned long index;
+
+		if (word[length] != '#')
+			continue;
+		index = strtoul(word + length + 1, NULL, 10);
+		if (index < node->nr_inputs && node->inputs[index])
+			weft_scope_fail(scope, -ENOTSUP, "input %lu, %.*s, is not supported", index,
+					length, word);
+	}
+}
+
 static void admit_tensors(struct weft_scope *scope, const struct weft_node *node)
 {
 	const struct weft_signature *signature = signature_of(node->op);
@@ -156,15 +179,26 @@ static void admit_tensors(struct weft_scope *scope, const struct weft_node *node
 /* What follows @name in the list of an operator's attributes, or NULL. */
 static const char *find_attribute(const char *list, const char *name)
 {
-	while (list && *list) {
+	for (; list && *list; list = next_word(list)) {
 		size_t length = strcspn(list, " <:=");
 
 		if (length == strlen(name) && !memcmp(list, name, length))
 			return list + length;
-		list += strcspn(list, " ");
-		list += strspn(list, " ");
 	}
 	return NULL;
+}
+
+/* Whether @value is in a @rule such as "=4|8". */
+static bool is_listed(const char *rule, int64_t value)
+{
+	char *end;
+
+	while (strtol(rule + 1, &end, 10) != value) {
+		if (*end != '|')
+			return false;
+		rule = end;
+	}
+	return true;
 }
 
 static void admit_attribute(struct weft_scope *scope, const struct weft_node *node,
@@ -186,7 +220,7 @@ static void admit_attribute(struct weft_scope *scope, const struct weft_node *no
 		weft_scope_fail(scope, -ENOTSUP,
 				"attribute \"%s\": ONNX type %lld is not supported",
 				attribute->name, (long long)value);
-	if (*rule == '=' && value != strtol(rule + 1, NULL, 10))
+	if (*rule == '=' && !is_listed(rule, value))
 		weft_scope_fail(scope, -ENOTSUP, "%s = %lld is not supported", attribute->name,
 				(long long)value);
 }
@@ -200,6 +234,7 @@ void weft_signature_admit(struct weft_scope *scope, const struct weft_node *node
 				node->opset, op->first_opset, weft_op_last_opset(op));
 	for (uint32_t i = 0; i < node->nr_attributes; i++)
 		admit_attribute(scope, node, &node->attributes[i]);
+	refuse_inputs(scope, node);
 	admit_tensors(scope, node);
 }
 
@@ -245,7 +280,7 @@ static const char *name_types(uint32_t types, char text[TYPES_TEXT_SIZE])
 	int length = 0;
 
 	text[0] = '\0';
-	for (types &= WEFT_ANY_TYPE; types; types &= types - 1) {
+	for (types &= WEFT_ANY_TYPE | WEFT_NIBBLES; types; types &= types - 1) {
 		const char *joint = types & (types - 1) ? ", " : " or ";
 
 		length += snprintf(text + length, (size_t)(TYPES_TEXT_SIZE - length), "%s%s",

@@ -5,7 +5,8 @@
  * "float@rows float' float'? -> float" is a row, and ";" starts another. An operand is
  *
  *	sets of types	joined by "|": any, number, float, integer, signed, unsigned, index (int32
- *			and int64), byte (int8 and uint8), bool, i16, u16, i32, i64, f32
+ *			and int64), byte (int8 and uint8), nibble (int4 and uint4), bool, u8, i16,
+ *			u16, i32, i64, f32
  *	'		any number of them. Operands that are spelt alike up to here have one type,
  *	~		unless this frees them from that.
  *	? *		optional, variadic

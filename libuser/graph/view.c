@@ -6,6 +6,11 @@ static struct weft_prim *make_view(struct weft_prim *x, struct weft_prim key)
 {
 	uint64_t element;
 
+	if (x->kind == WEFT_PRIM_NIBBLES && key.kind == WEFT_PRIM_RESHAPE)
+		return weft_prim_nibbles(x->inputs[0], x->dtype, &key.shape);
+	if (x->kind == WEFT_PRIM_NIBBLES)
+		return weft_prim_pack_nibbles(make_view(weft_prim_unpack_nibbles(x), key),
+					      x->dtype);
 	/* A fill stays a fill, so that expressions can take it as an immediate. */
 	if (weft_prim_is_fill(x, &element))
 		return weft_prim_fill(x->ir, x->dtype, &key.shape, element);

@@ -204,6 +204,7 @@ int weft_onnx_blame(const struct call *call, int err);
 /* tensor.c: getting a tensor's data moves it out of the message and into the graph. */
 int weft_onnx_make_type(int32_t dtype, const int64_t *dims, size_t rank, struct weft_type *type,
 			uint64_t *bytes);
+int weft_onnx_require_bytes(const struct weft_type *type);
 int weft_onnx_declared_type(const Onnx__ValueInfo *info, struct weft_type *type);
 int weft_onnx_tensor_data(struct import *import, Onnx__Tensor *tensor, struct weft_type *type,
 			  const void **data);

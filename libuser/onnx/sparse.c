@@ -73,6 +73,8 @@ int weft_onnx_sparse_data(struct import *import, Onnx__SparseTensor *sparse, str
 		return fail(-EINVAL, "it has no values");
 	err = weft_onnx_make_type(sparse->values->data_type, sparse->dims, sparse->n_dims, type,
 				  &bytes);
+	if (!err)
+		err = weft_onnx_require_bytes(type);
 	if (err)
 		return err;
 	if (bytes > MAX_DENSE_SIZE - import->dense_size)

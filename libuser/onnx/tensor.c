@@ -12,20 +12,28 @@ static int start_type(int32_t dtype, size_t rank, struct weft_type *type)
 	static const char *const refused[] = {
 		[8] = "string",		 [14] = "complex64",	  [15] = "complex128",
 		[17] = "float8e4m3fn",	 [18] = "float8e4m3fnuz", [19] = "float8e5m2",
-		[20] = "float8e5m2fnuz", [21] = "uint4",	  [22] = "int4",
-		[23] = "float4e2m1",	 [24] = "float8e8m0",	  [25] = "uint2",
-		[26] = "int2",
+		[20] = "float8e5m2fnuz", [23] = "float4e2m1",	  [24] = "float8e8m0",
+		[25] = "uint2",		 [26] = "int2",
 	};
 
 	if (dtype <= 0)
 		return fail(-EINVAL, "it has no element type");
 	if ((size_t)dtype < ARRAY_SIZE(refused) && refused[dtype])
 		return fail(-ENOTSUP, "element type %s is not supported", refused[dtype]);
-	if (!weft_dtype_size(dtype))
+	if (!weft_dtype_size(dtype) && dtype != WEFT_UINT4 && dtype != WEFT_INT4)
 		return fail(-ENOTSUP, "element type %d is not supported", dtype);
 	if (rank > WEFT_MAX_RANK)
 		return fail(-ENOTSUP, "rank %zu is past the limit of %d", rank, WEFT_MAX_RANK);
 	*type = (struct weft_type){ .dtype = dtype, .rank = (int32_t)rank };
+	return 0;
+}
+
+int weft_onnx_require_bytes(const struct weft_type *type)
+{
+	if (!weft_dtype_size(type->dtype))
+		return fail(-ENOTSUP,
+			    "element type %s is not supported, except in a dense constant",
+			    weft_dtype_name(type->dtype));
 	return 0;
 }
 
@@ -45,6 +53,8 @@ int weft_onnx_declared_type(const Onnx__ValueInfo *info, struct weft_type *type)
 								 "a type other than a tensor");
 	shape = info->type->tensor_type->shape;
 	err = start_type(info->type->tensor_type->elem_type, shape ? shape->n_dim : 0, type);
+	if (!err)
+		err = weft_onnx_require_bytes(type);
 	if (err)
 		return err;
 	if (!shape) {
@@ -73,7 +83,7 @@ int weft_onnx_make_type(int32_t dtype, const int64_t *dims, size_t rank, struct 
 			return fail(-EINVAL, "axis %zu has the length %" PRId64, i, dims[i]);
 		type->dims[i] = dims[i];
 	}
-	return weft_type_bytes(type, bytes);
+	return weft_constant_bytes(type, bytes);
 }
 
 static int tensor_type(const Onnx__Tensor *tensor, struct weft_type *type, uint64_t *bytes)
@@ -115,10 +125,16 @@ static struct field take_typed_field(Onnx__Tensor *tensor)
 	}
 }
 
+/* Bytes in each value of a typed field. Two 4-bit elements share one. */
+static size_t unit_size(uint32_t dtype)
+{
+	return weft_dtype_size(dtype) ?: 1;
+}
+
 /* Small types, and the bits of 16-bit floats, are stored in the low bytes of wider integers. */
 static void narrow(struct field *field, uint32_t dtype)
 {
-	size_t width = weft_dtype_size(dtype);
+	size_t width = unit_size(dtype);
 	char *data = field->data;
 
 	for (size_t i = 0; i < field->count && width < field->width; i++) {
@@ -145,7 +161,7 @@ static int take_data(Onnx__Tensor *tensor, const struct weft_type *type, uint64_
 	bool raw = tensor->raw_data.len;
 	struct field field =
 		raw ? take(tensor->raw_data.data, tensor->raw_data.len) : take_typed_field(tensor);
-	uint64_t wanted = raw ? bytes : bytes / weft_dtype_size(type->dtype);
+	uint64_t wanted = raw ? bytes : bytes / unit_size(type->dtype);
 	char text[WEFT_TYPE_TEXT_SIZE];
 
 	if (field.count != wanted) {
@@ -241,7 +257,7 @@ static int read_tensor(const char *path, struct weft_type *type, void **data)
 	weft_onnx_file_close(&file);
 	if (err)
 		return err;
-	err = tensor_type(tensor, type, &bytes);
+	err = tensor_type(tensor, type, &bytes) ?: weft_onnx_require_bytes(type);
 	if (!err && is_external(tensor))
 		err = fail(-ENOTSUP, "external data is supported only in a model");
 	if (!err)

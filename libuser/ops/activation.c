@@ -160,18 +160,31 @@ static void lower_prelu(struct weft_call *call)
 	call->out[0] = choose(is_negative(x), multiply(x, weft_prim_expand(slope, &x->shape)), x);
 }
 
+/* The variant is the form, for operators that have no attribute for it. */
 static void lower_gelu(struct weft_call *call)
 {
 	static const char *const forms[] = { "none", "tanh", NULL };
 	struct weft_prim *x = weft_widen(call->in[0]), *inner;
 
-	if (!weft_attr_choice(call, "approximate", forms)) {
+	if (call->in[1]) {
+		weft_call_require_rank(call, 0, 1, WEFT_MAX_RANK);
+		weft_call_require_shape(call, 1, WEFT_SHAPE(weft_prim_dim(x, -1)));
+		x = add(x, weft_widen(call->in[1]));
+	}
+	if (!weft_attr_choice(call, "approximate", forms) && !weft_call_variant(call)) {
 		weft_call_finish(call, weft_prim_unary(WEFT_EXPR_GELU, x));
 		return;
 	}
 	/* (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u. */
 	inner = add(x, times(multiply(multiply(x, x), x), 0.044715));
 	weft_call_finish(call, multiply(x, sigmoid(times(inner, M_2_SQRTPI * M_SQRT2), 0, 0)));
+}
+
+static void lower_quick_gelu(struct weft_call *call)
+{
+	float alpha = weft_attr_float(call, "alpha", 1.702f);
+
+	weft_call_finish(call, swish(weft_widen(call->in[0]), alpha, 0));
 }
 
 static void lower_shrink(struct weft_call *call)
@@ -201,5 +214,9 @@ const struct weft_op weft_activation_ops[] = {
 	{ "Mish", 18, lower_curve, "float -> float", NULL, WEFT_CURVE_MISH },
 	{ "Softplus", 1, lower_curve, "float -> float", NULL, WEFT_CURVE_SOFTPLUS },
 	{ "Softsign", 1, lower_curve, "float -> float", NULL, WEFT_CURVE_SOFTSIGN },
+	WEFT_MICROSOFT("Gelu", lower_gelu, "float -> float"),
+	WEFT_MICROSOFT("BiasGelu", lower_gelu, "float float -> float"),
+	WEFT_MICROSOFT("FastGelu", lower_gelu, "float float? -> float", NULL, 1),
+	WEFT_MICROSOFT("QuickGelu", lower_quick_gelu, "float -> float", "alpha"),
 	{ 0 },
 };

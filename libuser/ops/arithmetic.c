@@ -223,7 +223,7 @@ const struct weft_op weft_arithmetic_ops[] = {
 	{ "Where", 9, lower_where, "bool any any -> any" },
 	{ "BitCast", 26, lower_bit_cast, "any -> any'", "to:type" },
 	/* saturate and round_mode concern only 8-bit floats, which are refused. */
-	{ "Cast", 6, lower_cast, "any -> any'", "to:type saturate round_mode" },
-	{ "CastLike", 15, lower_cast, "any any' -> any'", "saturate round_mode" },
+	{ "Cast", 6, lower_cast, "any|nibble -> any", "to:type saturate round_mode" },
+	{ "CastLike", 15, lower_cast, "any|nibble any -> any", "saturate round_mode" },
 	{ 0 },
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Operators that read or write elements by their indices. */
 #include "ops/maths.h"
+#include "ops/quant.h"
 
 static int data_axis(struct weft_call *call)
 {
@@ -9,7 +10,12 @@ static int data_axis(struct weft_call *call)
 
 static void lower_gather(struct weft_call *call)
 {
-	call->out[0] = weft_prim_gather(call->in[0], call->in[1], data_axis(call));
+	struct weft_quantised source;
+
+	if (weft_quant_source(call->in[0], &source))
+		weft_call_finish(call, weft_quant_gather(&source, call->in[1], data_axis(call)));
+	else
+		call->out[0] = weft_prim_gather(call->in[0], call->in[1], data_axis(call));
 }
 
 static void lower_gather_elements(struct weft_call *call)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Matrix products and determinants. */
 #include "ops/maths.h"
+#include "ops/quant.h"
 
 static struct weft_prim *with_batch(struct weft_prim *matrix, struct weft_shape batch)
 {
@@ -12,7 +13,7 @@ static struct weft_prim *with_batch(struct weft_prim *matrix, struct weft_shape 
 struct weft_prim *weft_matrix_product(struct weft_prim *a, struct weft_prim *b)
 {
 	struct weft_shape shape = a->shape, b_batch = b->shape;
-	struct weft_prim *inputs[WEFT_PRODUCT_INPUTS] = { 0 };
+	struct weft_prim *inputs[WEFT_PRODUCT_INPUTS] = { 0 }, *quantised;
 	struct weft_shape plane = { 2, { weft_prim_dim(b, -2), weft_prim_dim(b, -1) } };
 
 	shape.rank -= 2;
@@ -22,6 +23,9 @@ struct weft_prim *weft_matrix_product(struct weft_prim *a, struct weft_prim *b)
 		weft_ir_fail(a->ir, -EINVAL, "cannot multiply %s by %s", weft_prim_text(a),
 			     weft_prim_text(b));
 
+	quantised = weft_quant_product(a, b);
+	if (quantised)
+		return quantised;
 	inputs[0] = with_batch(a, shape);
 	if (weft_sym_is(weft_shape_product(a->ir, &b_batch, 0, b_batch.rank), 1))
 		inputs[WEFT_WEIGHTS] = weft_prim_reshape(b, &plane);
@@ -32,23 +36,41 @@ struct weft_prim *weft_matrix_product(struct weft_prim *a, struct weft_prim *b)
 	return weft_prim_kernel(WEFT_PRIM_MATMUL, &shape, inputs, ARRAY_SIZE(inputs), NULL);
 }
 
+/* Input @index, with the transpositions that FusedMatMul may ask for. They spare a vector. */
+static struct weft_prim *matmul_operand(struct weft_call *call, int index, const char *batch,
+					const char *plane)
+{
+	struct weft_prim *x = call->in[index];
+	int rank = x->shape.rank;
+
+	weft_call_require_rank(call, index, 1, WEFT_MAX_RANK);
+	if (rank > 1 && weft_attr_int(call, batch, 0))
+		x = weft_prim_move_axis(x, 0, rank - 2);
+	if (rank > 1 && weft_attr_int(call, plane, 0))
+		x = weft_prim_move_axis(x, rank - 1, rank - 2);
+	return x;
+}
+
 static void lower_matmul(struct weft_call *call)
 {
-	struct weft_prim *a = call->in[0], *b = call->in[1], *product;
+	struct weft_prim *a = matmul_operand(call, 0, "transBatchA", "transA");
+	struct weft_prim *b = matmul_operand(call, 1, "transBatchB", "transB"), *product;
 	bool row = a->shape.rank == 1, column = b->shape.rank == 1;
+	float alpha = weft_attr_float(call, "alpha", 1);
 	struct weft_shape shape;
 
-	weft_call_require_rank(call, 0, 1, WEFT_MAX_RANK);
-	weft_call_require_rank(call, 1, 1, WEFT_MAX_RANK);
-	product = weft_matrix_product(row ? weft_prim_along(a, 1, 2) : a,
-				      column ? weft_prim_along(b, 0, 2) : b);
+	a = row ? weft_prim_along(a, 1, 2) : a;
+	b = column ? weft_prim_along(b, 0, 2) : b;
+	/* The product of halves may be in range only once it is scaled. */
+	product = alpha == 1 ? weft_matrix_product(a, b) :
+			       times(weft_matrix_product(weft_widen(a), weft_widen(b)), alpha);
 
 	/* The axis that made a vector a matrix goes again. */
 	shape = product->shape;
 	if (row)
 		shape.dims[shape.rank - 2] = shape.dims[shape.rank - 1];
 	shape.rank -= row + column;
-	call->out[0] = weft_prim_reshape(product, &shape);
+	weft_call_finish(call, weft_prim_reshape(product, &shape));
 }
 
 static struct weft_prim *gemm_operand(struct weft_call *call, int index, const char *transposed)
@@ -107,5 +129,7 @@ const struct weft_op weft_matmul_ops[] = {
 	{ "Gemm", 6, lower_gemm, "number number number? -> number",
 	  "alpha beta transA transB broadcast<7" },
 	{ "Det", 11, lower_det, "float -> float" },
+	WEFT_MICROSOFT("FusedMatMul", lower_matmul, "float float -> float",
+		       "alpha transA transB transBatchA transBatchB"),
 	{ 0 },
 };

@@ -11,22 +11,32 @@ extern const struct weft_op weft_arithmetic_ops[];
 extern const struct weft_op weft_attention_ops[];
 extern const struct weft_op weft_conv_ops[];
 extern const struct weft_op weft_einsum_ops[];
+extern const struct weft_op weft_grouped_attention_ops[];
 extern const struct weft_op weft_index_ops[];
 extern const struct weft_op weft_loss_ops[];
 extern const struct weft_op weft_matmul_ops[];
+extern const struct weft_op weft_multi_head_ops[];
 extern const struct weft_op weft_norm_ops[];
 extern const struct weft_op weft_pool_ops[];
+extern const struct weft_op weft_quant_block_ops[];
 extern const struct weft_op weft_quant_ops[];
 extern const struct weft_op weft_quant_product_ops[];
 extern const struct weft_op weft_recurrent_ops[];
 extern const struct weft_op weft_reduce_ops[];
 extern const struct weft_op weft_region_ops[];
 extern const struct weft_op weft_resize_ops[];
+extern const struct weft_op weft_rotary_ops[];
 extern const struct weft_op weft_sample_ops[];
 extern const struct weft_op weft_select_ops[];
 extern const struct weft_op weft_shape_ops[];
 extern const struct weft_op weft_signal_ops[];
 extern const struct weft_op weft_slice_ops[];
+
+/* The row of one of ONNX Runtime's own operators, whose domain has one opset. */
+#define WEFT_MICROSOFT(op, ...)                                       \
+	{                                                             \
+		"com.microsoft::" op, 1, __VA_ARGS__, .last_opset = 1 \
+	}
 
 #define weft_call_fail(call, ...) weft_ir_fail((call)->ir, -EINVAL, __VA_ARGS__)
 #define weft_call_refuse(call, ...) weft_ir_fail((call)->ir, -ENOTSUP, __VA_ARGS__)

@@ -21,6 +21,7 @@ SETS = {
     "unsigned": {2, 4, 12, 13},
     "index": {6, 7},
     "byte": {2, 3},
+    "nibble": {21, 22},
     "float32": {1},
     "uint8": {2},
     "int8": {3},

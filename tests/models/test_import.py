@@ -326,7 +326,7 @@ def test_one_message_lists_all_that_is_unsupported(refuses, tmp_path):
     opsets = [("", 18), ("com.example", 1)]
     inputs = [value("x"), value("words", [1], TensorProto.STRING)]
     inputs.append(helper.make_tensor_sequence_value_info("list", TensorProto.FLOAT, None))
-    weights = [helper.make_tensor("w", TensorProto.INT4, [2], [1, 2])]
+    weights = [helper.make_tensor("w", TensorProto.INT2, [2], [1, 2])]
     model = make_model(nodes, inputs, ["y"], weights, opsets)
     message = refuses(
         model,
@@ -335,7 +335,7 @@ def test_one_message_lists_all_that_is_unsupported(refuses, tmp_path):
         'Cast (1 node, "cast"',
         'Branch (1 node, "fork"',
         'Constant (1 node, "text": element type string',
-        'Add (1 node, "add": initialiser "w": element type int4',
+        'Add (1 node, "add": initialiser "w": element type int2',
         '1 input, "words": element type string',
         '1 input, "list": a sequence',
     )

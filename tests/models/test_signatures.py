@@ -15,7 +15,7 @@ from binding import Session
 from signatures import MANUAL, OPTIONAL, SETS, VARIADIC, operators, updated_manual
 from tiny import save
 
-OPERATORS = {name: op for name, op in operators().items() if "::" not in name}
+OPERATORS = {name: op for name, op in operators().items() if defs.has(name)}
 CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 LEFT_OUT = (
     "Constant|Optional|ImageDecoder|TfIdfVectorizer|Bernoulli|Multinomial|RegexFullMatch"
@@ -63,7 +63,8 @@ def test_every_operator_of_onnx_is_there_or_left_out_by_design():
 @pytest.mark.parametrize("name", OPERATORS)
 def test_a_table_covers_its_schema(name):
     op = OPERATORS[name]
-    for opset in op.opsets:
+    # ONNX Runtime has a LayerNormalization from before ONNX's.
+    for opset in op.opsets[16:] if name == "LayerNormalization" else op.opsets:
         schema = defs.get_schema(name, opset)
         allowed = {each.type_param_str: each.allowed_type_strs for each in schema.type_constraints}
         columns = list(zip(*op.rows, strict=True))

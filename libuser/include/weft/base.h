@@ -51,9 +51,12 @@ enum weft_dtype {
 	WEFT_UINT32 = 12,
 	WEFT_UINT64 = 13,
 	WEFT_BFLOAT16 = 16,
+	/* Only for a graph's constants, which hold two to a byte, the first in its low half. */
+	WEFT_UINT4 = 21,
+	WEFT_INT4 = 22,
 };
 
-/* Bytes in an element, or 0 if @dtype is not an enum weft_dtype. */
+/* Bytes in an element, or 0 if @dtype is not a type that a tensor can have. */
 size_t weft_dtype_size(uint32_t dtype);
 
 /* numpy's name for @dtype, such as "float32", or "unknown". */
@@ -74,6 +77,9 @@ struct weft_type {
  * longer than 2^31 - 1, or more than 2^40 bytes.
  */
 int weft_type_bytes(const struct weft_type *type, uint64_t *bytes);
+
+/* The same for a graph's constant, which may also have a 4-bit type. */
+int weft_constant_bytes(const struct weft_type *type, uint64_t *bytes);
 
 #define WEFT_TYPE_TEXT_SIZE 192
 

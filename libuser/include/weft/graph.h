@@ -86,7 +86,7 @@ struct weft_node_desc {
 	const struct weft_attribute *attributes;
 	size_t nr_attributes;
 	size_t nr_outputs; /* 0 means 1 */
-	uint32_t opset; /* whose meaning of the operator is meant; 0 always means 27 */
+	uint32_t opset; /* whose meaning of the operator is meant; 0 is 27, or 1 in com.microsoft */
 	uint32_t reserved;
 };
 
