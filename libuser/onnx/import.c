@@ -77,9 +77,12 @@ static int add_input(struct import *import, struct frame *frame, size_t index)
 	struct weft_type type;
 	int err;
 
-	if (symbol->initializer && !is_overridden(import, info->name))
-		return 0;
 	err = declare(&item, info, &type);
+	/* Its declared type binds only those who override it. */
+	if (symbol->initializer && !is_overridden(import, info->name)) {
+		item.kind = WEFT_ONNX_OPTIONAL_INPUT;
+		return weft_onnx_report(import, &item, 0);
+	}
 	if (err && err != -ENOTSUP)
 		return fail(err, "input \"%s\": %s", info->name, weft_last_error());
 	if (!err)

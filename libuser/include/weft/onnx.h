@@ -15,6 +15,7 @@ enum weft_onnx_item_kind {
 	WEFT_ONNX_INPUT,
 	WEFT_ONNX_NODE,
 	WEFT_ONNX_OUTPUT,
+	WEFT_ONNX_OPTIONAL_INPUT, /* one that has an initialiser, and is not among the overrides */
 };
 
 /*
