@@ -55,6 +55,7 @@ struct weft_fence {
 	struct weft_queue *queue; /* NULL if it was imported */
 	size_t nr_jobs;
 	struct weft_program **programs; /* of each job, for their labels */
+	struct weft_fence *earlier; /* the batch before, if both are parts of one launch */
 	atomic_int flag; /* behind weft_fence_fd(), or -1 */
 
 	/* The notifier's. */

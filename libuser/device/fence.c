@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "device/backend.h"
+#include "device/join.h"
 #include "device/thread.h"
 
 void weft_fence_init(struct weft_fence *fence, struct weft_queue *queue,
@@ -44,11 +45,20 @@ int weft_fence_wait(struct weft_fence *fence, int64_t timeout_ns)
 	return err;
 }
 
+void weft_fence_extend(struct weft_fence *fence, struct weft_fence *earlier)
+{
+	fence->earlier = weft_fence_retain(earlier);
+}
+
 int weft_fence_cancel(struct weft_fence *fence)
 {
+	int err;
+
 	if (!fence->queue)
 		return weft_fail(-ENOTSUP, "an imported fence cannot be cancelled");
-	return weft_device_check(fence->device) ?: fence->device->backend->cancel(fence);
+	for (err = weft_device_check(fence->device); !err && fence; fence = fence->earlier)
+		err = fence->device->backend->cancel(fence);
+	return err;
 }
 
 int weft_fence_export(struct weft_fence *fence, int *fd)
@@ -109,6 +119,7 @@ void weft_fence_free(struct weft_fence *fence)
 	struct weft_device *device = fence->device;
 	struct weft_queue *queue = fence->queue;
 
+	weft_fence_release(fence->earlier);
 	if (fence->flag >= 0)
 		close(fence->flag);
 	for (size_t i = 0; i < fence->nr_jobs; i++)

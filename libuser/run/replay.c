@@ -2,6 +2,7 @@
 /* Loading and submitting recordings. */
 #include <stdlib.h>
 
+#include "device/join.h"
 #include "run/replay.h"
 
 int weft_replay_create(struct weft_device *device, const struct weft_encode_options *options,
@@ -47,7 +48,7 @@ int weft_replay_submit(const struct weft_replay *replay, const struct weft_dispa
 	/* One batch, unless the graph is minutes of work. */
 	while (!err && done < replay->nr_programs) {
 		struct weft_job jobs[WEFT_MAX_BATCH];
-		struct weft_fence *next = NULL;
+		struct weft_fence *next = NULL, **fence;
 		size_t count = 0;
 
 		for (; count < WEFT_MAX_BATCH && done < replay->nr_programs; count++, done++)
@@ -60,12 +61,11 @@ int weft_replay_submit(const struct weft_replay *replay, const struct weft_dispa
 				.nr_waits = done ? previous && !count : dispatch->nr_waits,
 				.flags = count ? WEFT_JOB_CHAINED : 0,
 			};
-		if (dispatch->wait)
-			err = weft_queue_run(dispatch->queue, jobs, count);
-		else
-			err = weft_queue_submit(dispatch->queue, jobs, count,
-						done < replay->nr_programs ? &next :
-									     dispatch->fence);
+		fence = done < replay->nr_programs ? &next : dispatch->fence;
+		err = dispatch->wait ? weft_queue_run(dispatch->queue, jobs, count) :
+				       weft_queue_submit(dispatch->queue, jobs, count, fence);
+		if (!err && !dispatch->wait && fence)
+			weft_fence_extend(*fence, previous);
 		weft_fence_release(previous);
 		previous = next;
 	}
