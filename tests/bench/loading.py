@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 """What comes before a run: loading, set-up for a new shape, and how both grow."""
 
-import ctypes
 import random
 import re
 import statistics
@@ -12,15 +11,13 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
 import onnxruntime as ort
-from onnx import TensorProto
 
 import large
 import zoo
-from binding import Session, Type
-from harness import Feed
+from binding import Session, weft
+from harness import Array, Feed
 from tiny import save
 
 LOADS = 3
@@ -30,22 +27,27 @@ MAX_TOKENS_RUN = 128
 
 
 class Timed(Session):
-    """Notes the milliseconds of each call of the library, which leaves Python's own out."""
+    """Notes the milliseconds of loading, and of each set-up, prepare and run."""
 
     def __init__(self, path: Path) -> None:
-        self.times: dict[str, list[float]] = defaultdict(list)
-        super().__init__(path)
-
-    def _call(self, function: str, *args: Any) -> None:
         start = time.perf_counter()
-        super()._call(function, *args)
-        self.times[function.removesuffix("_with_values")].append(since(start))
+        super().__init__(path)
+        self.times: dict[str, list[float]] = defaultdict(list, load=[since(start)])
+        self.prepared_ns = 0
+        self.session.listen(self.note, [weft.EventKind.HOST_SPAN])
+
+    def note(self, event: weft.Event) -> None:
+        if event.name in ("setup", "prepare"):
+            self.times[event.name].append((event.end_ns - event.start_ns) / 1e6)
+            self.prepared_ns = time.monotonic_ns()
+
+    def run(self, feed: Feed) -> list[Array]:
+        outputs = super().run(feed)
+        self.times["run"].append((time.monotonic_ns() - self.prepared_ns) / 1e6)
+        return outputs
 
     def set_up_tokens(self, batch: int, length: int) -> None:
-        count = len(self.names)
-        types = (Type * count)(*[Type(TensorProto.INT64, 2, (batch, length))] * count)
-        self._call("operation_setup", self.operation, types, ctypes.c_size_t(count))
-        self.set_up_again = True
+        self.session.setup(dict.fromkeys(self.names, (batch, length)))
 
 
 def since(start: float) -> float:
@@ -63,8 +65,7 @@ def time_setups(title: str, model: Path, feeds: Iterable[Feed]) -> None:
             session.run(feed)
         compiles = session.stats().nr_compiles
     setup, prepare, run = (
-        statistics.median(session.times[f"operation_{step}"][1:])
-        for step in ("setup", "prepare", "run")
+        statistics.median(session.times[step][1:]) for step in ("setup", "prepare", "run")
     )
     print(f"  {title:32} {setup:9.3f} {prepare:11.3f} {run:8.2f} {setup / run:11.1%} {compiles:9}")
 
@@ -84,7 +85,7 @@ def load_weft(model: Path, feed: Feed) -> tuple[float, float]:
     before = memory_mib("VmRSS")
     with Timed(model) as session:
         session.run(feed)
-        del session.times["operation_run"]
+        del session.times["run"]
         return sum(map(sum, session.times.values())), memory_mib("VmHWM") - before
 
 
