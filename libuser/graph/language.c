@@ -83,6 +83,9 @@ struct weft_prim *weft_prim_block_matmul(struct weft_prim *a, const struct weft_
 			     weft_prim_text(b->codes));
 	columns = b->codes->shape.dims[0];
 	depth = weft_prim_dim(a, -1);
+	/* Cut to a length that is only guarded, constants would be packed at every run. */
+	if (b->codes->constant)
+		depth = weft_ir_int(a->ir, weft_sym_fix(depth));
 	blocks = weft_sym_div_up(depth, b->block);
 
 	inputs[0] = weft_prim_cast(a, WEFT_FLOAT32);
