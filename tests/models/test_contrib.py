@@ -2,14 +2,17 @@
 """ONNX Runtime's own operators and 4-bit tensors agree with it, or are refused by name."""
 
 import os
+import re
 
 import numpy as np
+import onnx
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 
 from binding import Session
-from contrib_cases import CASES, Case
+from contrib_cases import CASES, INT4, OPSETS, UINT4, Case, Constant, codes, scales
 from harness import assert_close, run_ort
-from tiny import save
+from tiny import make_model, save
 
 COUNT = int(os.environ.get("WEFT_CONTRIB_CASES", "25"))
 # float16 has 11 bits, and the two runtimes round at different steps.
@@ -49,3 +52,188 @@ def test_random_nodes(op, run):
         except Exception as error:
             error.add_note(f"seed {seed}: {case.nodes}")
             raise
+
+
+def test_a_float16_bias_may_be_an_input(run):
+    """ONNX Runtime misreads such a bias, so it is given a constant."""
+    results = []
+    for wrap, runtime in (np.asarray, run), (Constant, run_ort):
+        c = Case(np.random.default_rng(0), np.float16)
+        inputs = [c.floats(3, 32), codes(c, np.uint8, 8, 1, 16), scales(c, 8), None, None]
+        c.add("MatMulNBits", [*inputs, wrap(c.floats(8))], K=32, N=8, block_size=32)
+        results.append(runtime(*c.model()))
+    assert_close(*results, TOLERANCES[np.float16])
+
+
+def test_each_row_of_zero_points_starts_with_a_byte(run):
+    """As the quantiser writes them. ONNX Runtime 1.26 reads on from the middle of the byte."""
+    c = Case(np.random.default_rng(0))
+    data, scale, zeros = codes(c, np.uint8, 5, 24), scales(c, 5, 3), codes(c, np.uint8, 5, 2)
+    c.add("GatherBlockQuantized", [data, np.arange(5), scale, zeros], block_size=16)
+    data, zeros = (np.stack([x.array & 15, x.array >> 4], 2).reshape(5, -1) for x in (data, zeros))
+    expected = (data.reshape(5, 3, 16).astype("f4") - zeros[:, :3, None]) * scale.array[..., None]
+    assert_close(run(*c.model()), [expected.reshape(5, 48)], 0)
+
+
+@pytest.mark.parametrize("first", [0, 1], ids=["qkv", "kv"])
+def test_packed_heads_and_offsets_equal_the_plain_forms(run, first):
+    """ONNX Runtime has them only on a GPU."""
+    plain, packed = (Case(np.random.default_rng(0)) for _ in range(2))
+    parts, bias = list(plain.floats(3, 2, 5, 12)), plain.floats(36)
+    ends, offsets = np.int32([5, 3]), np.int32([0, 5, 10, 0, 5, 10])
+    plain.add("MultiHeadAttention", [*parts, bias, ends], num_heads=3)
+    together = np.stack([x.reshape(2, 5, 3, 4) for x in parts[first:]], 3)
+    inputs = [*parts[:first], together, *[None] * (2 - first), bias, np.append(ends, offsets)]
+    packed.add("MultiHeadAttention", inputs, num_heads=3)
+    assert_close(run(*packed.model()), run_ort(*plain.model()), 1e-5)
+
+
+@pytest.mark.parametrize("op", ["SkipLayerNormalization", "SkipSimplifiedLayerNormalization"])
+def test_a_skip_norm_gives_its_statistics(run, op):
+    """ONNX Runtime leaves them unwritten."""
+    c = Case(np.random.default_rng(0))
+    x, skip = c.floats(2, 2, 3, 9)
+    c.add(op, [x, skip, c.floats(9)], [True] * 3)
+    mean = (x + skip).mean(2, keepdims=True) * ("Simplified" not in op)
+    inverse = ((x + skip - mean) ** 2).mean(2, keepdims=True) ** -0.5
+    assert_close(run(*c.model())[1:], [mean, inverse], 1e-5)
+
+
+@pytest.mark.parametrize("dtype", [INT4, UINT4, np.int8, np.uint8], ids=str)
+@pytest.mark.parametrize("block", [0, 64])
+@pytest.mark.parametrize("op", ["MatMul", "Gemm", "Gather"])
+def test_dequantised_weights_stay_quantised(tmp_path, op, block, dtype):
+    c, side, axis = Case(np.random.default_rng(0)), 512, int(op != "MatMul")
+    each = [side // block if i == axis else side for i in range(2)] if block else [side]
+    inputs = [codes(c, dtype, side, side), scales(c, *each), codes(c, dtype, *each)]
+    w = c.add("DequantizeLinear", inputs, domain="", axis=axis ^ (not block), block_size=block)
+    inputs = [w, np.int64([3, -1])] if op == "Gather" else [c.floats(2, side), w]
+    c.add(op, inputs, domain="", transB=1 if op == "Gemm" else None)
+    model, feed = c.model()
+    with Session(save(model, tmp_path), 1) as session:
+        assert_close(session.run(feed), run_ort(model, feed), 1e-5)
+        bits = 8 * session.stats().constant_bytes / side**2
+    assert bits < (6 if dtype in (INT4, UINT4) else 10)
+
+
+def test_4_bit_constants_may_be_typed_fields_or_external(tmp_path, check_model):
+    numbers = [-8, 7, 0, -1, 3]
+    nodes = [helper.make_node("Cast", ["w"], ["y"], to=TensorProto.INT32)]
+    weights = helper.make_tensor("w", TensorProto.INT4, [5], numbers)
+    assert weights.int32_data
+    assert check_model(make_model(nodes, [], ["y"], [weights], OPSETS), {})[0].tolist() == numbers
+
+    weights = numpy_helper.from_array(np.array(numbers).astype(INT4), "w")
+    model, path = make_model(nodes, [], ["y"], [weights], OPSETS), tmp_path / "model.onnx"
+    onnx.save(model, path, save_as_external_data=True, size_threshold=0)
+    assert check_model(path, {})[0].tolist() == numbers
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes", "words"),
+    [
+        ("Identity", {}, r"int4\[1\] is not supported as a result"),
+        ("Neg", {}, r"input 0 is int4\[1\], but should be"),
+        ("Cast", {"to": TensorProto.UINT4}, "type 21 is not supported"),
+        ("ConstantOfShape", {"value": helper.make_tensor("", 22, [1], [1])}, "a 4-bit type is not"),
+    ],
+)
+def test_what_cannot_be_done_with_4_bits_is_refused(run, op, attributes, words):
+    c = Case(np.random.default_rng(0))
+    c.add(op, [codes(c, INT4, 1)], domain="", **attributes)
+    with pytest.raises(OSError, match=words):
+        run(*c.model())
+
+
+def change(node, name, setting):
+    kept = [attribute for attribute in node.attribute if attribute.name != name]
+    del node.attribute[:]
+    node.attribute.extend([*kept, helper.make_attribute(name, setting)])
+
+
+@pytest.mark.parametrize(
+    ("op", "name", "setting"),
+    [
+        ("Attention", "do_rotary", 1),
+        ("Attention", "past_present_share_buffer", 1),
+        ("GatherBlockQuantized", "bits", 2),
+        ("GatherBlockQuantized", "block_size", 8),
+        ("GroupQueryAttention", "k_quant_type", "PER_TENSOR"),
+        ("GroupQueryAttention", "v_quant_type", "PER_CHANNEL"),
+        ("GroupQueryAttention", "kv_cache_bit_width", 4),
+        ("GroupQueryAttention", "local_window_size", 0),
+        ("GroupQueryAttention", "qk_output", 1),
+        ("MatMulNBits", "bits", 2),
+        ("MatMulNBits", "block_size", 24),
+        ("MatMulNBits", "weight_prepacked", 1),
+        ("RotaryEmbedding", "is_packed_batching", 1),
+    ],
+)
+def test_an_unsupported_attribute_is_refused_by_name(run, op, name, setting):
+    case = make_case(op, 0)
+    change(case.nodes[-1], name, setting)
+    with pytest.raises(OSError, match=rf"{op}.*{name}.* not supported"):
+        run(*case.model())
+
+
+@pytest.mark.parametrize(
+    ("op", "name", "index"),
+    [
+        ("Attention", "past_sequence_length", 6),
+        ("GroupQueryAttention", "k_scale", 12),
+        ("GroupQueryAttention", "v_scale", 13),
+        ("MatMulNBits", "g_idx", 4),
+        ("MultiHeadAttention", "past_sequence_length", 8),
+        ("MultiHeadAttention", "cache_indirection", 9),
+    ],
+)
+def test_an_unsupported_input_is_refused_by_name_at_load(tmp_path, op, name, index):
+    case = make_case(op, 0)
+    inputs = case.nodes[-1].input
+    inputs.extend([""] * (index + 1 - len(inputs)))
+    inputs[index] = case.name(np.int32([0]))
+    with pytest.raises(OSError, match=rf"{op}.*input {index}, {name}, is not supported"):
+        Session(save(case.model()[0], tmp_path))
+
+
+def test_a_mask_of_4_axes_is_refused(run):
+    c = Case(np.random.default_rng(0))
+    inputs = [c.floats(1, 2, 4), c.floats(4, 12), c.floats(12), np.ones((1, 1, 8, 8), "i4")]
+    c.add("Attention", inputs, num_heads=1)
+    with pytest.raises(OSError, match="a mask of 4 axes is not supported"):
+        run(*c.model())
+
+
+def spoil(c):
+    """Changes one thing: an input's shape or values, an attribute, or which inputs are there."""
+    node, number = c.pick(*c.nodes), c.pick(-(2**63), -1, 0, 1, 2, 3, 16, 2**31 - 1, 2**63 - 1)
+    way, name = c.count(0, 4), c.pick(*c.feed) if c.feed else None
+    if way == 0:
+        node.input[c.count(0, len(node.input) - 1)] = ""
+    elif way == 1 and node.attribute:
+        change(node, c.pick(*node.attribute).name, number)
+    elif way == 2 and name:
+        c.feed[name] = np.full_like(c.feed[name], np.array(number).astype(c.feed[name].dtype))
+    else:
+        tensor = c.pick(*c.constants) if c.constants and (c.flip() or not name) else None
+        x = c.feed[name] if tensor is None else numpy_helper.to_array(tensor)
+        shape = [c.count(0, 3) if c.flip(0.4) else n for n in (*x.shape, 1)]
+        x = np.resize(x, shape[: c.pick(x.ndim, c.count(0, len(shape)))])
+        if tensor is None:
+            c.feed[name] = x
+        else:
+            tensor.CopyFrom(numpy_helper.from_array(x, tensor.name))
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("op", CASES)
+def test_a_spoilt_node_runs_or_is_refused_with_a_message(op, run):
+    for seed in range(COUNT):
+        case = make_case(op, seed)
+        for _ in range(case.count(1, 2)):
+            spoil(case)
+        model, feed = case.model()
+        try:
+            assert len(run(model, feed)) == len(model.graph.output)
+        except OSError as error:
+            assert re.search(r'node,? "|input "', str(error)), f"seed {seed}"

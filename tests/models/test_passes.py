@@ -75,6 +75,16 @@ def test_layer_norm_is_one_kernel(kernels):
     assert kernels(ROWS, NORM, axes=[-1], **NORM_CONSTANTS) == "norm"
 
 
+@pytest.mark.parametrize(
+    ("inverse", "found"),
+    [("Reciprocal(r)", True), ("Div(one, r)", True), ("Div(two, r)", False)],
+)
+def test_rms_norm_is_one_kernel(kernels, inverse, found):
+    body = f"""s = Pow(x, two) v = ReduceMean(s, axes) e = Add(v, epsilon) r = Sqrt(e)
+        i = {inverse} n = Mul(x, i) y = Mul(scale, n)"""
+    assert (kernels(ROWS, body, axes=[-1], one=1.0, **NORM_CONSTANTS) == "norm") == found
+
+
 def test_a_norm_of_columns_is_not_taken_for_one_of_rows(kernels):
     square = "(float[8,8] x) => (float[8,8] y)"
     assert "norm" not in kernels(square, NORM, axes=[0], **NORM_CONSTANTS)
