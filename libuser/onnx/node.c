@@ -155,6 +155,9 @@ static int find_opset(const struct import *import, struct call *call)
 	const char *domain = weft_onnx_domain(call->node->proto->domain);
 	uint32_t opset = weft_onnx_opset(import, call->frame->body->function, domain);
 
+	/* ONNX Runtime needs no import of its own domain, so its tools may write none. */
+	if (!opset && !strcmp(domain, "com.microsoft"))
+		opset = 1;
 	if (!opset && *domain)
 		return fail(-ENOTSUP, "the model imports no opset of its domain");
 	if (!opset)

@@ -10,12 +10,21 @@ static int data_axis(struct weft_call *call)
 
 static void lower_gather(struct weft_call *call)
 {
+	struct weft_prim *data = call->in[0], *indices = call->in[1], *y;
+	int axis = data_axis(call), last = indices->shape.rank;
 	struct weft_quantised source;
 
-	if (weft_quant_source(call->in[0], &source))
-		weft_call_finish(call, weft_quant_gather(&source, call->in[1], data_axis(call)));
-	else
-		call->out[0] = weft_prim_gather(call->in[0], call->in[1], data_axis(call));
+	if (weft_quant_source(data, &source)) {
+		y = weft_quant_gather(&source, indices, axis);
+	} else if (data->kind == WEFT_PRIM_TRANSPOSE && data->shape.rank == 2 &&
+		   weft_quant_source(data->inputs[0], &source)) {
+		/* Embeddings that are tied to the last layer's weights. */
+		y = weft_quant_gather(&source, indices, !axis);
+		y = weft_prim_move_axis(y, axis ? last : 0, axis ? 0 : last);
+	} else {
+		y = weft_prim_gather(data, indices, axis);
+	}
+	weft_call_finish(call, y);
 }
 
 static void lower_gather_elements(struct weft_call *call)

@@ -422,7 +422,11 @@ def dequantised_product(c: Case, op: str) -> None:
 def dequantised_gather(c: Case, op: str) -> None:
     shape = [c.count(1, 40) for _ in range(c.count(1, 3))]
     axis = c.count(0, len(shape) - 1)
-    c.add(op, [dequantised(c, *shape), some_indices(c, shape[axis])], domain="", axis=axis)
+    if c.flip(0.3):
+        data = c.add("Transpose", [dequantised(c, *shape[::-1])], domain="")
+    else:
+        data = dequantised(c, *shape)
+    c.add(op, [data, some_indices(c, shape[axis])], domain="", axis=axis)
 
 
 @case("Cast")
