@@ -26,7 +26,10 @@ void weft_emit_scatter(struct weft_recorder *recorder, const struct weft_prim *p
 	struct weft_cmd_view *updates = &whole.views[1];
 	int last = out->rank - 1;
 
-	copy_first_operand(recorder, prim, out);
+	if (prim->p.scatter.in_place)
+		*out = operand(recorder, prim, 0);
+	else
+		copy_first_operand(recorder, prim, out);
 	whole.other = prim->p;
 	for (uint32_t i = 0; i < whole.nr_views; i++) {
 		whole.views[i] = i ? operand(recorder, prim, i) : *out;

@@ -121,7 +121,9 @@ static void measure_part(const struct encoder *encoder, struct cursor cursor,
 	part->size = sizeof(struct weft_cmd_program);
 	for (; (command = peek(encoder, &cursor)); part->nr_commands++) {
 		budget -= command->cost.work;
-		if (part->nr_commands && (budget < 0 || part->size > MAX_PART_SIZE))
+		if (part->nr_commands &&
+		    (budget < 0 || part->size > MAX_PART_SIZE ||
+		     (cursor.at && cursor.at == cursor.section->recording->barrier)))
 			break;
 		part->size +=
 			command->header->size + waits_size(step(&cursor, command, first, waits));

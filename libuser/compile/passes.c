@@ -14,6 +14,8 @@ static const struct {
 	{ weft_find_gelu, true },
 	{ weft_find_norm, true },
 	{ weft_find_attention, true },
+	{ weft_group_heads, true },
+	{ weft_round_keys, false },
 	{ weft_fuse_epilogue, true },
 	{ weft_choose_winograd, true },
 	{ weft_keep_weights_narrow, false },
@@ -53,6 +55,8 @@ static void apply_all(void *context)
 {
 	struct run *run = context;
 
+	if (run->ir->caching.count && run->ir->last)
+		weft_grow_in_place(run->ir);
 	for (size_t i = 0; i < ARRAY_SIZE(passes); i++)
 		if (run->fuse || !passes[i].fuses)
 			apply(run->ir, passes[i].rule, run->engine);

@@ -80,7 +80,8 @@ static void blame(struct weft_recorder *recorder, const struct weft_prim *prim)
 	recorder->scope->label = prim->origin ? prim->origin->label : NULL;
 }
 
-static void visit(struct weft_recorder *recorder, const struct weft_prim *prim)
+static void visit(struct weft_recorder *recorder, const struct weft_prim *prim,
+		  const struct weft_home *home)
 {
 	struct weft_type type = weft_prim_type(prim, recorder->options->values);
 	struct weft_cmd_view *view = &recorder->views[prim->index];
@@ -93,9 +94,9 @@ static void visit(struct weft_recorder *recorder, const struct weft_prim *prim)
 	for (int i = 0; i < type.rank; i++)
 		view->shape[i] = (uint32_t)type.dims[i];
 
-	if (prim->home.slot) {
-		settle(recorder, view, &prim->home);
-		if (is_remote(recorder, &prim->home))
+	if (home->slot) {
+		settle(recorder, view, home);
+		if (is_remote(recorder, home))
 			weft_recorder_densify(recorder, view);
 	} else if (bytes) {
 		weft_emit(recorder, prim, view);
@@ -111,6 +112,8 @@ static void deliver(struct weft_recorder *recorder, const struct weft_target *ta
 	struct weft_block *block = &recorder->recording->blocks[view.slot];
 
 	blame(recorder, target->prim);
+	if (target->is_store)
+		return;
 	/* A block that is exactly the result simply moves, and its kernel writes straight there. */
 	if (dense && !remote && !block->home.slot && block->size == bytes_of(&view)) {
 		block->home = target->home;
@@ -128,15 +131,18 @@ static void record(void *context)
 	const struct weft_record_options *options = recorder->options;
 	const struct weft_ir *ir = options->ir;
 
+	recorder->nr_views = options->end ?: ir->nr_ordered;
 	recorder->views =
-		weft_scope_alloc(recorder->scope, ir->nr_ordered, sizeof(*recorder->views));
-	recorder->is_target = weft_scope_alloc(recorder->scope, ir->nr_ordered, sizeof(bool));
+		weft_scope_alloc(recorder->scope, recorder->nr_views, sizeof(*recorder->views));
+	recorder->is_target = weft_scope_alloc(recorder->scope, recorder->nr_views, sizeof(bool));
 	for (size_t i = 0; i < options->nr_targets; i++)
 		recorder->is_target[options->targets[i].prim->index] = true;
+	for (size_t i = 0; i < options->nr_sources; i++)
+		visit(recorder, options->sources[i].prim, &options->sources[i].home);
 
 	/* Each target goes out as soon as it is made, so that its block can be used again. */
-	for (uint32_t i = 0; i < ir->nr_ordered; i++) {
-		visit(recorder, ir->order[i]);
+	for (uint32_t i = options->first; i < recorder->nr_views; i++) {
+		visit(recorder, ir->order[i], &ir->order[i]->home);
 		for (size_t j = 0; recorder->is_target[i] && j < options->nr_targets; j++)
 			if (options->targets[j].prim == ir->order[i])
 				deliver(recorder, &options->targets[j]);

@@ -12,6 +12,7 @@
 struct weft_target {
 	const struct weft_prim *prim;
 	struct weft_home home;
+	bool is_store; /* of a cache, which is updated where it lies */
 };
 
 /* What the order, the streams and the memory plan must respect. */
@@ -29,6 +30,11 @@ struct weft_record_options {
 	const struct weft_target *targets;
 	size_t nr_targets;
 	struct weft_limits limits;
+
+	/* For a part of the order, which reads only these of the earlier primitives. */
+	uint32_t first, end; /* an end of 0 is that of the order */
+	const struct weft_target *sources;
+	size_t nr_sources;
 };
 
 /* The memory of one result, and of all views of it. */
@@ -59,6 +65,7 @@ struct weft_extent {
 struct weft_recording {
 	struct weft_recorded *commands;
 	size_t nr_commands;
+	size_t barrier; /* the commands from this one on wait for all before it */
 	struct weft_block *blocks;
 	uint32_t nr_blocks;
 	uint32_t nr_streams;

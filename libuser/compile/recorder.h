@@ -12,6 +12,7 @@ struct weft_recorder {
 	struct weft_recording *recording;
 	const struct weft_origin *origin;
 	struct weft_cmd_view *views; /* by the primitive's index */
+	uint32_t nr_views;
 	bool *is_target;
 	struct weft_set copies; /* made by weft_recorder_densify() */
 };

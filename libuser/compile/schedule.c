@@ -156,7 +156,7 @@ static void move_results(const struct weft_scheduler *scheduler, struct weft_cmd
 			 size_t count)
 {
 	for (struct weft_cmd_view *view = views; view < views + count; view++)
-		if (scheduler->usages[view->slot].merged.pitch)
+		if (view->type != WEFT_CMD_ABSENT && scheduler->usages[view->slot].merged.pitch)
 			weft_location_apply(&scheduler->usages[view->slot].merged, view);
 }
 
@@ -204,6 +204,6 @@ void weft_schedule(struct weft_recorder *recorder)
 
 	locate_blocks(&scheduler);
 	write_commands(&scheduler);
-	move_results(&scheduler, recorder->views, options->ir->nr_ordered);
+	move_results(&scheduler, recorder->views, recorder->nr_views);
 	recording->planning_ns = (uint64_t)weft_now_ns() - start;
 }

@@ -115,7 +115,16 @@ union weft_params {
 		uint64_t address;
 		uint64_t mapped; /* see WEFT_CONSTANT_MAPPED */
 	} data;
+	struct {
+		uint32_t input;
+		uint32_t is_store; /* all the room that a cache has for that input */
+	} cell;
 	uint32_t axis;
+	struct {
+		uint32_t axis;
+		uint32_t only_lengthens; /* in a cache, the parts after the first may hold anything
+					  */
+	} join;
 	uint32_t perm[WEFT_MAX_RANK];
 	struct {
 		int64_t step;
@@ -133,6 +142,7 @@ union weft_params {
 	struct {
 		struct weft_cmd_scatter command;
 		uint32_t axis;
+		uint32_t in_place; /* of a store; a fourth operand only has to be computed first */
 	} scatter;
 	struct {
 		struct weft_cmd_scan command;
@@ -211,6 +221,13 @@ struct weft_prim {
 	struct weft_home home;
 };
 
+/* An entry of a cache, once it has been moved into its store. */
+struct weft_store_port {
+	struct weft_prim *store; /* before the step */
+	struct weft_prim *present; /* the output as it was lowered, for its type */
+	bool in_place;
+};
+
 struct weft_ir {
 	struct weft_scope scope;
 	struct weft_sym_pool syms;
@@ -230,6 +247,8 @@ struct weft_ir {
 	uint32_t nr_inputs, nr_outputs;
 	uint32_t *output_cells;
 	uint32_t by_value[WEFT_MAX_PORTS], nr_by_value; /* cells whose elements decide shapes */
+	struct weft_caching caching; /* the feed's, with its capacity as a hint; or zero */
+	struct weft_store_port *stores; /* per entry, if the segment is the whole graph */
 	struct weft_lowering *lowering; /* while it is under way */
 
 	struct weft_prim **order; /* from the latest weft_ir_sort() */
@@ -418,6 +437,13 @@ struct weft_prim *weft_prim_suppress(struct weft_prim *candidates, struct weft_p
 				     struct weft_prim *threshold, struct weft_prim *limit);
 
 /* language.c */
+
+/* Whether @prim is an input that comes from a cache. */
+bool weft_prim_is_cached(const struct weft_prim *prim);
+
+/* @x and then @count more positions along @axis: zeros, or anything where a cache grows in place.
+ */
+struct weft_prim *weft_prim_lengthen(struct weft_prim *x, int axis, struct weft_sym *count);
 
 /* The operands of struct weft_cmd_attention. The last three may be NULL. */
 struct weft_attention {

@@ -1,6 +1,30 @@
 // SPDX-License-Identifier: MIT
-/* Builders of the primitives that language models need: attention, and weights in few bits. */
+/* Builders of the primitives that language models need: caches, attention and narrow weights. */
 #include "graph/ir.h"
+
+bool weft_prim_is_cached(const struct weft_prim *prim)
+{
+	const struct weft_caching *caching = &prim->ir->caching;
+
+	for (uint32_t i = 0; prim->kind == WEFT_PRIM_INPUT && i < caching->count; i++)
+		if (caching->entries[i].input == prim->p.input)
+			return true;
+	return false;
+}
+
+struct weft_prim *weft_prim_lengthen(struct weft_prim *x, int axis, struct weft_sym *count)
+{
+	struct weft_prim *parts[] = { x, NULL };
+	struct weft_shape shape = x->shape;
+	union weft_params params = { 0 };
+
+	shape.dims[axis] = count;
+	parts[1] = weft_prim_fill(x->ir, x->dtype, &shape, 0);
+	shape.dims[axis] = weft_sym_add(x->shape.dims[axis], count);
+	params.join.axis = (uint32_t)axis;
+	params.join.only_lengthens = true;
+	return weft_prim_kernel(WEFT_PRIM_CONCAT, &shape, parts, ARRAY_SIZE(parts), &params);
+}
 
 static struct weft_prim *span_of(struct weft_prim *bound, const struct weft_shape *queries)
 {

@@ -50,6 +50,29 @@ static void check_ports(struct weft_ir *ir)
 			     WEFT_MAX_PORTS);
 }
 
+/* Entries that are equally long share one sym, and so all that is computed from it. */
+static void share_length(struct weft_ir *ir, uint32_t cell, struct weft_shape *shape)
+{
+	const struct weft_caching *caching = &ir->caching;
+	struct weft_sym **length = NULL;
+
+	for (uint32_t i = 0; i < caching->count; i++)
+		if (caching->entries[i].input == cell)
+			length = &shape->dims[caching->entries[i].axis];
+	for (uint32_t i = 0; length && !weft_sym_is_const(*length) && i < caching->count; i++) {
+		const struct weft_cached *other = &caching->entries[i];
+		struct weft_sym *theirs;
+
+		if (other->input >= cell)
+			continue;
+		theirs = ir->inputs[other->input]->shape.dims[other->axis];
+		if (!weft_sym_is_const(theirs) && weft_sym_equal(theirs, *length)) {
+			*length = theirs;
+			return;
+		}
+	}
+}
+
 struct weft_prim *weft_lowering_input(struct weft_lowering *lowering, uint32_t cell)
 {
 	const struct weft_type *given = &lowering->feed->types[cell], *declared = NULL;
@@ -69,6 +92,7 @@ struct weft_prim *weft_lowering_input(struct weft_lowering *lowering, uint32_t c
 		else
 			key.shape.dims[i] = weft_ir_int(ir, given->dims[i]);
 	}
+	share_length(ir, cell, &key.shape);
 	key.p.input = cell;
 	weft_ir_blame(ir, NULL);
 	check_ports(ir);
@@ -356,6 +380,12 @@ static void lower_segment(void *context)
 
 	ir->lowering = lowering;
 	lowering->level = &lowering->top;
+	if (lowering->feed->caching) {
+		ir->caching = *lowering->feed->caching;
+		ir->caching.entries =
+			weft_scope_copy(&ir->scope, ir->caching.entries, ir->caching.count,
+					sizeof(struct weft_cached));
+	}
 	for (uint32_t i = 0; !ir->start.node && !ir->start.progress && i < graph->inputs.count; i++)
 		binding_of(lowering, graph->inputs.items[i].value);
 	if (setjmp(lowering->cut)) {

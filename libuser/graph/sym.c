@@ -176,6 +176,15 @@ struct weft_sym *weft_sym_element(struct weft_sym_pool *pool, uint32_t input, ui
 	return intern(&key);
 }
 
+struct weft_sym *weft_sym_capacity(struct weft_sym_pool *pool, int64_t hint)
+{
+	struct weft_sym key = { .pool = pool, .op = WEFT_SYM_CAPACITY };
+
+	key.hint = hint;
+	key.high = INT32_MAX;
+	return intern(&key);
+}
+
 static struct weft_sym *combine(uint8_t op, struct weft_sym *a, struct weft_sym *b)
 {
 	struct weft_sym key = { .pool = a->pool, .op = op, .a = a, .b = b };
@@ -399,7 +408,7 @@ double weft_sym_real_hint(const struct weft_sym *real)
 	return (union real){ real->hint }.value;
 }
 
-static struct weft_sym *root_of(struct weft_sym *sym)
+struct weft_sym *weft_sym_root(struct weft_sym *sym)
 {
 	for (; sym->alias; sym = sym->alias)
 		if (sym->alias->alias)
@@ -409,7 +418,7 @@ static struct weft_sym *root_of(struct weft_sym *sym)
 
 bool weft_sym_same(struct weft_sym *a, struct weft_sym *b)
 {
-	return root_of(a) == root_of(b);
+	return weft_sym_root(a) == weft_sym_root(b);
 }
 
 int64_t weft_sym_fix(struct weft_sym *sym)
@@ -422,8 +431,8 @@ bool weft_sym_equal(struct weft_sym *a, struct weft_sym *b)
 {
 	if (!weft_sym_fix(weft_sym_eq(a, b)))
 		return false;
-	a = root_of(a);
-	b = root_of(b);
+	a = weft_sym_root(a);
+	b = weft_sym_root(b);
 	if (a == b)
 		return true;
 	if (weft_sym_is_const(b) || (!weft_sym_is_const(a) && b->id < a->id))
@@ -464,6 +473,8 @@ bool weft_sym_evaluate(const struct weft_sym_pool *pool, const struct weft_feed 
 			values[i] = sym->hint;
 		else if (sym->op == WEFT_SYM_AXIS)
 			values[i] = feed->types[sym->input].dims[sym->index];
+		else if (sym->op == WEFT_SYM_CAPACITY)
+			values[i] = feed->caching->capacity;
 		else if (sym->op != WEFT_SYM_ELEMENT)
 			values[i] = apply(sym->op, values[sym->a->id], values[sym->b->id]);
 		else if (weft_feed_values(feed, sym->input))

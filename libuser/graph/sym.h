@@ -17,6 +17,7 @@ enum weft_sym_op {
 	WEFT_SYM_CONST,
 	WEFT_SYM_AXIS,
 	WEFT_SYM_ELEMENT,
+	WEFT_SYM_CAPACITY,
 	WEFT_SYM_ADD,
 	WEFT_SYM_MUL,
 	WEFT_SYM_DIV,
@@ -62,10 +63,23 @@ struct weft_sym_pool {
 	uint32_t count;
 };
 
+/* A store's room, and the keys that attention is set up for, are multiples of this. */
+#define WEFT_CACHE_GRAIN 256
+
+/* The entries of a cache, each an input and an output of the graph, and their room. */
+struct weft_caching {
+	struct weft_cached {
+		uint32_t input, output, axis;
+	} * entries;
+	uint32_t count;
+	int64_t capacity;
+};
+
 /* What a set-up knows of a graph's inputs. @values, and each entry of it, may be NULL. */
 struct weft_feed {
 	const struct weft_type *types;
 	const void *const *values;
+	const struct weft_caching *caching; /* NULL but for the step of a cache */
 };
 
 static inline const void *weft_feed_values(const struct weft_feed *feed, size_t input)
@@ -81,6 +95,7 @@ struct weft_sym *weft_sym_axis(struct weft_sym_pool *pool, uint32_t input, uint3
 			       int64_t hint);
 struct weft_sym *weft_sym_element(struct weft_sym_pool *pool, uint32_t input, uint32_t index,
 				  int64_t hint);
+struct weft_sym *weft_sym_capacity(struct weft_sym_pool *pool, int64_t hint);
 
 struct weft_sym *weft_sym_add(struct weft_sym *a, struct weft_sym *b);
 struct weft_sym *weft_sym_sub(struct weft_sym *a, struct weft_sym *b);
@@ -113,6 +128,8 @@ static inline bool weft_sym_is(const struct weft_sym *sym, int64_t value)
 	return weft_sym_is_const(sym) && sym->hint == value;
 }
 
+/* The one that stands for all the syms that guards have made equal to @sym. */
+struct weft_sym *weft_sym_root(struct weft_sym *sym);
 bool weft_sym_same(struct weft_sym *a, struct weft_sym *b);
 
 /* What is true of the hints. Each records a guard unless it is proven. */

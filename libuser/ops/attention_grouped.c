@@ -102,9 +102,15 @@ static struct weft_heads new_heads(const struct step *step)
 				    weft_narrow(all, 1, q + kv, kv) };
 }
 
-/* Whether what lies past the end of a row may stay. In a lone row that just grows, nothing does. */
-static bool is_shared(const struct step *step, struct weft_sym *past, struct weft_prim *new)
+/*
+ * Whether what lies past the end of a row may stay. It may in a cache, as in ONNX Runtime's shared
+ * buffer, and in a lone row that just grows there is nothing.
+ */
+static bool is_shared(const struct step *step, int index, struct weft_sym *past,
+		      struct weft_prim *new)
 {
+	if (step->call->in[index] && weft_prim_is_cached(step->call->in[index]))
+		return true;
 	return weft_sym_equals(new->shape.dims[0], 1) &&
 	       weft_sym_equal(weft_sym_add(past, new->shape.dims[2]), step->total);
 }
@@ -129,12 +135,12 @@ static struct weft_prim *append(const struct step *step, int index, struct weft_
 		weft_call_require_shape(call, index, &shape);
 
 	shape.dims[2] = weft_sym_max(weft_sym_sub(step->total, length), zero);
-	cache = weft_join(past, weft_zeros(new, &shape), 2);
+	cache = past ? weft_prim_lengthen(past, 2, shape.dims[2]) : weft_zeros(new, &shape);
 	places = weft_insert_axis(weft_insert_axis(step->places, 1), 3);
 	cache = weft_prim_scatter(WEFT_SCATTER_SET, cache, weft_prim_expand(places, &new->shape),
 				  new, 2);
 	present = cache;
-	if (!is_shared(step, length, new)) {
+	if (!is_shared(step, index, length, new)) {
 		key = weft_ramp(call->ir, cache->shape.dims[2], 2, 4);
 		end = weft_prim_along(weft_flatten(step->lengths), 0, 4);
 		end = maximum(end, weft_scalar(call->ir, new->shape.dims[2]));

@@ -50,9 +50,11 @@ static void lower_if(struct weft_call *call)
 	};
 
 	require_one_value(call, 0);
-	if (call->in[0]->kind != WEFT_PRIM_KNOWN)
+	/* A merged decoder picks its pass by an input, and a cache needs the graph in one piece. */
+	if (call->in[0]->kind != WEFT_PRIM_KNOWN &&
+	    (call->in[0]->kind != WEFT_PRIM_INPUT || !call->ir->caching.count))
 		weft_call_on_host(call);
-	weft_call_inline(call, branches[!!weft_sym_fix(call->in[0]->syms[0])], 1);
+	weft_call_inline(call, branches[*weft_call_numbers(call, 0, &(int){ 0 }) != 0], 1);
 }
 
 static void lower_loop(struct weft_call *call)

@@ -209,7 +209,7 @@ static int load(struct weft_capture *capture)
 		return err;
 	capture->info.nr_jobs = capture->plain->nr_programs;
 	if (tapped) {
-		weft_replay_destroy(capture->plain);
+		weft_replay_release(capture->plain);
 		capture->plain = NULL;
 	}
 	*arena = (struct weft_region){ NULL, 0, capture->info.workspace_bytes, WEFT_REGION_WRITE };
@@ -250,8 +250,8 @@ void weft_capture_release(struct weft_capture *capture)
 {
 	if (!capture)
 		return;
-	weft_replay_destroy(capture->plain);
-	weft_replay_destroy(capture->reporting);
+	weft_replay_release(capture->plain);
+	weft_replay_release(capture->reporting);
 	if (capture->nr_slots)
 		weft_buffer_release(capture->regions[WEFT_ARENA_SLOT].buffer);
 	for (uint32_t i = 0; i < capture->nr_slots; i++)

@@ -123,7 +123,7 @@ static int fold_batch(struct folder *folder)
 	/* Later batches read these results, rather than compute them again. */
 	for (size_t i = 0; i < folder->count; i++)
 		folder->prims[i]->home = folder->targets[i].home;
-	weft_replay_destroy(replay);
+	weft_replay_release(replay);
 	weft_arena_free(&scope.arena);
 	return err;
 }

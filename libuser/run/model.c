@@ -214,12 +214,24 @@ static int find_variant(struct request *request)
 	return result < 0 ? result : 0;
 }
 
+/* A reference to a set-up whose late stage serves for @request too, or NULL. */
+static struct weft_setup *find_kin(const struct request *request)
+{
+	const struct weft_variant *variant = request->variant;
+
+	for (struct weft_setup *setup = request->segment->setups; setup; setup = setup->next)
+		if (setup->variant == variant && setup->late &&
+		    weft_stages_agree(&variant->stages, setup->values, request->values))
+			return weft_setup_retain(setup);
+	return NULL;
+}
+
 int weft_model_get_setup(struct weft_model *model, struct weft_graph *graph,
 			 struct weft_position start, const struct weft_feed *feed, const char *id,
 			 struct weft_setup **setup)
 {
 	struct request request = { model, { graph, start }, .feed = feed };
-	struct weft_setup *found = NULL;
+	struct weft_setup *found = NULL, *kin = NULL;
 	int err;
 
 	pthread_mutex_lock(&model->lock);
@@ -230,11 +242,15 @@ int weft_model_get_setup(struct weft_model *model, struct weft_graph *graph,
 	model->stats.setup_misses += !found;
 	if (!err && !found)
 		err = find_variant(&request);
+	if (!err && !found)
+		kin = find_kin(&request);
 	pthread_mutex_unlock(&model->lock);
 
 	/* Outside the lock, for the sake of listeners and of other threads' hits. */
 	if (!err && !found) {
-		err = weft_setup_create(model, request.variant, feed, request.values, id, &found);
+		err = weft_setup_create(model, request.variant, feed, request.values, kin, id,
+					&found);
+		weft_setup_release(kin);
 		pthread_mutex_lock(&model->lock);
 		if (!err) {
 			found->next = request.segment->setups;

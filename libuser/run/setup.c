@@ -2,6 +2,7 @@
 /* Set-ups: recording a compiled segment for concrete shapes, and knowing it again by them. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "run/model.h"
 
@@ -10,6 +11,7 @@ struct making {
 	const struct weft_feed *feed; /* unless it is made like another */
 	const struct weft_setup *like;
 	const int64_t *values;
+	const struct weft_setup *kin;
 };
 
 static void keep_key(void *context)
@@ -20,6 +22,8 @@ static void keep_key(void *context)
 	const struct weft_ir *ir = &setup->variant->ir;
 	struct weft_scope *scope = &setup->scope;
 
+	if (like || making->feed->caching)
+		setup->capacity = like ? like->capacity : making->feed->caching->capacity;
 	setup->values = weft_scope_copy(scope, making->values, ir->syms.count, sizeof(int64_t));
 	setup->types = weft_scope_alloc(scope, weft_variant_nr_ports(setup->variant),
 					sizeof(*setup->types));
@@ -53,13 +57,14 @@ bool weft_setup_is_for(const struct weft_setup *setup, const struct weft_feed *f
 		    (kept->size && (!given || memcmp(given, kept->data, kept->size) != 0)))
 			return false;
 	}
-	return setup->stamp == weft_variant_stamp(setup->variant);
+	return weft_variant_serves(setup->variant, feed) &&
+	       (!feed->caching || feed->caching->capacity == setup->capacity) &&
+	       setup->stamp == weft_variant_stamp(setup->variant);
 }
 
-int weft_setup_record(const struct weft_setup *setup, struct weft_scope *scope,
-		      struct weft_recording *recording)
+static struct weft_record_options options_of(const struct weft_setup *setup)
 {
-	const struct weft_record_options options = {
+	return (struct weft_record_options){
 		.ir = &setup->variant->ir,
 		.values = setup->values,
 		.engine = weft_device_engine(setup->device),
@@ -67,11 +72,20 @@ int weft_setup_record(const struct weft_setup *setup, struct weft_scope *scope,
 		.nr_targets = setup->variant->ir.nr_outputs + setup->nr_taps,
 		.limits = setup->limits,
 	};
-
-	return weft_record(scope, &options, recording);
 }
 
-static int load(struct weft_setup *setup, const struct weft_recording *recording)
+int weft_setup_record(const struct weft_setup *setup, struct weft_scope *scope,
+		      struct weft_recording *recording)
+{
+	const struct weft_record_options options = options_of(setup);
+
+	return weft_record_stages(scope, &options, &setup->variant->stages, recording);
+}
+
+/* Makes the programs of @recording, which @rest follows, and adds its figures to @info. */
+static int load(const struct weft_setup *setup, const struct weft_recording *recording,
+		struct weft_replay *rest, struct weft_operation_info *info,
+		struct weft_replay **replay)
 {
 	const struct weft_variant *variant = setup->variant;
 	const struct weft_encode_options options = {
@@ -80,28 +94,54 @@ static int load(struct weft_setup *setup, const struct weft_recording *recording
 		.engine = weft_device_engine(setup->device),
 		.nr_slots = variant->nr_slots + !!setup->nr_taps,
 	};
-	struct weft_replay *replay;
-	int err = weft_replay_create(setup->device, &options, &replay);
+	int err = weft_replay_create_before(setup->device, &options, rest, replay);
 
 	if (err)
 		return err;
-	setup->info = (struct weft_operation_info){
-		.workspace_bytes = recording->arena_size,
-		.lower_bound_bytes = recording->lower_bound,
-		.unshared_bytes = recording->unshared_size,
-		.nr_kernels = recording->nr_commands,
-		.nr_jobs = replay->nr_programs,
+	*info = (struct weft_operation_info){
+		.workspace_bytes = MAX(info->workspace_bytes, recording->arena_size),
+		.lower_bound_bytes = MAX(info->lower_bound_bytes, recording->lower_bound),
+		.unshared_bytes = info->unshared_bytes + recording->unshared_size,
+		.nr_kernels = info->nr_kernels + recording->nr_commands,
+		.nr_jobs = (*replay)->nr_programs,
 		.nr_nodes = variant->ir.nr_origins,
-		.nr_streams = recording->nr_streams,
-		.nr_extents = recording->nr_extents,
-		.planning_ns = recording->planning_ns,
+		.nr_streams = MAX(info->nr_streams, recording->nr_streams),
+		.nr_extents = info->nr_extents + recording->nr_extents,
+		.planning_ns = info->planning_ns + recording->planning_ns,
 		.flags = variant->ir.last ? 0 : WEFT_OPERATION_HOST_STAGES,
 	};
-	if (setup->nr_taps)
-		weft_replay_destroy(replay);
-	else
-		setup->plain = replay;
 	return 0;
+}
+
+static int load_whole(struct weft_setup *setup, const struct weft_recording *recording)
+{
+	int err = load(setup, recording, NULL, &setup->info, &setup->plain);
+
+	if (setup->nr_taps) {
+		weft_replay_release(setup->plain);
+		setup->plain = NULL;
+	}
+	return err;
+}
+
+static int load_stages(struct weft_setup *setup, const struct weft_setup *kin,
+		       struct weft_scope *scope)
+{
+	const struct weft_record_options options = options_of(setup);
+	const struct weft_stages *stages = &setup->variant->stages;
+	struct weft_recording recording;
+	int err = 0;
+
+	if (kin) {
+		setup->late = weft_replay_retain(kin->late);
+		setup->late_info = kin->late_info;
+	} else {
+		err = weft_record_stage(scope, &options, stages, WEFT_LATE, &recording) ?:
+			      load(setup, &recording, NULL, &setup->late_info, &setup->late);
+	}
+	setup->info = setup->late_info;
+	err = err ?: weft_record_stage(scope, &options, stages, WEFT_EARLY, &recording);
+	return err ?: load(setup, &recording, setup->late, &setup->info, &setup->plain);
 }
 
 static int make(const struct weft_model *model, struct weft_variant *variant, struct making *making,
@@ -125,9 +165,11 @@ static int make(const struct weft_model *model, struct weft_variant *variant, st
 					    options->flags & WEFT_MODEL_POISON };
 	err = weft_scope_run(&new->scope, keep_key, making);
 	if (!err && weft_variant_wants(variant, WEFT_SETUP_EVENTS))
-		err = weft_setup_announce(new, id) ?: load(new, &new->description->recording);
+		err = weft_setup_announce(new, id) ?: load_whole(new, &new->description->recording);
+	else if (!err && variant->stages.nr_early)
+		err = load_stages(new, making->kin, &scope);
 	else if (!err)
-		err = weft_setup_record(new, &scope, &recording) ?: load(new, &recording);
+		err = weft_setup_record(new, &scope, &recording) ?: load_whole(new, &recording);
 	weft_arena_free(&scope.arena);
 	if (err)
 		weft_setup_release(new);
@@ -137,10 +179,12 @@ static int make(const struct weft_model *model, struct weft_variant *variant, st
 }
 
 int weft_setup_create(const struct weft_model *model, struct weft_variant *variant,
-		      const struct weft_feed *feed, const int64_t *values, const char *id,
-		      struct weft_setup **setup)
+		      const struct weft_feed *feed, const int64_t *values,
+		      const struct weft_setup *kin, const char *id, struct weft_setup **setup)
 {
-	return make(model, variant, &(struct making){ .feed = feed, .values = values }, id, setup);
+	struct making making = { .feed = feed, .values = values, .kin = kin };
+
+	return make(model, variant, &making, id, setup);
 }
 
 int weft_setup_repeat(const struct weft_model *model, const struct weft_setup *setup,
@@ -161,8 +205,9 @@ void weft_setup_release(struct weft_setup *setup)
 {
 	if (!setup || --setup->references)
 		return;
-	weft_replay_destroy(setup->plain);
-	weft_replay_destroy(setup->reporting);
+	weft_replay_release(setup->plain);
+	weft_replay_release(setup->late);
+	weft_replay_release(setup->reporting);
 	weft_description_destroy(setup->description);
 	weft_arena_free(&setup->scope.arena);
 	weft_variant_release(setup->variant);

@@ -6,6 +6,7 @@
 #include <weft/record.h>
 
 #include "base/listeners.h"
+#include "compile/stages.h"
 #include "graph/lower.h"
 #include "run/constants.h"
 #include "run/replay.h"
@@ -20,6 +21,7 @@ struct weft_variant {
 	struct weft_graph *graph;
 	struct weft_ir ir;
 	struct weft_target *targets;
+	struct weft_stages stages;
 	struct weft_holding constants;
 	uint32_t nr_slots; /* without the report */
 	struct weft_hub **hubs; /* of the graph, and of those that were lowered in place */
@@ -63,6 +65,11 @@ struct weft_setup {
 	uint64_t taps_size;
 	struct weft_operation_info info;
 	struct weft_replay *plain; /* NULL with taps, which need the report */
+	int64_t capacity; /* of the cache that it is for */
+	/* If it was loaded in stages: the late one, which ends @plain and which others may share.
+	 */
+	struct weft_replay *late;
+	struct weft_operation_info late_info;
 
 	/* Made when first needed. */
 	struct weft_description *_Atomic description;
@@ -86,6 +93,9 @@ void weft_variant_release(struct weft_variant *variant);
 bool weft_variant_holds(const struct weft_variant *variant, const struct weft_feed *feed,
 			int64_t *values);
 
+/* Whether @variant is for the cache of @feed, or like it for none. */
+bool weft_variant_serves(const struct weft_variant *variant, const struct weft_feed *feed);
+
 bool weft_variant_wants(const struct weft_variant *variant, uint64_t kinds);
 
 /* 0 if nobody listens to set-ups, and else a number that changes when the listeners do. */
@@ -96,10 +106,13 @@ void weft_variant_bind_constants(const struct weft_variant *variant, struct weft
 
 /* setup.c */
 
-/* @values are from weft_variant_holds(), and @id is for events. No lock is held. */
+/*
+ * @values are from weft_variant_holds(), and @id is for events. @kin is NULL, or a set-up whose
+ * late stage serves. No lock is held.
+ */
 int weft_setup_create(const struct weft_model *model, struct weft_variant *variant,
-		      const struct weft_feed *feed, const int64_t *values, const char *id,
-		      struct weft_setup **setup);
+		      const struct weft_feed *feed, const int64_t *values,
+		      const struct weft_setup *kin, const char *id, struct weft_setup **setup);
 
 /* Like @setup, made afresh. */
 int weft_setup_repeat(const struct weft_model *model, const struct weft_setup *setup,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Compiling a segment for symbolic shapes. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "compile/passes.h"
 #include "run/model.h"
@@ -47,13 +48,20 @@ static void place_ports(void *context)
 		ir->inputs[i]->home = (struct weft_home){
 			.slot = slot++,
 			.shared = true,
-			.donated = whole && placing->model->donated[i],
+			.donated = whole && !ir->stores && placing->model->donated[i],
 		};
+	for (uint32_t i = 0; ir->stores && i < ir->caching.count; i++)
+		ir->stores[i].store->home.slot =
+			WEFT_FIRST_PORT_SLOT + ir->caching.entries[i].input;
 	weft_ir_sort(ir, ir->outputs, ir->nr_outputs);
 	variant->targets = weft_scope_alloc(&ir->scope, ir->nr_outputs, sizeof(*variant->targets));
 	for (uint32_t i = 0; i < ir->nr_outputs; i++)
 		variant->targets[i] =
 			(struct weft_target){ ir->outputs[i], { .slot = slot++, .shared = true } };
+	for (uint32_t i = 0; ir->stores && i < ir->caching.count; i++)
+		variant->targets[ir->caching.entries[i].output].is_store = true;
+	if (ir->stores)
+		weft_stages_find(ir, &variant->stages);
 	list_hubs(variant);
 }
 
@@ -97,6 +105,16 @@ void weft_variant_release(struct weft_variant *variant)
 	free(variant);
 }
 
+bool weft_variant_serves(const struct weft_variant *variant, const struct weft_feed *feed)
+{
+	const struct weft_caching *ours = &variant->ir.caching, *theirs = feed->caching;
+
+	if (!theirs)
+		return !ours->count;
+	return ours->count == theirs->count &&
+	       !memcmp(ours->entries, theirs->entries, ours->count * sizeof(*ours->entries));
+}
+
 bool weft_variant_holds(const struct weft_variant *variant, const struct weft_feed *feed,
 			int64_t *values)
 {
@@ -109,7 +127,7 @@ bool weft_variant_holds(const struct weft_variant *variant, const struct weft_fe
 		if (input->dtype != given->dtype || input->shape.rank != given->rank)
 			return false;
 	}
-	return weft_sym_evaluate(&ir->syms, feed, values);
+	return weft_variant_serves(variant, feed) && weft_sym_evaluate(&ir->syms, feed, values);
 }
 
 bool weft_variant_wants(const struct weft_variant *variant, uint64_t kinds)

@@ -181,7 +181,7 @@ static int load_reporting(const struct weft_submission *submission, uint32_t slo
 	int err = weft_replay_create(first->device, &options, &new);
 
 	if (!err && !atomic_compare_exchange_strong(submission->reporting, &none, new))
-		weft_replay_destroy(new);
+		weft_replay_release(new);
 	return err;
 }
 

@@ -4,6 +4,7 @@
 #define WEFT_WEFT_H
 
 #include <weft/base.h>
+#include <weft/cache.h>
 #include <weft/capture.h>
 #include <weft/channel.h>
 #include <weft/custom.h>
