@@ -138,7 +138,8 @@ def gelu(c: Case, op: str) -> None:
 @case("FusedMatMul")
 def fused_matmul(c: Case, op: str) -> None:
     m, k, n = (c.count(1, 20) for _ in range(3))
-    batch, inputs, attributes = [c.count(1, 3) for _ in range(c.count(0, 2))], [], {}
+    batch, inputs = [c.count(1, 3) for _ in range(c.count(0, 2))], []
+    attributes: dict[str, Any] = {}
     moves = bool(batch) and c.flip()
     for side, plane in ("A", [m, k]), ("B", [k, n]):
         shape = [*(batch if moves else [c.pick(1, x) for x in batch[c.count(0, 1) :]]), *plane]
@@ -222,7 +223,10 @@ def rotary(c: Case, op: str) -> None:
 def key_mask(c: Case, batch: int, queries: int, keys: int, starts: bool) -> Array | None:
     """Every form leaves the first key, since a row of nothing but penalties loses its digits."""
     ends = c.rng.integers(1, keys + 1, batch)
-    flat, square = c.rng.integers(2, size=(batch, keys)), c.rng.integers(2, size=(batch, queries, keys))
+    flat, square = (
+        c.rng.integers(2, size=(batch, keys)),
+        c.rng.integers(2, size=(batch, queries, keys)),
+    )
     flat[..., 0] = square[..., 0] = 1
     mask = c.pick(None, ends, flat, square, *[np.append(ends, c.rng.integers(ends))] * starts)
     return mask if mask is None else mask.astype(np.int32)
@@ -341,7 +345,7 @@ def matmul_bits(c: Case, op: str) -> None:
     flat = c.flip(0.3)
     packed = random_bytes(c, n, -(-blocks * bits // 8))
     zeros = c.pick(None, packed, *[c.rng.uniform(0, 15, (n, blocks)).astype(c.dtype)] * (bits == 4))
-    inputs = [
+    inputs: list[Operand] = [
         c.floats(*(c.count(1, 6) for _ in range(c.count(0, 3))), k),
         Constant(random_bytes(c, n, blocks, block * bits // 8)),
         scales(c, n * blocks) if flat else scales(c, n, blocks),
@@ -411,8 +415,8 @@ def dequantised_product(c: Case, op: str) -> None:
     k, n, transposed = c.count(2, 200), c.count(4, 50), c.flip()
     b = dequantised(c, n, k) if transposed else dequantised(c, k, n)
     if op == "Gemm":
-        inputs = [c.floats(c.count(1, 9), k), b, c.maybe(c.weights(n))]
-        c.add(op, inputs, domain="", transB=transposed)
+        a = c.floats(c.count(1, 9), k)
+        c.add(op, [a, b, c.maybe(c.weights(n))], domain="", transB=transposed)
     else:
         b = c.add("Transpose", [b], domain="") if transposed else b
         c.add(op, [c.floats(*some_shape(c)[:-1], k), b], domain="")
