@@ -70,7 +70,6 @@ struct byte_strip {
 };
 
 enum taps_op {
-	TAPS_DOT,
 	TAPS_SUM,
 	TAPS_MAX,
 };
@@ -81,16 +80,9 @@ struct taps {
 	uint32_t count;
 	uint32_t channels;
 	const float *const *in;
-	const float *weights; /* for TAPS_DOT: tap t's are at t * @weights_stride */
-	size_t weights_stride;
 	const float *carry; /* optional: the result of earlier taps */
-
-	/* out = activation(result / divisor + bias + addend), and all but @out are optional. */
 	float *out;
-	float divisor;
-	const float *bias;
-	const float *addend;
-	const struct weft_cmd_epilogue *epilogue;
+	float divisor; /* of a sum, or 0 */
 };
 
 #define MAX_PATCH 6 /* inputs along a side of one of Winograd's patches */
@@ -114,9 +106,15 @@ struct cpu_variant {
 	const char *name;
 	uint32_t panel; /* columns of the register tile */
 	uint32_t tile_rows; /* its rows */
+	uint32_t filter_rows; /* and those of a depthwise one */
 	uint32_t flop_per_ns; /* roughly, for one core */
 
 	void (*multiply)(const struct strip *strip);
+	/*
+	 * A depthwise product: a run is a tap, whose weights are @run floats after those of the last,
+	 * and @cols has no limit. @a_offset and @next_b are unused.
+	 */
+	void (*filter)(const struct strip *strip);
 	void (*taps)(const struct taps *taps);
 	/* Transforms the pixels @in, and puts point i at @out + i * @plane, in whole vectors. */
 	void (*spread_patch)(float *out, size_t plane, const float *const *in, size_t channels,

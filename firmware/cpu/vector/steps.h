@@ -98,4 +98,12 @@ static void step_gelu(void *result, const float *a, const float *b, size_t count
 	});
 }
 
+/* Applies an activation that is too long to be done in a tile's registers. */
+static ALWAYS_INLINE void activate_late(float *x, size_t count,
+					const struct weft_cmd_epilogue *epilogue)
+{
+	if (epilogue->activation == WEFT_ACTIVATION_GELU)
+		step_gelu(x, x, NULL, count);
+}
+
 #endif

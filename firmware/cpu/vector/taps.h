@@ -6,7 +6,7 @@
 #include <math.h>
 
 #include "cpu/variant.h"
-#include "cpu/vector/steps.h"
+#include "cpu/vector/simd.h"
 
 #define TAPS_VECS 4
 
@@ -20,14 +20,7 @@ static ALWAYS_INLINE vec taps_finish(const struct taps *taps, enum taps_op op, v
 	}
 	if (op == TAPS_SUM && taps->divisor)
 		x /= taps->divisor;
-	if (op != TAPS_DOT || !taps->epilogue)
-		return x;
-	if (taps->bias)
-		x += vec_load(taps->bias + at, n);
-	if (taps->addend)
-		x += vec_load(taps->addend + at, n);
-	return taps->epilogue->activation == WEFT_ACTIVATION_CLAMP ? vec_clamp(x, taps->epilogue) :
-								     x;
+	return x;
 }
 
 /* @vecs vectors of @n channels each. */
@@ -40,13 +33,9 @@ static ALWAYS_INLINE void taps_band(const struct taps *taps, enum taps_op op, si
 		sums[v] = vec_splat(op == TAPS_MAX ? -INFINITY : 0);
 	for (size_t tap = 0; tap < taps->count; tap++) {
 		EACH_OF(v, vecs) {
-			size_t at = first + v * LANES, weight = tap * taps->weights_stride + at;
-			vec x = vec_load(taps->in[tap] + at, n);
+			vec x = vec_load(taps->in[tap] + first + v * LANES, n);
 
-			if (op == TAPS_DOT)
-				sums[v] = vec_fma(x, vec_load(taps->weights + weight, n), sums[v]);
-			else
-				sums[v] = op == TAPS_MAX ? vec_max_nan(x, sums[v]) : x + sums[v];
+			sums[v] = op == TAPS_MAX ? vec_max_nan(x, sums[v]) : x + sums[v];
 		}
 	}
 	EACH_OF(v, vecs)
@@ -66,14 +55,10 @@ static ALWAYS_INLINE void taps_all(const struct taps *taps, enum taps_op op)
 
 static void reduce_taps(const struct taps *taps)
 {
-	if (taps->op == TAPS_DOT)
-		taps_all(taps, TAPS_DOT);
-	else if (taps->op == TAPS_SUM)
+	if (taps->op == TAPS_SUM)
 		taps_all(taps, TAPS_SUM);
 	else
 		taps_all(taps, TAPS_MAX);
-	if (taps->epilogue && taps->epilogue->activation == WEFT_ACTIVATION_GELU)
-		step_gelu(taps->out, taps->out, NULL, taps->channels);
 }
 
 #endif

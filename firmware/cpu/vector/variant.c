@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The inner loops for one instruction set. build.mk compiles this once for each, as VARIANT. */
 #include "cpu/variant.h"
+#include "cpu/vector/depthwise.h"
 #include "cpu/vector/integers.h"
 #include "cpu/vector/multiply.h"
 #include "cpu/vector/rows.h"
@@ -14,8 +15,10 @@ const struct cpu_variant VARIANT_SYMBOL(weft_cpu_) = {
 	.name = SIMD_NAME,
 	.panel = PANEL,
 	.tile_rows = TILE_ROWS,
+	.filter_rows = FILTER_ROWS,
 	.flop_per_ns = FLOP_PER_NS,
 	.multiply = multiply,
+	.filter = filter,
 	.taps = reduce_taps,
 	.spread_patch = spread_patch,
 	.gather_patch = gather_patch,

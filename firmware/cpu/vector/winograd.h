@@ -130,10 +130,8 @@ static void gather_patch(const struct patch_sums *patch, uint32_t side)
 		EACH_VEC(i, n, patch->cols, gather_vec(patch, i, n, 2));
 	else
 		EACH_VEC(i, n, patch->cols, gather_vec(patch, i, n, 4));
-	if (patch->epilogue->activation != WEFT_ACTIVATION_GELU)
-		return;
 	for (uint32_t i = 0; i < side * side; i++)
-		step_gelu(patch->out[i], patch->out[i], NULL, patch->cols);
+		activate_late(patch->out[i], patch->cols, patch->epilogue);
 }
 
 #endif
