@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* CONV: a product for gemm.c whose rows are output pixels, and whose runs are their taps. */
 #include "cpu/kernels/gemm.h"
-#include "cpu/kernels/window.h"
+#include "cpu/kernels/pointers.h"
 
 /* With fewer channels than this, runs are too short for the inner loop to get going. */
 #define FEW_CHANNELS 32
-#define NR_ZEROS 2048
 
 _Static_assert(NR_ZEROS >= GEMM_MAX_DEPTH, "a run of padding must fit");
 
@@ -21,10 +20,8 @@ struct conv_pass {
 	struct gemm_pass gemm;
 	uint64_t first_channel;
 	bool has_table;
-	struct footprint prints[STRIP_MAX_ROWS];
+	struct pixel_block pixels;
 };
-
-static const float zeros[NR_ZEROS] LINE_ALIGNED;
 
 static void conv_plan(struct cpu_op *op)
 {
@@ -52,82 +49,37 @@ static void conv_plan(struct cpu_op *op)
 			  plan->gemm.block_run == plan->gemm.run;
 }
 
-/* A run of several taps may be padding in part, and is then put together in @copy. */
-static const float *clip_run(const struct cpu_call *call, const struct footprint *print,
-			     const struct gemm_block *block, uint64_t offset, float *copy)
-{
-	const struct conv_plan *plan = call->op->plan;
-	int64_t start = print->origin[2], width = call->op->views[GEMM_A].shape[3], first, end;
-
-	if (start >= width)
-		return zeros;
-	start = start * plan->channels + block->start;
-	first = start < 0 ? -start : 0;
-	end = width * plan->channels - start;
-	end = end < block->length ? end : block->length;
-	if (first >= end)
-		return zeros;
-	if (end - first == block->length)
-		return call_f32(call, GEMM_A, offset);
-	memset(copy, 0, block->length * sizeof(float));
-	memcpy(copy + first, call_f32(call, GEMM_A, offset + first), (end - first) * sizeof(float));
-	return copy;
-}
-
 static void conv_point(const struct gemm_pass *gemm, const struct gemm_block *block)
 {
 	const struct conv_pass *pass = (const struct conv_pass *)gemm;
-	const struct cpu_call *call = gemm->call;
-	const struct weft_cmd_conv *params = call->op->params;
-	const struct weft_cmd_window *window = &params->window;
-	const struct weft_cmd_view *in = &call->op->views[GEMM_A];
-	const struct conv_plan *plan = call->op->plan;
-	struct gemm_scratch *scratch = call->scratch;
-	int whole_axes = plan->run_taps == 1 ? SPATIAL : SPATIAL - 1;
-	float *copy = scratch->a_copy;
+	const struct conv_plan *plan = gemm->call->op->plan;
+	struct gemm_scratch *scratch = gemm->call->scratch;
+	const struct tap_runs runs = {
+		.first = block->first_run,
+		.count = block->nr_runs,
+		.run_taps = plan->run_taps,
+		.channel = pass->first_channel,
+		.start = block->start,
+		.length = block->length,
+		.copies = scratch->a_copy,
+	};
 
-	if (pass->has_table)
-		return;
-	for (uint32_t run = 0; run < block->nr_runs; run++) {
-		struct tap tap = tap_seek(window, (block->first_run + run) * plan->run_taps);
-		uint64_t offset = tap_offset(&tap, window, in) + pass->first_channel + block->start;
-		const float **a = scratch->a[run];
-
-		for (uint32_t row = 0, rows = gemm->rows; row < rows; row++) {
-			const struct footprint *print = &pass->prints[row];
-
-			a[row] = call_f32(call, GEMM_A, print->offset + offset);
-			if (print->inside)
-				continue;
-			if (!tap_is_inside(&tap, print, window, in, whole_axes)) {
-				a[row] = zeros;
-			} else if (plan->run_taps > 1) {
-				a[row] = clip_run(call, print, block, print->offset + offset, copy);
-				copy += block->length;
-			}
-		}
-	}
+	if (!pass->has_table)
+		weft_cpu_point_taps(scratch->a, gemm->call, &pass->pixels, &runs);
 }
 
 static void find_rows(struct conv_pass *pass, uint64_t row_block)
 {
 	const struct cpu_call *call = pass->gemm.call;
-	const struct weft_cmd_view *views = call->op->views;
-	const struct weft_cmd_conv *params = call->op->params;
 	const struct gemm_plan *plan = pass->gemm.plan;
 	uint64_t first = row_block * plan->block_rows;
-	struct pixel pixel = pixel_seek(&views[GEMM_OUT], first);
 	struct gemm_scratch *scratch = call->scratch;
 
 	pass->gemm.rows = min_u64(plan->block_rows, plan->rows - first);
-	for (uint32_t row = 0; row < pass->gemm.rows; row++, pixel_next(&pixel, &views[GEMM_OUT])) {
-		footprint_find(&pass->prints[row], &pixel, &params->window, &views[GEMM_A]);
-		scratch->out[row] =
-			call_f32(call, GEMM_OUT, pixel_offset(&pixel, &views[GEMM_OUT]));
-		if (view_is_present(&views[GEMM_ADDEND]))
-			scratch->addend[row] = call_f32(call, GEMM_ADDEND,
-							pixel_offset(&pixel, &views[GEMM_ADDEND]));
-	}
+	pass->pixels = (struct pixel_block){ pixel_seek(&call->op->views[GEMM_OUT], first),
+					     pass->gemm.rows };
+	weft_cpu_point_pixels((const float **)scratch->out, call, GEMM_OUT, &pass->pixels);
+	weft_cpu_point_pixels(scratch->addend, call, GEMM_ADDEND, &pass->pixels);
 }
 
 /* Groups change faster than pixels, so that the input is read from memory once. */

@@ -6,7 +6,7 @@
  * then meets its own piece of a panel, and a few panels' sums are transformed back together.
  */
 #include "cpu/kernels/gemm.h"
-#include "cpu/kernels/window.h"
+#include "cpu/kernels/pointers.h"
 
 #define MAX_POINTS (MAX_PATCH * MAX_PATCH)
 #define MAX_ROWS 64 /* patches in a block */
@@ -45,8 +45,7 @@ struct winograd_scratch {
 _Static_assert(sizeof(struct winograd_scratch) <= CPU_SCRATCH_SIZE, "scratch is too small");
 _Static_assert(INPUT_FLOATS / MAX_POINTS >= WEFT_WINOGRAD_MAX_CHANNELS + 2 * SKEW,
 	       "one patch must fit");
-
-static const float zeros[WEFT_WINOGRAD_MAX_CHANNELS] LINE_ALIGNED;
+_Static_assert(WEFT_WINOGRAD_MAX_CHANNELS <= NR_ZEROS, "a pixel of padding must fit");
 
 static struct tiling tile_axis(uint32_t length, uint32_t dilation, uint32_t side)
 {
@@ -153,7 +152,7 @@ static void spread_block(const struct cpu_call *call, uint64_t first, uint32_t r
 
 		scratch->corners[row] = find_corner(plan, first + row, side);
 		scratch->rows[0][row] = planes;
-		point_square(in, call, GEMM_A, &scratch->corners[row], side + 2, 0, zeros);
+		point_square(in, call, GEMM_A, &scratch->corners[row], side + 2, 0, weft_cpu_zeros);
 		call->op->machine->variant->spread_patch(
 			planes, plan->plane, in, call->op->views[GEMM_A].shape[CHANNEL_AXIS], side);
 	}
@@ -218,7 +217,7 @@ static void gather_block(const struct cpu_call *call, uint32_t rows, uint64_t co
 			     scratch->spill);
 		if (patch.has_addend)
 			point_square(patch.addend, call, GEMM_ADDEND, corner, params->side, col,
-				     zeros);
+				     weft_cpu_zeros);
 		call->op->machine->variant->gather_patch(&patch, params->side);
 	}
 }
