@@ -345,15 +345,19 @@ struct weft_cmd_reduce {
 
 enum weft_activation {
 	WEFT_ACTIVATION_NONE,
-	WEFT_ACTIVATION_CLAMP, /* MIN(MAX(x, low), high); NaN stays */
+	WEFT_ACTIVATION_CLAMP, /* MIN(MAX(x, alpha), beta); NaN stays */
 	WEFT_ACTIVATION_GELU,
+	WEFT_ACTIVATION_GELU_TANH, /* x * sigmoid(sqrt(8 / pi) * (x + 0.044715 * x^3)) */
+	WEFT_ACTIVATION_LEAKY, /* x < 0 ? alpha * x : x */
+	WEFT_ACTIVATION_SWISH, /* x * sigmoid(alpha * x) */
+	WEFT_ACTIVATION_HARD_SWISH, /* x * MIN(MAX(alpha * x + beta, 0), 1) */
 };
 
 /**
  * struct weft_cmd_epilogue - out = activation(sum + bias + addend)
  * @activation: an enum weft_activation; NONE for integers, whose sums wrap around
- * @low: bits of an F32 that is not NaN, for CLAMP; otherwise zero
- * @high: likewise
+ * @alpha: bits of an F32 that is not NaN, if the activation has it; otherwise zero
+ * @beta: likewise
  * @pad: zero
  *
  * The bias is optional, dense and of rank 1, with the length of the output's last axis. The addend
@@ -361,8 +365,8 @@ enum weft_activation {
  */
 struct weft_cmd_epilogue {
 	__u32 activation;
-	__u32 low;
-	__u32 high;
+	__u32 alpha;
+	__u32 beta;
 	__u32 pad;
 };
 

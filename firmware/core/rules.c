@@ -145,14 +145,21 @@ static bool is_row_of(const struct weft_cmd_view *row, const struct weft_cmd_vie
 static int check_epilogue(const struct weft_check *check, const struct weft_cmd_view *views,
 			  const struct weft_cmd_epilogue *epilogue)
 {
+	static const uint8_t nr_parameters[] = {
+		[WEFT_ACTIVATION_CLAMP] = 2,
+		[WEFT_ACTIVATION_LEAKY] = 1,
+		[WEFT_ACTIVATION_SWISH] = 1,
+		[WEFT_ACTIVATION_HARD_SWISH] = 2,
+	};
 	const struct weft_cmd_view *bias = &views[BIAS], *addend = &views[ADDEND];
 
-	if (epilogue->activation > WEFT_ACTIVATION_GELU || epilogue->pad)
+	if (epilogue->activation >= sizeof(nr_parameters) || epilogue->pad)
 		return MALFORMED("the activation is unknown, or has non-zero padding");
-	if (epilogue->activation != WEFT_ACTIVATION_CLAMP && (epilogue->low || epilogue->high))
-		return MALFORMED("only CLAMP takes bounds");
-	if (is_nan(epilogue->low) || is_nan(epilogue->high))
-		return MALFORMED("a bound of the CLAMP is NaN");
+	if ((nr_parameters[epilogue->activation] < 1 && epilogue->alpha) ||
+	    (nr_parameters[epilogue->activation] < 2 && epilogue->beta))
+		return MALFORMED("the activation does not take that parameter");
+	if (is_nan(epilogue->alpha) || is_nan(epilogue->beta))
+		return MALFORMED("a parameter of the activation is NaN");
 	if (epilogue->activation && !(WEFT_CHECK_FLOATS & 1u << views[OUT].type))
 		return MALFORMED("only floats take an activation");
 	if (present(bias) && (!is_row_of(bias, &views[OUT]) || !dense_from(bias, 0)))

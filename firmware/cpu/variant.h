@@ -38,6 +38,21 @@ struct strip {
 	const struct weft_cmd_epilogue *epilogue;
 };
 
+/*
+ * A depthwise product. A run is a tap, whose weights are @run floats after those of the last, and
+ * @cols has no limit. @a_offset and @next_b are unused.
+ */
+struct filter {
+	struct strip strip;
+	/*
+	 * If not 0, the rows are lines of this many pixels, and the runs all the taps, in rows of
+	 * @width neighbours. The windows of a line are @stride pixels apart.
+	 */
+	uint32_t line;
+	uint32_t width;
+	uint32_t stride;
+};
+
 #define QUAD 4 /* bytes that are multiplied and summed in one lane */
 #define BYTE_DEPTH 512 /* of one block */
 
@@ -106,15 +121,10 @@ struct cpu_variant {
 	const char *name;
 	uint32_t panel; /* columns of the register tile */
 	uint32_t tile_rows; /* its rows */
-	uint32_t filter_rows; /* and those of a depthwise one */
 	uint32_t flop_per_ns; /* roughly, for one core */
 
 	void (*multiply)(const struct strip *strip);
-	/*
-	 * A depthwise product: a run is a tap, whose weights are @run floats after those of the last,
-	 * and @cols has no limit. @a_offset and @next_b are unused.
-	 */
-	void (*filter)(const struct strip *strip);
+	void (*filter)(const struct filter *filter);
 	void (*taps)(const struct taps *taps);
 	/* Transforms the pixels @in, and puts point i at @out + i * @plane, in whole vectors. */
 	void (*spread_patch)(float *out, size_t plane, const float *const *in, size_t channels,

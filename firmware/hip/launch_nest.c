@@ -172,8 +172,8 @@ uint32_t weft_hip_present(const struct plan *plan)
 
 struct hip_epilogue weft_hip_epilogue(const struct plan *plan, const struct weft_cmd_epilogue *from)
 {
-	return (struct hip_epilogue){ from->activation, float_from_bits(from->low),
-				      float_from_bits(from->high), weft_hip_present(plan) };
+	return (struct hip_epilogue){ from->activation, float_from_bits(from->alpha),
+				      float_from_bits(from->beta), weft_hip_present(plan) };
 }
 
 void weft_hip_nest_add_pixels(const struct plan *plan, struct nest *nest,

@@ -139,9 +139,9 @@ static bool absorb_limit(struct weft_cmd_epilogue *epilogue, uint32_t op, struct
 		*epilogue = (struct weft_cmd_epilogue){ WEFT_ACTIVATION_CLAMP,
 							weft_float_bits(-INFINITY), no_high };
 	else if (epilogue->activation != WEFT_ACTIVATION_CLAMP || op != WEFT_EXPR_MIN ||
-		 epilogue->high != no_high)
+		 epilogue->beta != no_high)
 		return false;
-	*(op == WEFT_EXPR_MIN ? &epilogue->high : &epilogue->low) = weft_float_bits((float)value);
+	*(op == WEFT_EXPR_MIN ? &epilogue->beta : &epilogue->alpha) = weft_float_bits((float)value);
 	return true;
 }
 
@@ -159,22 +159,38 @@ static bool absorb(struct product *product, uint32_t op, struct weft_prim *other
 	       (op == WEFT_EXPR_MUL && absorb_scale(product, other));
 }
 
+/* Starts on @x, if it is a product that can take in its user @prim. */
+static bool open_product(struct product *product, struct weft_prim *x, const struct weft_prim *prim)
+{
+	bool is_conv = x->kind == WEFT_PRIM_CONV || x->kind == WEFT_PRIM_QCONV;
+
+	if ((!is_conv && x->kind != WEFT_PRIM_MATMUL && x->kind != WEFT_PRIM_QMATMUL &&
+	     x->kind != WEFT_PRIM_MIXED_MATMUL) ||
+	    x->dtype != prim->dtype || x->constant != prim->constant)
+		return false;
+	*product = (struct product){ x, .params = x->p,
+				     .channel_axis = is_conv ? 1 : x->shape.rank - 1 };
+	memcpy(product->inputs, x->inputs, x->nr_inputs * sizeof(void *));
+	return true;
+}
+
 struct weft_prim *weft_fuse_epilogue(struct weft_prim *prim, const struct weft_engine_desc *engine)
 {
-	if (prim->kind != WEFT_PRIM_EXPR || prim->dtype != WEFT_FLOAT32 || prim->nr_inputs > 2)
-		return NULL;
-	for (uint32_t i = 0; i < prim->nr_inputs; i++) {
-		struct weft_prim *x = prim->inputs[i];
-		struct product product = { x, .params = x->p };
-		bool is_conv = x->kind == WEFT_PRIM_CONV || x->kind == WEFT_PRIM_QCONV;
+	struct weft_cmd_epilogue activation;
+	struct product product;
+	struct weft_prim *x;
 
-		if ((!is_conv && x->kind != WEFT_PRIM_MATMUL && x->kind != WEFT_PRIM_QMATMUL &&
-		     x->kind != WEFT_PRIM_MIXED_MATMUL) ||
-		    x->nr_users != 1 || x->dtype != prim->dtype || x->constant != prim->constant)
-			continue;
-		memcpy(product.inputs, x->inputs, x->nr_inputs * sizeof(void *));
-		product.channel_axis = is_conv ? 1 : x->shape.rank - 1;
-		if (absorb(&product, prim->steps[0].op, prim->inputs[prim->nr_inputs - 1 - i]))
+	if (prim->kind != WEFT_PRIM_EXPR || prim->dtype != WEFT_FLOAT32)
+		return NULL;
+	x = weft_match_activation(prim, &activation);
+	if (x && open_product(&product, x, prim) && !x->p.product.command.epilogue.activation) {
+		product.params.product.command.epilogue = activation;
+		return weft_prim_vary(x, product.inputs, &product.params);
+	}
+	for (uint32_t i = 0; prim->nr_inputs <= 2 && i < prim->nr_inputs; i++) {
+		x = prim->inputs[i];
+		if (x->nr_users == 1 && open_product(&product, x, prim) &&
+		    absorb(&product, prim->steps[0].op, prim->inputs[prim->nr_inputs - 1 - i]))
 			return weft_prim_vary(x, product.inputs, &product.params);
 	}
 	return NULL;

@@ -39,6 +39,9 @@ struct weft_prim *weft_match_step(const struct weft_prim *prim, uint32_t op, int
 /* The other operand of the commutative step @op, if one is a constant, which goes to @value. */
 struct weft_prim *weft_match_constant(const struct weft_prim *prim, uint32_t op, double *value);
 
+/* x, if @prim is a gated or leaky activation of it and all that uses it. See activation.c. */
+struct weft_prim *weft_match_activation(struct weft_prim *prim, struct weft_cmd_epilogue *epilogue);
+
 /* @prim if it is of @kind and has no other user. */
 struct weft_prim *weft_match_sole(struct weft_prim *prim, uint32_t kind);
 

@@ -230,3 +230,41 @@ def test_without_winograd_an_infinity_spoils_only_its_own_windows(tmp_path):
         (y,) = session.run({"x": x})
     assert np.isinf(y[0, :, 6:9, 6:9]).all()
     assert np.isfinite(y).sum() == 64 * (16 * 16 - 9)
+
+
+CURVES = {"zero": 0.0, "one": 1.0, "half": 0.5, "three": 3.0, "six": 6.0, "quick": 1.702}
+CURVES |= {"cube": 0.044715, "slope": (2 / np.pi) ** 0.5, "w": np.eye(8) * 4, "b": (8,)}
+TANH_GELU = """c = Pow(h, three) d = Mul(c, cube) s = Add(h, d) u = Mul(s, slope) t = Tanh(u)
+    g = Add(t, one) p = Mul(h, half) y = Mul(p, g)"""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s = Sigmoid(h) y = Mul(h, s)",
+        "q = Mul(quick, h) s = Sigmoid(q) y = Mul(s, h)",
+        "y = HardSwish(h)",
+        "s = HardSigmoid(h) y = Mul(h, s)",
+        "a = Add(h, three) c = Clip(a, zero, six) p = Mul(h, c) y = Div(p, six)",
+        "y = LeakyRelu<alpha = 0.1>(h)",
+        'y = Gelu<approximate = "tanh">(h)',
+        TANH_GELU,
+    ],
+)
+def test_gated_activations_join_the_matmul(kernels, body):
+    assert kernels(ROWS, f"m = MatMul(x, w) h = Add(b, m) {body}", **CURVES) == "matmul"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s = Sigmoid(x) y = Mul(h, s)",
+        "a = Add(h, one) s = Sigmoid(a) y = Mul(h, s)",
+        "s = Sigmoid(h) p = Mul(h, s) y = Add(p, h)",
+        "a = Add(h, three) c = Clip(a, one, six) p = Mul(h, c) y = Div(p, six)",
+        "a = Add(h, three) c = Clip(a, zero, six) p = Mul(h, c) y = Mul(p, h)",
+        TANH_GELU.replace("cube", "half"),
+    ],
+)
+def test_what_only_resembles_a_gated_activation_is_kept(kernels, body):
+    assert kernels(ROWS, f"h = MatMul(x, w) {body}", **CURVES) == "matmul expr"

@@ -370,9 +370,12 @@ TEST(matmul)
 	REFUSED(MATMUL, "bias", s.v[3].strides[0] = 0);
 	REFUSED(MATMUL, "bias", s.v[3] = VIEW(3, 7, 1));
 	REFUSED(MATMUL, "addend", s.v[4].shape[0] = 1);
-	REFUSED(MATMUL, "activation", s.matmul.epilogue.activation = WEFT_ACTIVATION_GELU + 1);
+	REFUSED(MATMUL, "activation",
+		s.matmul.epilogue.activation = WEFT_ACTIVATION_HARD_SWISH + 1);
 	REFUSED(MATMUL, "padding", s.matmul.epilogue.pad = 1);
-	REFUSED(MATMUL, "only CLAMP", s.matmul.epilogue.low = 1);
+	REFUSED(MATMUL, "does not take", s.matmul.epilogue.alpha = 1);
+	REFUSED(MATMUL, "does not take", s.matmul.epilogue.activation = WEFT_ACTIVATION_SWISH,
+		s.matmul.epilogue.beta = 1);
 	REFUSED(MATMUL, "NaN", s.matmul.epilogue = nan);
 }
 

@@ -89,11 +89,24 @@ static inline void accumulate(struct tile *tile, union number a)
 
 static double activate(double x, const struct weft_cmd_epilogue *epilogue)
 {
-	if (epilogue->activation == WEFT_ACTIVATION_GELU)
+	double alpha = f32_from_bits(epilogue->alpha), beta = f32_from_bits(epilogue->beta);
+
+	switch (epilogue->activation) {
+	case WEFT_ACTIVATION_CLAMP:
+		return isnan(x) ? x : fmin(fmax(x, alpha), beta);
+	case WEFT_ACTIVATION_GELU:
 		return erfc(-M_SQRT1_2 * x) / 2 * x;
-	if (epilogue->activation == WEFT_ACTIVATION_CLAMP && !isnan(x))
-		return fmin(fmax(x, f32_from_bits(epilogue->low)), f32_from_bits(epilogue->high));
-	return x;
+	case WEFT_ACTIVATION_GELU_TANH:
+		return x / (1 + exp(-M_2_SQRTPI * M_SQRT2 * (x + 0.044715 * x * x * x)));
+	case WEFT_ACTIVATION_LEAKY:
+		return x < 0 ? alpha * x : x;
+	case WEFT_ACTIVATION_SWISH:
+		return x / (1 + exp(-alpha * x));
+	case WEFT_ACTIVATION_HARD_SWISH:
+		return x * fmin(fmax(alpha * x + beta, 0), 1);
+	default:
+		return x;
+	}
 }
 
 /* @out and @addend are the offsets of the row. Both kernels' parameters start with the epilogue. */

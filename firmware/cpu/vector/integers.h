@@ -69,13 +69,6 @@ static void ready_panel(struct byte_panel *panel, const void *in, size_t quads, 
 	panel->nr_extras = nr_extras;
 }
 
-/* Keeps a value in a register, in its place. Compilers otherwise gather the products, and spill. */
-#if defined(__x86_64__) && !defined(SMALL_CODE)
-#define PIN(value) __asm__ volatile("" : "+v"(value))
-#else
-#define PIN(value) ((void)0)
-#endif
-
 static ALWAYS_INLINE void multiply_quad(uvec sums[][2], const struct byte_row *a, size_t k,
 					const uvec *b, int rows)
 {

@@ -49,20 +49,29 @@ static ALWAYS_INLINE vec power_of_two(uvec n)
 	return (vec)((n + 127) << 23);
 }
 
-/* Splits e^x into 2^n and the factor that it returns. @rounded is n + ROUNDER. */
-static ALWAYS_INLINE vec exp_split(vec x, vec *rounded)
+/* Splits e^x into 2^k and a factor, which replaces x, for @n vectors. @rounded is k + ROUNDER. */
+static ALWAYS_INLINE void exp_splits(vec *x, vec *rounded, int n)
 {
 	/* e^r for |r| <= ln(2) / 2 */
 	static const float c[] = {
 		0.00138145604f, 0.0083687352f, 0.041668389f, 0.166665211f, 0.49999994f, 1, 1
 	};
-	vec n, r;
+	vec r[CHAINS];
 
-	*rounded = vec_fma(x, vec_splat(LOG2_E), vec_splat(ROUNDER));
-	n = *rounded - ROUNDER;
-	r = vec_fma(n, vec_splat(-LN2_HIGH), x);
-	r = vec_fma(n, vec_splat(-LN2_LOW), r);
-	return POLYNOMIAL(r, c);
+	EACH_OF(v, n)
+		rounded[v] = vec_fma(x[v], vec_splat(LOG2_E), vec_splat(ROUNDER));
+	EACH_OF(v, n) {
+		vec k = rounded[v] - ROUNDER;
+
+		r[v] = vec_fma(k, vec_splat(-LN2_LOW), vec_fma(k, vec_splat(-LN2_HIGH), x[v]));
+	}
+	POLYNOMIALS(x, r, n, c);
+}
+
+static ALWAYS_INLINE vec exp_split(vec x, vec *rounded)
+{
+	exp_splits(&x, rounded, 1);
+	return x;
 }
 
 /* Scaling in two steps reaches the denormals and infinity, with one rounding. */
@@ -178,8 +187,8 @@ static ALWAYS_INLINE vec vec_sign(vec x)
 
 static ALWAYS_INLINE vec vec_clamp(vec x, const struct weft_cmd_epilogue *epilogue)
 {
-	x = vec_max(vec_splat(f32_from_bits(epilogue->low)), x);
-	return vec_min(vec_splat(f32_from_bits(epilogue->high)), x);
+	x = vec_max(vec_splat(f32_from_bits(epilogue->alpha)), x);
+	return vec_min(vec_splat(f32_from_bits(epilogue->beta)), x);
 }
 
 #endif

@@ -3,6 +3,8 @@
 #ifndef WEFT_CPU_MULTIPLY_H
 #define WEFT_CPU_MULTIPLY_H
 
+#include <math.h>
+
 #include "cpu/variant.h"
 #include "cpu/vector/steps.h"
 
@@ -66,14 +68,26 @@ static ALWAYS_INLINE void multiply_runs(vec sums[][2], const struct strip *strip
 /* Whether tiles write the output themselves, or leave their sums to finish_strip(). */
 static ALWAYS_INLINE bool ends_in_registers(const struct strip *strip)
 {
-	return strip->out && !(strip->cols % LANES) &&
-	       strip->epilogue->activation != WEFT_ACTIVATION_GELU;
+	return strip->out && !(strip->cols % LANES) && !activates_late(strip->epilogue);
+}
+
+/* These take the units that multiply, so a bound that does nothing is worth a branch. */
+static ALWAYS_INLINE void clamp_tile(vec sums[][2], const struct weft_cmd_epilogue *epilogue,
+				     int rows, int vecs)
+{
+	if (epilogue->activation != WEFT_ACTIVATION_CLAMP)
+		return;
+	EACH_SUM(r, v, rows, vecs)
+		sums[r][v] = vec_max(vec_splat(f32_from_bits(epilogue->alpha)), sums[r][v]);
+	if (epilogue->beta == f32_to_bits(INFINITY))
+		return;
+	EACH_SUM(r, v, rows, vecs)
+		sums[r][v] = vec_min(vec_splat(f32_from_bits(epilogue->beta)), sums[r][v]);
 }
 
 static ALWAYS_INLINE void finish_tile(vec sums[][2], const struct strip *strip, size_t row,
 				      int rows, int vecs)
 {
-	const struct weft_cmd_epilogue *epilogue = strip->epilogue;
 	size_t col = strip->col;
 	float *out[TILE_ROWS];
 
@@ -85,10 +99,7 @@ static ALWAYS_INLINE void finish_tile(vec sums[][2], const struct strip *strip, 
 		EACH_SUM(r, v, rows, vecs)
 			sums[r][v] += vec_load(strip->addend[row + r] + col + v * LANES, LANES);
 	}
-	if (epilogue->activation == WEFT_ACTIVATION_CLAMP) {
-		EACH_SUM(r, v, rows, vecs)
-			sums[r][v] = vec_clamp(sums[r][v], epilogue);
-	}
+	clamp_tile(sums, strip->epilogue, rows, vecs);
 	EACH_OF(r, rows)
 		out[r] = strip->out[row + r] + col;
 	EACH_SUM(r, v, rows, vecs)
@@ -170,11 +181,11 @@ static tiles_fn *const tiles[TILE_ROWS][2] = {
 #endif
 };
 
-/* GELU goes over all the sums at once, which gives it enough vectors to work on side by side. */
+/* A late activation goes over all the sums at once, so it has vectors to work on side by side. */
 static ALWAYS_INLINE void finish_rows(const struct strip *strip, size_t cols)
 {
 	const struct weft_cmd_epilogue epilogue = *strip->epilogue;
-	bool gelu = epilogue.activation == WEFT_ACTIVATION_GELU;
+	bool late = activates_late(&epilogue);
 	const struct strip s = *strip;
 
 	for (size_t row = 0; row < s.rows; row++) {
@@ -189,15 +200,15 @@ static ALWAYS_INLINE void finish_rows(const struct strip *strip, size_t cols)
 				x += vec_load(s.addend[row] + s.col + i, n);
 			if (epilogue.activation == WEFT_ACTIVATION_CLAMP)
 				x = vec_clamp(x, &epilogue);
-			if (gelu)
+			if (late)
 				vec_store(sums + i, x, LANES);
 			else
 				vec_store(s.out[row] + s.col + i, x, n);
 		});
 	}
-	if (!gelu)
+	if (!late)
 		return;
-	step_gelu(s.sums, s.sums, NULL, s.rows * PANEL);
+	activate(s.sums, s.rows * PANEL, &epilogue);
 	for (size_t row = 0; row < s.rows; row++) {
 		float *sums = s.sums + row * PANEL, *out = s.out[row] + s.col;
 

@@ -220,6 +220,14 @@ static inline void store_lanes(float *out, vec v, size_t count)
 
 #define PANEL (2 * LANES)
 
+/* Keeps a value in a register, in its place. Compilers otherwise reload it, or reorder and spill.
+ */
+#if defined(__x86_64__) && !defined(SMALL_CODE)
+#define PIN(value) __asm__ volatile("" : "+v"(value))
+#else
+#define PIN(value) ((void)0)
+#endif
+
 /* With a constant @count of LANES, which is how loops call them, these are one instruction. */
 static ALWAYS_INLINE vec vec_load(const float *in, size_t count)
 {

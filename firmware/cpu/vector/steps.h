@@ -3,7 +3,7 @@
 #ifndef WEFT_CPU_STEPS_H
 #define WEFT_CPU_STEPS_H
 
-#include "cpu/vector/maths.h"
+#include "cpu/vector/activate.h"
 
 #define DEFINE_UNARY(name, result)                                                       \
 	static void step_##name(void *out, const float *a, const float *b, size_t count) \
@@ -75,35 +75,6 @@ static void step_to_byte(void *out, const float *a, const float *b, size_t count
 
 		memcpy((uint8_t *)out + i, &bytes, n);
 	});
-}
-
-static void step_gelu(void *result, const float *a, const float *b, size_t count)
-{
-	float *out = result;
-	vec x[CHAINS];
-
-	for (; count >= CHAINS * LANES; count -= CHAINS * LANES) {
-		EACH_OF(v, CHAINS)
-			x[v] = vec_load(a + v * LANES, LANES);
-		vec_gelus(x, CHAINS);
-		EACH_OF(v, CHAINS)
-			vec_store(out + v * LANES, x[v], LANES);
-		a += CHAINS * LANES;
-		out += CHAINS * LANES;
-	}
-	EACH_VEC(i, n, count, {
-		x[0] = vec_load(a + i, n);
-		vec_gelus(x, 1);
-		vec_store(out + i, x[0], n);
-	});
-}
-
-/* Applies an activation that is too long to be done in a tile's registers. */
-static ALWAYS_INLINE void activate_late(float *x, size_t count,
-					const struct weft_cmd_epilogue *epilogue)
-{
-	if (epilogue->activation == WEFT_ACTIVATION_GELU)
-		step_gelu(x, x, NULL, count);
 }
 
 #endif

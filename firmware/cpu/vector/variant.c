@@ -15,7 +15,6 @@ const struct cpu_variant VARIANT_SYMBOL(weft_cpu_) = {
 	.name = SIMD_NAME,
 	.panel = PANEL,
 	.tile_rows = TILE_ROWS,
-	.filter_rows = FILTER_ROWS,
 	.flop_per_ns = FLOP_PER_NS,
 	.multiply = multiply,
 	.filter = filter,

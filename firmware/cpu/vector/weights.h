@@ -9,7 +9,7 @@
 #define WEFT_CPU_WEIGHTS_H
 
 #include "cpu/stream.h"
-#include "cpu/vector/maths.h"
+#include "cpu/vector/activate.h"
 #include "cpu/vector/narrow.h"
 
 #define VECS (PANEL / LANES)
@@ -268,10 +268,10 @@ static void finish(float *out, const float *sums, size_t count, const float *bia
 			x += vec_load(addend + i, n);
 		if (epilogue.activation == WEFT_ACTIVATION_CLAMP)
 			x = vec_clamp(x, &epilogue);
-		else if (epilogue.activation == WEFT_ACTIVATION_GELU)
-			vec_gelus(&x, 1);
 		vec_store(out + i, x, n);
 	});
+	if (activates_late(&epilogue))
+		activate(out, count, &epilogue);
 }
 
 #endif

@@ -130,8 +130,7 @@ static void gather_patch(const struct patch_sums *patch, uint32_t side)
 		EACH_VEC(i, n, patch->cols, gather_vec(patch, i, n, 2));
 	else
 		EACH_VEC(i, n, patch->cols, gather_vec(patch, i, n, 4));
-	for (uint32_t i = 0; i < side * side; i++)
-		activate_late(patch->out[i], patch->cols, patch->epilogue);
+	activate_rows(patch->out, (size_t)side * side, 0, patch->cols, patch->epilogue);
 }
 
 #endif

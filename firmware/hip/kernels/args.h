@@ -211,8 +211,8 @@ struct hip_window {
 
 struct hip_epilogue {
 	uint32_t activation;
-	float low;
-	float high;
+	float alpha;
+	float beta;
 	uint32_t present; /* a mask of operands */
 };
 

@@ -148,14 +148,29 @@ GPU_FN float gelu_of(float x)
 	return x * (x < 0 ? tail : 1 - tail);
 }
 
+/* The activations after CLAMP. */
+GPU_FN float curve_of(float x, uint32_t activation, float alpha, float beta)
+{
+	if (activation == WEFT_ACTIVATION_GELU)
+		return gelu_of(x);
+	if (activation == WEFT_ACTIVATION_LEAKY)
+		return x < 0 ? alpha * x : x;
+	if (activation == WEFT_ACTIVATION_HARD_SWISH)
+		return x * clamp(gpu_fma(alpha, x, beta), 0.0f, 1.0f);
+	if (activation == WEFT_ACTIVATION_GELU_TANH)
+		alpha = gpu_fma(x * x, 0.0713548163f, 1.59576912f);
+	return x * sigmoid_of(alpha * x);
+}
+
 GPU_FN quad activate(quad x, const hip_epilogue &epilogue)
 {
 	if (epilogue.activation == WEFT_ACTIVATION_CLAMP) {
 		EACH(i, 4)
-			x.v[i] = clamp(x.v[i], epilogue.low, epilogue.high);
-	} else if (epilogue.activation == WEFT_ACTIVATION_GELU) {
+			x.v[i] = clamp(x.v[i], epilogue.alpha, epilogue.beta);
+	} else if (epilogue.activation) {
 		EACH(i, 4)
-			x.v[i] = gelu_of(x.v[i]);
+			x.v[i] = curve_of(x.v[i], epilogue.activation, epilogue.alpha,
+					  epilogue.beta);
 	}
 	return x;
 }

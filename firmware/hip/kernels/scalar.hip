@@ -60,11 +60,26 @@ template <class T> GPU_FN T add_terms(const hip_scalar_args &args, const place &
 							    sum;
 }
 
+GPU_FN double curve_of(double x, uint32_t activation, double alpha, double beta)
+{
+	if (activation == WEFT_ACTIVATION_GELU)
+		return gelu_of(x);
+	if (activation == WEFT_ACTIVATION_LEAKY)
+		return x < 0 ? alpha * x : x;
+	if (activation == WEFT_ACTIVATION_HARD_SWISH)
+		return x * clamp(gpu_fma(alpha, x, beta), 0.0, 1.0);
+	if (activation == WEFT_ACTIVATION_GELU_TANH)
+		alpha = 1.5957691216057308 * gpu_fma(x * x, 0.044715, 1.0);
+	return x * sigmoid_of(alpha * x);
+}
+
 template <class T> GPU_FN T activated(T x, const hip_epilogue &epilogue)
 {
 	if (epilogue.activation == WEFT_ACTIVATION_CLAMP)
-		return clamp<T>(x, epilogue.low, epilogue.high);
-	return epilogue.activation == WEFT_ACTIVATION_GELU ? gelu_of(x) : x;
+		return clamp<T>(x, epilogue.alpha, epilogue.beta);
+	if (!epilogue.activation)
+		return x;
+	return curve_of(x, epilogue.activation, T(epilogue.alpha), T(epilogue.beta));
 }
 
 template <class T> GPU_FN T plain_product(const hip_scalar_args &args, const place &found)

@@ -89,11 +89,19 @@ void case_add_epilogue(struct kernel_case *kc, struct weft_cmd_epilogue *epilogu
 	}
 	if (element_is_float(kc->type))
 		epilogue->activation = case_between(kc, WEFT_ACTIVATION_NONE, WEFT_ACTIVATION_GELU);
+	/* A third of the cases share the long ones. */
+	if (epilogue->activation == WEFT_ACTIVATION_GELU)
+		epilogue->activation =
+			case_between(kc, WEFT_ACTIVATION_GELU, WEFT_ACTIVATION_HARD_SWISH);
+	if (epilogue->activation >= WEFT_ACTIVATION_LEAKY)
+		epilogue->alpha = f32_bits(case_one_in(kc, 4) ? -0.25f : 0.2f);
+	if (epilogue->activation == WEFT_ACTIVATION_HARD_SWISH)
+		epilogue->beta = f32_bits(0.5f);
 	if (epilogue->activation == WEFT_ACTIVATION_CLAMP) {
 		const float *pair = bounds[case_one_in(kc, 10) ? 2 : case_between(kc, 0, 1)];
 
-		epilogue->low = f32_bits(pair[0]);
-		epilogue->high = f32_bits(pair[1]);
+		epilogue->alpha = f32_bits(pair[0]);
+		epilogue->beta = f32_bits(pair[1]);
 	}
 	if (case_one_in(kc, 3))
 		case_add_absent(kc);
@@ -248,6 +256,12 @@ static const struct geometry geometries[] = {
 	{ 1, 2, 3, 9, { 4, 4, 3, 1, 1, 1 }, { 5, 3, 2, 2, 2, 1 }, { 4, 3, 3, 1, 1, 1 } },
 	{ 1, 1, 33, 3, { 9, 3, 9, 1, 1, 1 }, { 10, 4, 9, 1, 1, 1 } },
 	{ 1, 1, 5, 7, { 1, 1, 1, 1, 1, 0 }, { 300, 12, 251, 20, 1, 125 } },
+	/* Lines of each common window: whole tiles, overlapping ones, and several parts. */
+	{ 1, 1, 19, 2, { 2, 2, 3, 1, 1, 1 }, { 139, 139, 3, 1, 1, 1 } },
+	{ 1, 1, 70, 1, { 4, 2, 3, 2, 1, 1 }, { 31, 16, 3, 2, 1, 1 } },
+	{ 2, 1, 16, 1, { 3, 3, 5, 1, 1, 2 }, { 13, 13, 5, 1, 1, 2 } },
+	{ 1, 1, 16, 1, { 3, 2, 2, 2, 1, 1 }, { 17, 7, 5, 2, 1, 0 } },
+	{ 1, 1, 16, 1, { 2, 2, 7, 1, 1, 3 }, { 15, 15, 7, 1, 1, 3 } },
 	/* Nothing to read. */
 	{ 1, 1, 0, 5, { 3, 3, 3, 1, 1, 1 }, { 3, 3, 3, 1, 1, 1 } },
 	{ 1, 1, 3, 5, { 0, 2, 3, 1, 1, 1 }, { 3, 3, 3, 1, 1, 1 } },

@@ -106,9 +106,17 @@ static struct expected finish(const struct operands *o, const struct weft_cmd_ep
 		add(&sum, o->data[4][at]);
 	x = sum.value;
 	if (epilogue->activation == WEFT_ACTIVATION_CLAMP && !isnan(x))
-		x = fmin(fmax(x, real(epilogue->low)), real(epilogue->high));
+		x = fmin(fmax(x, real(epilogue->alpha)), real(epilogue->beta));
 	if (epilogue->activation == WEFT_ACTIVATION_GELU)
 		x = x * (1 + erf(x / sqrt(2))) / 2;
+	if (epilogue->activation == WEFT_ACTIVATION_GELU_TANH)
+		x = x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * pow(x, 3)))) / 2;
+	if (epilogue->activation == WEFT_ACTIVATION_LEAKY && x < 0)
+		x *= real(epilogue->alpha);
+	if (epilogue->activation == WEFT_ACTIVATION_SWISH)
+		x *= (1 + tanh(real(epilogue->alpha) * x / 2)) / 2;
+	if (epilogue->activation == WEFT_ACTIVATION_HARD_SWISH)
+		x *= fmin(fmax(real(epilogue->alpha) * x + real(epilogue->beta), 0), 1);
 	return about(x, sum.magnitude);
 }
 
