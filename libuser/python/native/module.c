@@ -87,8 +87,13 @@ PyMODINIT_FUNC PyInit__native(void)
 {
 	static PyModuleDef definition = { PyModuleDef_HEAD_INIT, .m_name = "weft._native",
 					  .m_size = -1, .m_methods = module_functions };
-	PyMethodDef *const parts[] = { device_functions, model_functions, runner_functions,
-				       listen_functions, plan_functions,  NULL };
+	PyMethodDef *const parts[] = { device_functions,
+				       model_functions,
+				       runner_functions,
+				       listen_functions,
+				       cache_functions,
+				       plan_functions,
+				       NULL };
 	PyObject *module = PyModule_Create(&definition);
 
 	for (size_t i = 0; module && parts[i]; i++)

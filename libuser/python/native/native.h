@@ -75,6 +75,6 @@ int to_listener(PyObject *capsule, void *listener);
 int to_plan(PyObject *capsule, void *plan);
 
 extern PyMethodDef device_functions[], model_functions[], runner_functions[], listen_functions[];
-extern PyMethodDef plan_functions[];
+extern PyMethodDef cache_functions[], plan_functions[];
 
 #endif

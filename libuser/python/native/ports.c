@@ -150,6 +150,21 @@ static int place(struct runner *runner, size_t index, const struct weft_type *ty
 	return err;
 }
 
+int runner_place_inputs(struct runner *runner)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < runner->nr_inputs; i++) {
+		struct port *port = &runner->ports[i];
+
+		if (port->view.obj)
+			err = place(runner, i, &runner->types[i], WEFT_BUFFER_READ_ONLY);
+		if (!err && port->staged && port->view.len)
+			memcpy(port->staged, port->view.buf, port->view.len);
+	}
+	return err;
+}
+
 int runner_bind(struct runner *runner)
 {
 	const struct weft_arguments arguments = {
@@ -159,16 +174,8 @@ int runner_bind(struct runner *runner)
 		.outputs = runner->tensors + runner->nr_inputs,
 		.nr_outputs = runner->nr_outputs,
 	};
-	int err = 0;
+	int err = runner_place_inputs(runner);
 
-	for (size_t i = 0; !err && i < runner->nr_inputs; i++) {
-		struct port *port = &runner->ports[i];
-
-		if (!runner->tensors[i])
-			err = place(runner, i, &runner->types[i], WEFT_BUFFER_READ_ONLY);
-		if (!err && port->staged && port->view.len)
-			memcpy(port->staged, port->view.buf, port->view.len);
-	}
 	for (size_t i = 0; !err && i < runner->nr_outputs; i++) {
 		const struct weft_type *type = weft_operation_output_type(runner->operation, i);
 		size_t index = runner->nr_inputs + i;

@@ -6,6 +6,7 @@ void runner_destroy(struct runner *runner)
 {
 	for (size_t i = 0; runner->ports && i < runner->nr_inputs + runner->nr_outputs; i++)
 		weft_buffer_release(runner->ports[i].staging);
+	weft_cache_release(runner->cache);
 	weft_operation_release(runner->operation);
 	weft_queue_release(runner->queue);
 	free(runner->values);

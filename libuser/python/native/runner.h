@@ -26,6 +26,7 @@ struct port {
 struct runner {
 	struct weft_operation *operation;
 	struct weft_queue *queue;
+	struct weft_cache *cache; /* if there is one, it runs in place of the operation */
 	PyObject *device; /* the capsule, which the runner's own keeps alive */
 	bool wraps; /* lending the device an array costs less than copying it */
 
@@ -53,14 +54,16 @@ void runner_set_type(struct runner *runner, size_t index, const struct weft_type
 const void *runner_input_value(struct runner *runner, size_t index);
 /* @wish is an enum wish, or the capsule of a tensor to write to. */
 int runner_plan_output(struct runner *runner, size_t index, PyObject *wish);
+int runner_place_inputs(struct runner *runner);
 int runner_bind(struct runner *runner);
 int runner_unstage(struct runner *runner);
 PyObject *runner_output(struct runner *runner, size_t index);
 void runner_clear(struct runner *runner);
 
 /*
- * wait.c: runs the prepared operation. It is called without the GIL, and takes that with @thread to
- * run signal handlers. If one raises, the job is cancelled and the exception is left set.
+ * wait.c: runs the prepared operation, or a step of the cache. It is called without the GIL, and
+ * takes that with @thread to run signal handlers. If one raises, the job is cancelled and the
+ * exception is left set.
  */
 int runner_execute(struct runner *runner, PyThreadState *thread);
 

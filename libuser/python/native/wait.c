@@ -14,8 +14,8 @@
 #define BRIEF_NS 100000000
 #define CHECK_NS 20000000
 
-/* The host stages of one launch, on a thread of their own. */
-struct stages {
+/* A call that may never return by itself, on a thread of its own. */
+struct aside {
 	struct runner *runner;
 	struct weft_fence *fence;
 	int err;
@@ -40,14 +40,22 @@ static bool should_stop(struct runner *runner, PyThreadState *thread)
 	return stop;
 }
 
-static void *launch_stages(void *context)
+static int step(struct runner *runner)
 {
-	struct stages *stages = context;
+	return weft_cache_run(runner->cache, runner->queue, runner->tensors, runner->nr_inputs,
+			      runner->tensors + runner->nr_inputs, runner->nr_outputs);
+}
 
-	stages->err = weft_operation_launch(stages->runner->operation, stages->runner->queue,
-					    &stages->fence);
-	if (stages->err)
-		snprintf(stages->message, sizeof(stages->message), "%s", weft_last_error());
+static void *call_aside(void *context)
+{
+	struct aside *aside = context;
+	struct runner *runner = aside->runner;
+
+	aside->err = runner->cache ?
+			     step(runner) :
+			     weft_operation_launch(runner->operation, runner->queue, &aside->fence);
+	if (aside->err)
+		snprintf(aside->message, sizeof(aside->message), "%s", weft_last_error());
 	return NULL;
 }
 
@@ -59,55 +67,69 @@ static bool join_soon(pthread_t thread)
 	return !pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline);
 }
 
-/* With host stages a launch does not return until the last has begun, which may be never. */
+static void stop_aside(struct runner *runner, pthread_t helper)
+{
+	if (runner->cache) {
+		weft_cache_cancel(runner->cache);
+		pthread_join(helper, NULL);
+		weft_cache_resume(runner->cache);
+	} else {
+		weft_operation_cancel(runner->operation);
+		pthread_join(helper, NULL);
+		weft_operation_resume(runner->operation);
+	}
+}
+
+/* For a cache's step, which leaves no fence, and for a launch that waits for its host stages. */
 static int launch_aside(struct runner *runner, PyThreadState *thread, struct weft_fence **fence,
 			bool *stopped)
 {
-	struct stages stages = { .runner = runner };
+	struct aside aside = { .runner = runner };
 	pthread_t helper;
-	int err = pthread_create(&helper, NULL, launch_stages, &stages);
+	int err = pthread_create(&helper, NULL, call_aside, &aside);
 
 	if (err)
 		return weft_set_error(-err, "cannot start a thread: %s", strerror(err));
 	while (!*stopped && !join_soon(helper))
 		*stopped = should_stop(runner, thread);
-	if (*stopped) {
-		weft_operation_cancel(runner->operation);
-		pthread_join(helper, NULL);
-		weft_operation_resume(runner->operation);
-	}
-	*fence = stages.fence;
-	return stages.err ? weft_set_error(stages.err, "%s", stages.message) : 0;
+	if (*stopped)
+		stop_aside(runner, helper);
+	*fence = aside.fence;
+	return aside.err ? weft_set_error(aside.err, "%s", aside.message) : 0;
 }
 
 static int run_watched(struct runner *runner, PyThreadState *thread)
 {
 	struct weft_fence *fence = NULL;
 	bool stopped = false;
-	int err = runner->host_stages ?
+	int err = runner->cache || runner->host_stages ?
 			  launch_aside(runner, thread, &fence, &stopped) :
 			  weft_operation_launch(runner->operation, runner->queue, &fence);
 
 	if (err)
 		return err;
-	while (!stopped && (err = weft_fence_wait(fence, CHECK_NS)) == -ETIME)
+	while (fence && !stopped && (err = weft_fence_wait(fence, CHECK_NS)) == -ETIME)
 		stopped = should_stop(runner, thread);
-	if (stopped) {
+	if (fence && stopped) {
 		weft_fence_cancel(fence);
 		/* Until it has ended, the job may write to the caller's arrays. */
 		weft_fence_wait(fence, WEFT_FOREVER);
-		err = weft_set_error(-ECANCELED, "the run was cancelled");
 	}
 	weft_fence_release(fence);
-	return err;
+	return stopped ? weft_set_error(-ECANCELED, "the run was cancelled") : err;
 }
 
 int runner_execute(struct runner *runner, PyThreadState *thread)
 {
 	int64_t start_ns = now_ns();
-	int err = runner->brief ? weft_operation_run(runner->operation, runner->queue) :
-				  run_watched(runner, thread);
+	int err;
 
-	runner->brief = !err && !runner->host_stages && now_ns() - start_ns < BRIEF_NS;
+	if (!runner->brief || runner->host_stages)
+		err = run_watched(runner, thread);
+	else if (runner->cache)
+		err = step(runner);
+	else
+		err = weft_operation_run(runner->operation, runner->queue);
+	runner->brief = !err && now_ns() - start_ns < BRIEF_NS;
 	return err;
 }

@@ -8,6 +8,7 @@
 import numpy as np
 
 from . import _dtypes, _errors, _events, _native
+from ._cache import Cache, CacheInfo
 from ._device import Device, DeviceInfo, devices
 from ._errors import Cancelled, Error, InvalidArgument, NoSuchFile, OutOfMemory, Unsupported
 from ._events import Event, EventKind, Kernel, Listener, Node
@@ -18,6 +19,8 @@ from ._session import Session, Setup, Stats
 from ._tensor import Tensor
 
 __all__ = [
+    "Cache",
+    "CacheInfo",
     "Cancelled",
     "Device",
     "DeviceInfo",

@@ -108,8 +108,11 @@ class Program:
             return idle.pop(), idle
         except IndexError:
             pass
+        return self.make_runner(model), idle
+
+    def make_runner(self, model: _native.Handle) -> _native.Handle:
         device, priority = self.options.device._handle, self.options.priority
-        return _native.runner_create(device, model, priority, self.donated), idle
+        return _native.runner_create(device, model, priority, self.donated)
 
     def find_input(self, name: str) -> int:
         if name not in self.input_index:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Literal, NamedTuple, Self, overload
 
 from . import _device, _native
+from ._cache import Cache
 from ._device import Device
 from ._dtypes import Array
 from ._errors import invalid, unsigned
@@ -155,6 +156,16 @@ class Session:
             self._workers.setdefault(_device.forks, Worker())
         self._workers[_device.forks].submit(future, work)
         return future
+
+    def cache(
+        self, batch: int = 1, capacity: int = 0, entries: Iterable[tuple[str, str, int]] = ()
+    ) -> Cache:
+        """A new cache, for one sequence or batch of them, with room for `capacity` positions.
+
+        An entry is an input, the output that replaces it, and the axis that grows. With none, the
+        inputs named past* are paired with the outputs named present*.
+        """
+        return Cache(self._program(), batch, capacity, entries)
 
     def setup(self, shapes: Mapping[str, Iterable[int]] | None = None) -> Setup:
         """Compiles and plans for these shapes of the inputs, which a first run would otherwise do.
