@@ -62,6 +62,7 @@ struct weft_device_info {
 	uint64_t nr_submits; /* batches sent by this handle: on an accel node, one ioctl each */
 	uint32_t features; /* WEFT_DEVICE_* */
 	uint32_t reserved;
+	char release[32]; /* the firmware's: on an accel node, weftd's version */
 };
 
 int weft_device_get_info(struct weft_device *device, struct weft_device_info *info);
