@@ -22,6 +22,7 @@
 #define no_memory() fail(-ENOMEM, "out of memory")
 
 #define EXIT_USAGE 2
+#define ACCEL_NODES "/dev/accel"
 
 struct shape_option {
 	char *name;
@@ -57,6 +58,8 @@ struct options {
 	bool random;
 	bool cast;
 	bool json;
+	bool cdi;
+	bool prometheus;
 	struct weft_tenant_options tenant;
 	bool has_settings;
 	bool clear;
@@ -74,8 +77,7 @@ struct command {
 };
 
 extern const struct command run_command, bench_command, inspect_command, devices_command;
-extern const struct command top_command;
-extern const struct command plan_command;
+extern const struct command top_command, plan_command, doctor_command;
 
 /* options.c: @argv starts at the command's name. Call options_fini() even on failure. */
 int options_parse(struct options *options, const struct command *command, int argc, char **argv);
@@ -190,6 +192,9 @@ void interrupt_fini(void);
 /* devices.c: how every command shows a device. */
 void print_device(const struct weft_device_info *info);
 json_t *json_device(const struct weft_device_info *info);
+
+/* cdi.c */
+int cdi_print(void);
 
 /* tenant.c: reads the NAME=N of --limit. */
 extern const struct command tenant_command;

@@ -58,6 +58,8 @@ static int devices(const struct options *options)
 	json_t *list;
 	int err;
 
+	if (options->cdi)
+		return conclude(cdi_print());
 	if (!options->json)
 		return conclude(weft_device_list(visit, NULL));
 	list = json_array();
@@ -71,7 +73,7 @@ static int devices(const struct options *options)
 const struct command devices_command = {
 	.name = "devices",
 	.summary = "List the devices and their state",
-	.synopsis = "[--json]",
-	.accepts = "j",
+	.synopsis = "[--json | --cdi]",
+	.accepts = "jK",
 	.run = devices,
 };

@@ -9,7 +9,7 @@
 
 static const struct command *const commands[] = {
 	&run_command,	  &bench_command, &inspect_command, &plan_command,
-	&devices_command, &top_command,	  &tenant_command,
+	&devices_command, &top_command,	  &tenant_command,  &doctor_command,
 };
 
 static void print_help(FILE *file)

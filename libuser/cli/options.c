@@ -38,6 +38,8 @@ static const struct {
 	{ 'N', "dump-node", "NAME", "dump only the nodes so named, with their inputs" },
 	{ 'G', "dot", NULL, "draw the kernels and their streams, for Graphviz" },
 	{ 'j', "json", NULL, "report in JSON" },
+	{ 'K', "cdi", NULL, "print a Container Device Interface spec, for /etc/cdi/weft.json" },
+	{ 'M', "prometheus", NULL, "report in Prometheus's text format" },
 	{ 'A', "device", "NAME", "the accel device (default $WEFT_DEVICE, or accel0)" },
 	{ 'W', "weight", "N", "the share of engine time, from 1 to 10000 (default 100)" },
 	{ 'l', "limit", "NAME=N", "a limit, such as memory=8G or jobs=512" },
@@ -227,6 +229,12 @@ static int apply(struct options *options, int key, const char *argument)
 	case 'X':
 		options->clear = true;
 		break;
+	case 'K':
+		options->cdi = true;
+		break;
+	case 'M':
+		options->prometheus = true;
+		break;
 	case 'j':
 		options->json = true;
 		break;
@@ -300,6 +308,8 @@ int options_parse(struct options *options, const struct command *command, int ar
 		return fail(-EINVAL, "--dump-node needs --dump");
 	if (options->dot && options->json)
 		return fail(-EINVAL, "--dot and --json cannot go together");
+	if (options->prometheus && options->json)
+		return fail(-EINVAL, "--prometheus and --json cannot go together");
 	if ((options->nr_shapes || options->nr_dims) && accepts(command, 'r') && !options->random)
 		return fail(-EINVAL, "%s needs --random", options->nr_shapes ? "--shape" : "--dim");
 	return 0;

@@ -104,7 +104,7 @@ static int redraw(const struct usage_list *rows, double interval_ms)
 }
 
 /* Shows the second that follows the sample @last, and leaves the next sample there. */
-static int show_next(struct usage_list *last, bool json, bool live)
+static int show_next(struct usage_list *last, const struct options *options, bool live)
 {
 	struct usage_list rows;
 	double interval_ms;
@@ -124,7 +124,9 @@ static int show_next(struct usage_list *last, bool json, bool live)
 		rows.items[i] = last->items[i];
 	add_up(&rows);
 
-	if (json)
+	if (options->prometheus)
+		err = prometheus_print(&rows, interval_ms);
+	else if (options->json)
 		err = print_json(&rows, interval_ms);
 	else if (live)
 		err = redraw(&rows, interval_ms);
@@ -136,14 +138,14 @@ static int show_next(struct usage_list *last, bool json, bool live)
 
 static int top(const struct options *options)
 {
-	const bool live = !options->json && isatty(STDOUT_FILENO);
+	const bool live = !options->json && !options->prometheus && isatty(STDOUT_FILENO);
 	struct usage_list last;
 	int err = usage_sample(&last, NULL);
 
 	if (err)
 		return conclude(err);
 	do
-		err = show_next(&last, options->json, live);
+		err = show_next(&last, options, live);
 	while (live && !err);
 	free(last.items);
 	return conclude(err);
@@ -152,7 +154,7 @@ static int top(const struct options *options)
 const struct command top_command = {
 	.name = "top",
 	.summary = "Show what each process uses of the accel devices",
-	.synopsis = "[--json]",
-	.accepts = "j",
+	.synopsis = "[--json | --prometheus]",
+	.accepts = "jM",
 	.run = top,
 };

@@ -39,4 +39,7 @@ struct usage_list {
  */
 int usage_sample(struct usage_list *list, const struct usage_list *before);
 
+/* prometheus.c: @rows has one for each process and device. */
+int prometheus_print(const struct usage_list *rows, double interval_ms);
+
 #endif
