@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # make lint. Once it has installed the tools, each lint-* goal can also be made alone.
 
-LINT_DIRS = .ci driver firmware libuser tests uapi
+LINT_DIRS = .ci debian driver firmware libuser tests uapi
 LINT_C = $(shell find firmware libuser tests -name '*.[ch]' -o -name '*.hip')
 LINT_TYPED = $(shell find $(LINT_DIRS) -name '*.py' ! -name 'test_*' ! -name conftest.py)
 LINT_SHELL = $(shell find $(LINT_DIRS) -type f -exec \

@@ -52,6 +52,8 @@ def test_files(root):
     assert {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()} == {
         f"{PREFIX}/bin/weft",
         f"{PREFIX}/bin/weftd",
+        f"{PREFIX}/share/man/man1/weft.1",
+        f"{PREFIX}/share/man/man8/weftd.8",
         *(f"{PREFIX}/include/weft/{name}" for name in HEADERS),
         *(f"{LIBDIR}/{name}" for name in libraries),
     }

@@ -16,7 +16,7 @@ all: $(if $(PYTHON_INCLUDE),python)
 python: $(PYTHON_SOURCES:libuser/python/weft/%=$(PYTHON_O)/%) $(PYTHON_O)/_native.abi3.so \
 	$(PYTHON_O)/weft
 
-build-deps: $(if $(filter python python-stage,$(MAKECMDGOALS)),python-deps)
+build-deps: $(if $(filter python python-stage install-python,$(MAKECMDGOALS)),python-deps)
 python-deps:
 	.ci/check-build-deps --python "$(PYTHON_CFLAGS)" $(CC)
 
