@@ -23,18 +23,22 @@ enum weights_format {
 	WEIGHTS_8_BITS,
 };
 
-/* A piece of one packed panel. The pointers are to the start of the whole panel. */
-struct piece {
-	enum weights_format format;
-	uint32_t first; /* a multiple of WEFT_MIXED_MAX_GROUP */
-	uint32_t depth;
+/* The start of one packed panel. For codes it has scales, and at most one kind of zero point. */
+struct panel {
 	const void *weights;
-
-	/* For codes. At most one of the two kinds of zero point is there. */
-	uint32_t block_log2;
 	const float *scales;
 	const float *zeros;
 	const uint32_t *zero_codes;
+};
+
+/* The same rows of two panels. One core reads two streams from memory faster than one. */
+struct piece {
+	enum weights_format format;
+	uint32_t block_log2;
+	uint32_t first; /* a multiple of WEFT_MIXED_MAX_GROUP */
+	uint32_t depth;
+	struct panel panels[2];
+	size_t apart; /* floats from the sums of one to those of the other */
 };
 
 /* A piece of a row of A, made ready for a piece of codes. Past its depth are zeros. */
@@ -49,7 +53,7 @@ struct ready_row {
 	};
 };
 
-/* Rows of sums, each with room for whole panels. */
+/* Rows of sums, each with room for whole pieces. */
 struct sums {
 	float *data;
 	size_t stride;
@@ -64,8 +68,8 @@ struct in_place {
 };
 
 struct cpu_streams {
-	/* Writes the piece as a panel of floats, and may go on to the end of a chunk. */
-	void (*widen)(float *out, const struct piece *piece);
+	/* Writes one panel's part of the piece as floats, and may go on to the end of a chunk. */
+	void (*widen)(float *out, const struct piece *piece, size_t panel);
 
 	/* These add to the sums of up to STREAM_ROWS rows. The first takes all but codes. */
 	void (*multiply_floats)(const struct sums *sums, const float *const *a,

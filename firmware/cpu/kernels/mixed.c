@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * MIXED_MATMUL, and MATMUL of a few rows and packed weights: a tile is a block of rows by one
- * panel.
+ * MIXED_MATMUL, and MATMUL of a few rows and packed weights: a tile is a block of rows by two
+ * panels.
  *
  * With few rows, memory sets the pace, so each panel is read once from end to end and widened in
  * registers. With many, a piece of a panel is widened into the scratch and meets MATMUL's register
@@ -12,7 +12,7 @@
 
 #define MAX_COLS 512 /* of one pass */
 #define WIDE_DEPTH WEFT_MIXED_MAX_GROUP /* of a piece that is widened */
-/* Each call rounds its rows again, and with fewer rows it has time for more panels. */
+/* So few that their bytes stay in L1 for most depths. */
 #define ROUNDED_ROWS 16
 /* What one core reads from memory, roughly. */
 #define BYTES_PER_NS 16
@@ -44,10 +44,11 @@ struct mixed_plan {
 	uint32_t depth;
 	uint32_t block_rows;
 	uint32_t panels;
+	uint32_t pairs; /* panel i goes with i + pairs, so both streams run on from tile to tile */
 };
 
 struct mixed_scratch {
-	float sums[STRIP_MAX_ROWS * MAX_COLS];
+	float sums[STRIP_MAX_ROWS * (MAX_COLS + MAX_PANEL)];
 	union {
 		struct ready_row ready[ROUNDED_ROWS];
 		float panel[WIDE_DEPTH * MAX_PANEL];
@@ -66,9 +67,9 @@ struct pass {
 	const struct cpu_variant *variant;
 	struct mixed_scratch *scratch;
 	struct sums sums;
-	uint32_t first_panel;
-	uint32_t nr_panels;
-	bool same_rows; /* as in the pass before */
+	uint32_t first_pair;
+	uint32_t nr_pairs;
+	bool same_rows; /* the scratch has them from an earlier pass */
 };
 
 static uint64_t panel_bytes(const struct weft_cmd_view *packed)
@@ -106,8 +107,9 @@ static void mixed_plan(struct cpu_op *op)
 	weft_cpu_nest_init(&plan->rows, &spec);
 	plan->depth = view_last_length(&op->views[A]);
 	plan->panels = op->views[WEIGHTS].shape[1];
+	plan->pairs = div_up(plan->panels, 2);
 	plan->method = choose_format(op, plan);
-	row_flop = 2 * (plan->depth + 8ull) * variant->panel;
+	row_flop = 4 * (plan->depth + 8ull) * variant->panel;
 	if (plan->method == STREAM_ROUNDED) {
 		max_rows = ROUNDED_ROWS;
 		row_flop /= 2;
@@ -117,9 +119,9 @@ static void mixed_plan(struct cpu_op *op)
 	max_rows = clamp_u64(MAX_TILE_FLOP / row_flop, 1, max_rows);
 	plan->block_rows = plan->method == WIDEN ? even_part(plan->rows.count, max_rows) :
 						   min_u64(plan->rows.count, max_rows);
-	op->nr_tiles = div_up(plan->rows.count, plan->block_rows) * plan->panels;
+	op->nr_tiles = div_up(plan->rows.count, plan->block_rows) * plan->pairs;
 	op->tile_ns = 20 + max_u64(plan->block_rows * row_flop / variant->flop_per_ns,
-				   panel_bytes(&op->views[WEIGHTS]) / BYTES_PER_NS);
+				   2 * panel_bytes(&op->views[WEIGHTS]) / BYTES_PER_NS);
 }
 
 static void find_rows(struct pass *pass, uint64_t first)
@@ -128,7 +130,6 @@ static void find_rows(struct pass *pass, uint64_t first)
 	const struct nest *rows = &pass->plan->rows;
 	struct cursor at;
 
-	pass->sums.rows = min_u64(pass->plan->block_rows, rows->count - first);
 	cursor_seek(&at, rows, first);
 	for (uint32_t row = 0; row < pass->sums.rows; row++, cursor_next(&at, rows)) {
 		uint64_t *offsets = pass->scratch->offsets[row];
@@ -160,22 +161,28 @@ static const void *panel_of(const struct cpu_call *call, uint32_t view, uint64_t
 	return call_at(call, view, panel, panel_bytes(&call->op->views[view]));
 }
 
-static void find_panel(const struct cpu_call *call, struct piece *piece, uint64_t panel)
+/* With an odd number of panels, the last is read twice. */
+static struct panel find_panel(const struct pass *pass, uint64_t index)
 {
-	piece->weights = panel_of(call, WEIGHTS, panel);
-	if (piece->format < WEIGHTS_4_BITS)
-		return;
-	piece->scales = panel_of(call, SCALES, panel);
+	const struct cpu_call *call = pass->call;
+	struct panel panel = { 0 };
+
+	index = min_u64(index, pass->plan->panels - 1);
+	panel.weights = panel_of(call, WEIGHTS, index);
+	if (pass->plan->format < WEIGHTS_4_BITS)
+		return panel;
+	panel.scales = panel_of(call, SCALES, index);
 	if (call->op->views[ZEROS].type == WEFT_CMD_U8)
-		piece->zero_codes = panel_of(call, ZEROS, panel);
+		panel.zero_codes = panel_of(call, ZEROS, index);
 	else if (view_is_present(&call->op->views[ZEROS]))
-		piece->zeros = panel_of(call, ZEROS, panel);
+		panel.zeros = panel_of(call, ZEROS, index);
+	return panel;
 }
 
 static void multiply_widened(const struct pass *pass, const struct sums *sums,
-			     const struct piece *piece)
+			     const struct piece *piece, size_t count)
 {
-	const struct strip strip = {
+	struct strip strip = {
 		.a = pass->scratch->a,
 		.nr_runs = 1,
 		.run = piece->depth,
@@ -188,8 +195,10 @@ static void multiply_widened(const struct pass *pass, const struct sums *sums,
 		.accumulate = true,
 	};
 
-	pass->variant->streams->widen(pass->scratch->panel, piece);
-	pass->variant->multiply(&strip);
+	for (size_t i = 0; i < count; i++, strip.sums += piece->apart) {
+		pass->variant->streams->widen(pass->scratch->panel, piece, i);
+		pass->variant->multiply(&strip);
+	}
 }
 
 static void multiply_piece(const struct pass *pass, struct piece *piece)
@@ -197,8 +206,9 @@ static void multiply_piece(const struct pass *pass, struct piece *piece)
 	const struct cpu_streams *streams = pass->variant->streams;
 	struct sums sums = pass->sums;
 
-	for (uint32_t i = 0; i < pass->nr_panels; i++, sums.data += pass->variant->panel) {
-		find_panel(pass->call, piece, pass->first_panel + i);
+	for (uint64_t pair = pass->first_pair; pair < pass->first_pair + pass->nr_pairs; pair++) {
+		piece->panels[0] = find_panel(pass, pair);
+		piece->panels[1] = find_panel(pass, pair + pass->plan->pairs);
 		if (pass->plan->method == STREAM_FLOATS)
 			streams->multiply_floats(&sums, pass->scratch->a[0], piece);
 		else if (pass->plan->method == STREAM_CODES)
@@ -206,16 +216,21 @@ static void multiply_piece(const struct pass *pass, struct piece *piece)
 		else if (pass->plan->method == STREAM_ROUNDED)
 			streams->multiply_rounded(&sums, pass->scratch->ready, piece);
 		else
-			multiply_widened(pass, &sums, piece);
+			multiply_widened(pass, &sums, piece,
+					 pair + pass->plan->pairs < pass->plan->panels ? 2 : 1);
+		sums.data += pass->variant->panel;
 	}
 }
 
-static void finish_rows(const struct pass *pass)
+/* Writes out the pass's first panels, or its second ones if @side is 1. */
+static void finish_rows(const struct pass *pass, uint64_t side)
 {
 	const struct cpu_call *call = pass->call;
 	const struct weft_cmd_view *views = call->op->views;
-	uint64_t width = pass->variant->panel, col = pass->first_panel * width;
-	uint64_t cols = min_u64(pass->nr_panels * width, view_last_length(&views[OUT]) - col);
+	uint64_t width = pass->variant->panel, total = view_last_length(&views[OUT]);
+	uint64_t col = min_u64((pass->first_pair + side * pass->plan->pairs) * width, total);
+	uint64_t cols = min_u64(pass->nr_pairs * width, total - col);
+	const float *sums = pass->sums.data + side * pass->nr_pairs * width;
 
 	for (uint32_t row = 0; row < pass->sums.rows; row++) {
 		const uint64_t *offsets = pass->scratch->offsets[row];
@@ -223,9 +238,8 @@ static void finish_rows(const struct pass *pass)
 
 		/* The parameters of both kernels start with the epilogue. */
 		pass->variant->streams->finish(
-			call_f32(call, OUT, offsets[OUT] + col),
-			pass->sums.data + row * pass->sums.stride, cols,
-			view_is_present(&views[BIAS]) ? call_f32(call, BIAS, col) : NULL,
+			call_f32(call, OUT, offsets[OUT] + col), sums + row * pass->sums.stride,
+			cols, view_is_present(&views[BIAS]) ? call_f32(call, BIAS, col) : NULL,
 			view_is_present(&views[ADDEND]) ? addend : NULL, call->op->params);
 	}
 }
@@ -236,8 +250,9 @@ static void run_pass(struct pass *pass)
 	uint32_t step = plan->method == WIDEN ? WIDE_DEPTH : STREAM_DEPTH;
 	struct piece piece = { plan->format, .block_log2 = plan->block_log2 };
 
+	piece.apart = (size_t)pass->nr_pairs * pass->variant->panel;
 	/* An odd number of panels keeps the rows in different sets of the cache. */
-	pass->sums.stride = (size_t)(pass->nr_panels | 1) * pass->variant->panel;
+	pass->sums.stride = 2 * piece.apart + pass->variant->panel;
 	memset(pass->sums.data, 0, pass->sums.rows * pass->sums.stride * sizeof(float));
 	for (; piece.first < plan->depth; piece.first += step) {
 		piece.depth = min_u64(step, plan->depth - piece.first);
@@ -245,7 +260,8 @@ static void run_pass(struct pass *pass)
 			ready_rows(pass, &piece);
 		multiply_piece(pass, &piece);
 	}
-	finish_rows(pass);
+	finish_rows(pass, 0);
+	finish_rows(pass, 1);
 }
 
 static void mixed_run(struct cpu_call *call)
@@ -253,15 +269,18 @@ static void mixed_run(struct cpu_call *call)
 	const struct mixed_plan *plan = call->op->plan;
 	struct mixed_scratch *scratch = call->scratch;
 	struct pass pass = { call, plan, call->op->machine->variant, scratch, { scratch->sums } };
-	uint64_t max_panels = MAX_COLS / pass.variant->panel - 1;
+	uint64_t max_pairs = MAX_COLS / 2 / pass.variant->panel;
 
-	for (uint64_t tile = call->first; tile < call->end; tile += pass.nr_panels) {
-		pass.first_panel = tile % plan->panels;
-		pass.nr_panels = even_part(
-			min_u64(plan->panels - pass.first_panel, call->end - tile), max_panels);
-		pass.same_rows = pass.first_panel && tile > call->first;
+	for (uint64_t tile = call->first; tile < call->end; tile += pass.nr_pairs) {
+		uint64_t first_row = tile / plan->pairs * plan->block_rows;
+
+		pass.first_pair = tile % plan->pairs;
+		pass.nr_pairs = even_part(min_u64(plan->pairs - pass.first_pair, call->end - tile),
+					  max_pairs);
+		pass.sums.rows = min_u64(plan->block_rows, plan->rows.count - first_row);
+		pass.same_rows = call_keeps(call, first_row);
 		if (!pass.same_rows)
-			find_rows(&pass, tile / plan->panels * plan->block_rows);
+			find_rows(&pass, first_row);
 		run_pass(&pass);
 	}
 }

@@ -60,6 +60,23 @@ static void combine(const struct cpu_call *call, uint32_t op, size_t count, size
 		       scratch->spare);
 }
 
+/* For rows that lie side by side and share their indices, so that each update is one run. */
+static bool move_runs(struct cpu_call *call, uint64_t *at, size_t count, size_t size)
+{
+	const struct weft_cmd_view *views = call->op->views;
+	uint64_t picked;
+
+	for (uint32_t left = view_last_length(&views[UPDATES]); left; left--) {
+		if (!index_resolve(call, OUT, INDICES, at[INDICES], &picked))
+			return false;
+		memmove(call_at(call, OUT, at[OUT] + picked, size),
+			call_at(call, UPDATES, at[UPDATES], size), count * size);
+		at[UPDATES] += view_last_stride(&views[UPDATES]);
+		at[INDICES] += view_last_stride(&views[INDICES]);
+	}
+	return true;
+}
+
 static bool scatter_patch(struct cpu_call *call, const struct patch *patch)
 {
 	const struct weft_cmd_scatter *params = call->op->params;
@@ -75,6 +92,10 @@ static bool scatter_patch(struct cpu_call *call, const struct patch *patch)
 		at[i] = patch_offset(patch, grid, &views[i]);
 		step[i] = loop_stride(&grid->col, &views[i]);
 	}
+	/* As when keys join a cache. */
+	if (params->op == WEFT_SCATTER_SET && views[OUT].type != WEFT_CMD_BOOL && !step[INDICES] &&
+	    step[OUT] == 1 && step[UPDATES] == 1)
+		return move_runs(call, at, patch->cols, size);
 	for (uint32_t left = view_last_length(&views[UPDATES]); left; left--) {
 		for (uint64_t i = 0; i < patch->cols; i++) {
 			if (!index_resolve(call, OUT, INDICES, at[INDICES] + i * step[INDICES],

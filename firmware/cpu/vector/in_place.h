@@ -1,114 +1,88 @@
 /* SPDX-License-Identifier: MIT */
-/* Products of a few rows and a matrix that is not packed, such as keys or values, for stream.c. */
+/*
+ * Products of a few rows and a matrix that is not packed, such as keys or values, for stream.c.
+ * They read the two halves of the matrix side by side, each straight through.
+ */
 #ifndef WEFT_CPU_IN_PLACE_H
 #define WEFT_CPU_IN_PLACE_H
 
 #include "cpu/vector/weights.h"
 
-/* Rows of the matrix that are taken at once, and so stay in L1, while the next are fetched. */
-#define BAND 16
+#define ROWS_AHEAD 4
 
-static ALWAYS_INLINE const float *row_of(struct in_place matrix, size_t row)
+static ALWAYS_INLINE vec load_entries(struct in_place matrix, size_t row, size_t col, size_t count)
 {
-	return matrix.data + (int64_t)row * matrix.stride;
+	const float *at = matrix.data + (int64_t)row * matrix.stride + col;
+
+	prefetch(at, (uintptr_t)matrix.stride * ROWS_AHEAD * sizeof(float), 1);
+	return vec_load(at, count);
 }
 
-static ALWAYS_INLINE uintptr_t next_band(struct in_place matrix)
-{
-	return (uintptr_t)matrix.stride * BAND * sizeof(float);
-}
-
-/* Takes @count rows of the matrix at once, from row @j. */
+/* These take @count rows of the matrix, @apart from each other, from row @j. */
 static ALWAYS_INLINE void dot_step(struct sums out, const float *const *x, struct in_place matrix,
-				   size_t j, size_t count, int rows)
+				   size_t j, size_t apart, size_t count, int rows)
 {
-	vec dots[STREAM_ROWS][2] = { 0 };
+	vec dots[STREAM_ROWS][2];
 
+	EACH_CELL(r, s, rows, count)
+		dots[r][s] = vec_splat(0);
 	EACH_VEC(i, n, matrix.cols, {
-		EACH_OF(v, count) {
-			const float *at = row_of(matrix, j + v) + i;
-			vec y = vec_load(at, n);
+		EACH_OF(s, count) {
+			vec y = load_entries(matrix, j + s * apart, i, n);
 
-			prefetch(at, next_band(matrix), 1);
 			EACH_OF(r, rows)
-				dots[r][v] = vec_fma(vec_load(x[r] + i, n), y, dots[r][v]);
+				dots[r][s] = vec_fma(vec_load(x[r] + i, n), y, dots[r][s]);
 }
 });
-EACH_OF(r, rows)
-	EACH_OF(v, count)
-		sum_at(out, r, 0)[j + v] = vec_sum_lanes(dots[r][v]);
+EACH_CELL(r, s, rows, count)
+	sum_at(out, r, 0)[j + s * apart] = vec_sum_lanes(dots[r][s]);
 }
 
-static ALWAYS_INLINE void dot_band(struct sums out, const float *const *x, struct in_place matrix,
-				   int rows)
-{
-	size_t j = 0;
-
-	for (; j + 2 <= matrix.rows; j += 2)
-		dot_step(out, x, matrix, j, 2, rows);
-	if (j < matrix.rows)
-		dot_step(out, x, matrix, j, 1, rows);
-}
-
-static void dot_rows(const struct sums *all, const float *const *x, struct in_place matrix)
-{
-	for (size_t j = 0; j < matrix.rows; j += BAND) {
-		const struct in_place band = { row_of(matrix, j), matrix.stride,
-					       min_u64(BAND, matrix.rows - j), matrix.cols };
-
-		for (size_t row = 0; row < all->rows; row += STREAM_ROWS) {
-			const struct sums out = { sum_at(*all, row, 0) + j, all->stride };
-
-			FOR_ROWS(all->rows - row, dot_band, out, x + row, band);
-		}
-	}
-}
-
-/* Takes @vecs vectors of columns from @col, with @n lanes in each, for rows @first to @end. */
 static ALWAYS_INLINE void add_step(struct sums out, const float *const *x, struct in_place matrix,
-				   size_t first, size_t end, size_t col, size_t vecs, size_t n,
-				   int rows)
+				   size_t j, size_t apart, size_t count, int rows)
 {
-	vec sums[STREAM_ROWS][VECS] = { 0 };
+	vec weights[STREAM_ROWS][2];
 
-	for (size_t j = first; j < end; j++) {
-		const float *at = row_of(matrix, j) + col;
+	EACH_CELL(r, s, rows, count)
+		weights[r][s] = vec_splat(x[r][j + s * apart]);
+	EACH_VEC(i, n, matrix.cols, {
+		vec y[2];
 
-		prefetch(at, next_band(matrix), vecs * LANES * sizeof(float));
-		EACH_OF(r, rows)
-			EACH_OF(v, vecs)
-				sums[r][v] = vec_fma(vec_splat(x[r][j]),
-						     vec_load(at + v * LANES, n), sums[r][v]);
-	}
-	EACH_OF(r, rows) {
-		EACH_OF(v, vecs) {
-			float *sum = sum_at(out, r, v) + col;
+		EACH_OF(s, count)
+			y[s] = load_entries(matrix, j + s * apart, i, n);
+		EACH_OF(r, rows) {
+			float *at = sum_at(out, r, 0) + i;
+			vec sum = weights[r][0] * y[0];
 
-			vec_store(sum, vec_load(sum, LANES) + sums[r][v], LANES);
+			if (count == 2)
+				sum = vec_fma(weights[r][1], y[1], sum);
+			vec_store(at, vec_load(at, LANES) + sum, LANES);
 		}
+	});
+}
+
+#define DEFINE_ROWS(name)                                                                     \
+	static ALWAYS_INLINE void name##_tile(struct sums out, const float *const *given,     \
+					      struct in_place matrix, int rows)               \
+	{                                                                                     \
+		const float *x[STREAM_ROWS];                                                  \
+                                                                                              \
+		EACH_OF(r, rows)                                                              \
+			x[r] = given[r];                                                      \
+		for (size_t j = 0; j < matrix.rows / 2; j++)                                  \
+			name##_step(out, x, matrix, j, matrix.rows / 2, 2, rows);             \
+		if (matrix.rows % 2)                                                          \
+			name##_step(out, x, matrix, matrix.rows - 1, 0, 1, rows);             \
+	}                                                                                     \
+	static void name##_rows(const struct sums *all, const float *const *x,                \
+				struct in_place matrix)                                       \
+	{                                                                                     \
+		for (size_t row = 0; row < all->rows; row += STREAM_ROWS)                     \
+			FOR_ROWS(all->rows - row, name##_tile, rows_from(*all, row), x + row, \
+				 matrix);                                                     \
 	}
-}
 
-static ALWAYS_INLINE void add_band(struct sums out, const float *const *x, struct in_place matrix,
-				   size_t first, int rows)
-{
-	size_t end = min_u64(first + BAND, matrix.rows), col = 0;
-
-	for (; col + PANEL <= matrix.cols; col += PANEL)
-		add_step(out, x, matrix, first, end, col, VECS, LANES, rows);
-	for (; col < matrix.cols; col += LANES)
-		add_step(out, x, matrix, first, end, col, 1, matrix.cols - col, rows);
-}
-
-static void add_rows(const struct sums *all, const float *const *x, struct in_place matrix)
-{
-	for (size_t j = 0; j < matrix.rows; j += BAND) {
-		for (size_t row = 0; row < all->rows; row += STREAM_ROWS) {
-			const struct sums out = { sum_at(*all, row, 0), all->stride };
-
-			FOR_ROWS(all->rows - row, add_band, out, x + row, matrix, j);
-		}
-	}
-}
+DEFINE_ROWS(dot)
+DEFINE_ROWS(add)
 
 #endif

@@ -72,17 +72,19 @@ static void round_row(struct ready_row *row, const float *a, const struct piece 
 }
 
 /* Codes of 8 bits are taken less 128, and lend their signs to the row, so nothing saturates. */
-static ALWAYS_INLINE void add_words(uvec dots[][VECS], const struct ready_row *a, size_t k,
-				    const uint32_t *words, size_t bits, int rows)
+static ALWAYS_INLINE void add_words(uvec dots[][2 * VECS], const struct ready_row *a, size_t k,
+				    const struct panel *panels, size_t word, size_t bits, int rows,
+				    int vecs)
 {
-	prefetch(words, AHEAD, PANEL * sizeof(*words));
+	prefetch_codes(panels, vecs, word);
 	EACH_OF(half, 8 / bits) {
-		uvec codes[VECS];
+		uvec codes[2 * VECS];
 
-		EACH_OF(v, VECS)
-			codes[v] = bits == 4 ? load_words(words, v) >> (4 * half) & 0x0f0f0f0f :
-					       load_words(words, v) ^ 0x80808080;
-		EACH_CELL(r, v, rows) {
+		EACH_OF(v, vecs)
+			codes[v] = bits == 4 ?
+					   load_codes(panels, word, v) >> (4 * half) & 0x0f0f0f0f :
+					   load_codes(panels, word, v) ^ 0x80808080;
+		EACH_CELL(r, v, rows, vecs) {
 			uvec x = splat_quad(a[r].bytes + k + 4 * half), dot = dots[r][v];
 
 			if (bits == 4)
@@ -97,36 +99,39 @@ static ALWAYS_INLINE void add_words(uvec dots[][VECS], const struct ready_row *a
 }
 
 static ALWAYS_INLINE void rounded_tile(struct sums sums, const struct ready_row *a,
-				       struct piece piece, size_t bits, int rows)
+				       struct piece piece, const struct panel *panels, size_t bits,
+				       int rows, int vecs)
 {
-	const uint32_t *words = first_words(&piece, bits);
 	size_t per_word = 32 / bits, chunk = chunk_length(&piece);
 
 	for (size_t k = 0, c = 0; k < piece.depth; k += chunk, c++) {
-		size_t length = min_u64(chunk, piece.depth - k);
-		vec scales[VECS], zeros[VECS];
-		uvec dots[STREAM_ROWS][VECS];
+		size_t length = min_u64(chunk, piece.depth - k),
+		       word = (piece.first + k) / per_word;
+		size_t block = (piece.first + k) >> piece.block_log2;
+		uvec dots[STREAM_ROWS][2 * VECS];
+		vec zeros[2 * VECS];
 
-		EACH_CELL(r, v, rows)
+		EACH_CELL(r, v, rows, vecs)
 			dots[r][v] = (uvec){ 0 };
 		if (length == STREAM_CHUNK) {
 			EACH_OF(i, STREAM_CHUNK / per_word)
-				add_words(dots, a, k + i * per_word, words + i * PANEL, bits, rows);
-			words += STREAM_CHUNK / per_word * PANEL;
+				add_words(dots, a, k + i * per_word, panels, word + i, bits, rows,
+					  vecs);
 		} else {
-			for (size_t i = 0; i < length; i += per_word, words += PANEL)
-				add_words(dots, a, k + i, words, bits, rows);
+			for (size_t i = 0; i < length; i += per_word)
+				add_words(dots, a, k + i, panels, word++, bits, rows, vecs);
 		}
-		load_block(scales, zeros, &piece, k, bits);
-		EACH_OF(v, VECS)
-			zeros[v] = bits == 4 ? -zeros[v] : 128 - zeros[v];
-		EACH_CELL(r, v, rows) {
+		prefetch_scales(panels, vecs, block);
+		load_zeros(zeros, panels, block, bits, vecs);
+		EACH_CELL(v, r, vecs, rows) {
 			vec dot = to_floats(bits == 4 ? nibble_total(dots[r][v]) : dots[r][v]);
-			float *sum = sum_at(sums, r, v);
+			float *sum = piece_sum(sums, &piece, r, v);
 
-			dot = vec_fma(zeros[v], vec_splat(a[r].chunks[c].sum),
-				      dot * a[r].chunks[c].scale);
-			vec_store(sum, vec_fma(dot, scales[v], vec_load(sum, LANES)), LANES);
+			dot = vec_fma(bits == 4 ? -zeros[v] : 128 - zeros[v],
+				      vec_splat(a[r].chunks[c].sum), dot * a[r].chunks[c].scale);
+			vec_store(sum,
+				  vec_fma(dot, load_scales(panels, block, v), vec_load(sum, LANES)),
+				  LANES);
 		}
 	}
 }
@@ -135,12 +140,14 @@ static void multiply_rounded(const struct sums *all, const struct ready_row *a,
 			     const struct piece *piece)
 {
 	for (size_t row = 0; row < all->rows; row += STREAM_ROWS) {
-		const struct sums sums = { sum_at(*all, row, 0), all->stride };
+		const struct sums sums = rows_from(*all, row);
 
 		if (piece->format == WEIGHTS_4_BITS)
-			FOR_ROWS(all->rows - row, rounded_tile, sums, a + row, *piece, 4);
+			FOR_ROWS(all->rows - row, FOR_PANELS, rounded_tile, sums, a + row, piece,
+				 4);
 		else
-			FOR_ROWS(all->rows - row, rounded_tile, sums, a + row, *piece, 8);
+			FOR_ROWS(all->rows - row, FOR_PANELS, rounded_tile, sums, a + row, piece,
+				 8);
 	}
 }
 

@@ -13,12 +13,13 @@
 #include "cpu/vector/narrow.h"
 
 #define VECS (PANEL / LANES)
-/* Bytes. Far enough to cover memory's latency, and near enough to stay in L1. */
-#define AHEAD 2048
+#define WORDS_SIZE (PANEL * sizeof(uint32_t)) /* of a row of a panel */
+/* Codes are prefetched this many bytes ahead. Floats stream faster with no help at all. */
+#define AHEAD 1024
 
-#define EACH_CELL(r, v, rows) \
-	EACH_OF(r, rows)      \
-		EACH_OF(v, VECS)
+#define EACH_CELL(r, v, rows, vecs) \
+	EACH_OF(r, rows)            \
+		EACH_OF(v, vecs)
 
 /* Calls a body that is inlined once for each number of rows, which is its last argument. */
 #define FOR_ROWS(rows, body, ...)             \
@@ -35,6 +36,37 @@
 
 _Static_assert(STREAM_ROWS == 4, "FOR_ROWS() has a case for each");
 
+/* Calls a tile on both panels at once, or on each in turn if the sums of both would not fit. */
+#define FOR_PANELS(tile, sums, a, piece, form, rows)                                       \
+	for (size_t p = 0; p < ((rows) <= 2 ? 1 : 2); p++)                                 \
+	tile(columns_from(sums, p *(piece)->apart), a, *(piece),                           \
+	     (const struct panel[]){ (piece)->panels[p], (piece)->panels[1] }, form, rows, \
+	     (rows) <= 2 ? 2 * VECS : VECS)
+
+static ALWAYS_INLINE float *sum_at(struct sums sums, size_t row, size_t v)
+{
+	return sums.data + row * sums.stride + v * LANES;
+}
+
+static ALWAYS_INLINE struct sums rows_from(struct sums sums, size_t row)
+{
+	sums.data += row * sums.stride;
+	return sums;
+}
+
+static ALWAYS_INLINE struct sums columns_from(struct sums sums, size_t col)
+{
+	sums.data += col;
+	return sums;
+}
+
+/* For vector @v of the panels of @piece. */
+static ALWAYS_INLINE float *piece_sum(struct sums sums, const struct piece *piece, size_t row,
+				      size_t v)
+{
+	return sum_at(sums, row, v % VECS) + v / VECS * piece->apart;
+}
+
 /* The address may be past the end of anything. */
 static ALWAYS_INLINE void prefetch(const void *at, uintptr_t ahead, size_t bytes)
 {
@@ -42,9 +74,16 @@ static ALWAYS_INLINE void prefetch(const void *at, uintptr_t ahead, size_t bytes
 		__builtin_prefetch((const void *)((uintptr_t)at + ahead + line * CACHE_LINE));
 }
 
-static ALWAYS_INLINE float *sum_at(struct sums sums, size_t row, size_t v)
+static ALWAYS_INLINE void prefetch_codes(const struct panel *panels, int vecs, size_t word)
 {
-	return sums.data + row * sums.stride + v * LANES;
+	EACH_OF(p, vecs / VECS)
+		prefetch(panels[p].weights, word * WORDS_SIZE + AHEAD, WORDS_SIZE);
+}
+
+static ALWAYS_INLINE void prefetch_scales(const struct panel *panels, int vecs, size_t block)
+{
+	EACH_OF(p, vecs / VECS)
+		prefetch(panels[p].scales, block * WORDS_SIZE + AHEAD / 4, WORDS_SIZE);
 }
 
 static ALWAYS_INLINE size_t float_size(enum weights_format format)
@@ -52,53 +91,56 @@ static ALWAYS_INLINE size_t float_size(enum weights_format format)
 	return format == WEIGHTS_F32 ? sizeof(float) : sizeof(uint16_t);
 }
 
-static ALWAYS_INLINE vec load_floats(const char *row, size_t v, enum weights_format format)
+/* Vector @v of row @k of some panels that are side by side. */
+static ALWAYS_INLINE vec load_floats(const struct panel *panels, size_t k, size_t v,
+				     enum weights_format format)
 {
-	const void *at = row + v * LANES * float_size(format);
+	const void *at = (const char *)panels[v / VECS].weights +
+			 (k * PANEL + v % VECS * LANES) * float_size(format);
 
 	if (format == WEIGHTS_F32)
 		return vec_load(at, LANES);
 	return format == WEIGHTS_F16 ? (vec)load_f16(at) : load_bf16(at);
 }
 
-/* One row has too few sums to hide their latency, so it takes turns between two sets. */
-static ALWAYS_INLINE void floats_tile(struct sums sums, const float *const *a,
-				      const struct piece *piece, enum weights_format format,
-				      int rows)
+static ALWAYS_INLINE uvec load_words(const uint32_t *words, size_t row, size_t v)
 {
-	size_t size = PANEL * float_size(format), depth = piece->depth, k = 0;
-	const char *b = (const char *)piece->weights + piece->first * size;
-	vec dots[2][STREAM_ROWS][VECS] = { 0 };
+	return *(const loose_uvec *)(words + row * PANEL + v % VECS * LANES);
+}
 
-	for (; k + 2 <= depth; k += 2, b += 2 * size) {
-		prefetch(b, AHEAD, 2 * size);
-		EACH_OF(i, 2) {
-			EACH_CELL(r, v, rows) {
-				vec *dot = &dots[rows <= 2 ? i : 0][r][v];
+static ALWAYS_INLINE uvec load_codes(const struct panel *panels, size_t row, size_t v)
+{
+	return load_words(panels[v / VECS].weights, row, v);
+}
 
-				*dot = vec_fma(vec_splat(a[r][k + i]),
-					       load_floats(b + i * size, v, format), *dot);
-			}
-		}
+static ALWAYS_INLINE void floats_tile(struct sums sums, const float *const *a, struct piece piece,
+				      const struct panel *panels, enum weights_format format,
+				      int rows, int vecs)
+{
+	vec dots[STREAM_ROWS][2 * VECS];
+
+	EACH_CELL(r, v, rows, vecs)
+		dots[r][v] = vec_splat(0);
+	for (size_t k = 0; k < piece.depth; k++) {
+		EACH_CELL(r, v, rows, vecs)
+			dots[r][v] = vec_fma(vec_splat(a[r][k]),
+					     load_floats(panels, piece.first + k, v, format),
+					     dots[r][v]);
 	}
-	EACH_CELL(r, v, rows) {
-		vec dot = dots[0][r][v] + dots[1][r][v];
-
-		if (k < depth)
-			dot = vec_fma(vec_splat(a[r][k]), load_floats(b, v, format), dot);
-		vec_store(sum_at(sums, r, v), vec_load(sum_at(sums, r, v), LANES) + dot, LANES);
-	}
+	EACH_CELL(r, v, rows, vecs)
+		vec_store(piece_sum(sums, &piece, r, v),
+			  vec_load(piece_sum(sums, &piece, r, v), LANES) + dots[r][v], LANES);
 }
 
 static void multiply_floats(const struct sums *sums, const float *const *a,
 			    const struct piece *piece)
 {
 	if (piece->format == WEIGHTS_F32)
-		FOR_ROWS(sums->rows, floats_tile, *sums, a, piece, WEIGHTS_F32);
+		FOR_ROWS(sums->rows, FOR_PANELS, floats_tile, *sums, a, piece, WEIGHTS_F32);
 	else if (piece->format == WEIGHTS_F16)
-		FOR_ROWS(sums->rows, floats_tile, *sums, a, piece, WEIGHTS_F16);
+		FOR_ROWS(sums->rows, FOR_PANELS, floats_tile, *sums, a, piece, WEIGHTS_F16);
 	else
-		FOR_ROWS(sums->rows, floats_tile, *sums, a, piece, WEIGHTS_BF16);
+		FOR_ROWS(sums->rows, FOR_PANELS, floats_tile, *sums, a, piece, WEIGHTS_BF16);
 }
 
 static ALWAYS_INLINE size_t chunk_length(const struct piece *piece)
@@ -106,77 +148,77 @@ static ALWAYS_INLINE size_t chunk_length(const struct piece *piece)
 	return min_u64(1u << piece->block_log2, STREAM_CHUNK);
 }
 
-static ALWAYS_INLINE const uint32_t *first_words(const struct piece *piece, size_t bits)
+static ALWAYS_INLINE vec load_scales(const struct panel *panels, size_t block, size_t v)
 {
-	return (const uint32_t *)piece->weights + piece->first / (32 / bits) * PANEL;
+	return vec_load(panels[v / VECS].scales + block * PANEL + v % VECS * LANES, LANES);
 }
 
-static ALWAYS_INLINE uvec load_words(const uint32_t *words, size_t v)
+static ALWAYS_INLINE void load_zeros(vec *zeros, const struct panel *panels, size_t block,
+				     size_t bits, int vecs)
 {
-	return *(const loose_uvec *)(words + v * LANES);
-}
+	size_t per_word = 32 / bits;
 
-/* The scales and zero points of the block that holds row @k of the piece. */
-static ALWAYS_INLINE void load_block(vec *scales, vec *zeros, const struct piece *piece, size_t k,
-				     size_t bits)
-{
-	size_t block = (piece->first + k) >> piece->block_log2, per_word = 32 / bits;
-
-	prefetch(piece->scales + block * PANEL, AHEAD / 4, PANEL * sizeof(float));
-	EACH_OF(v, VECS) {
-		scales[v] = vec_load(piece->scales + block * PANEL + v * LANES, LANES);
-		if (piece->zero_codes)
+	if (panels->zero_codes) {
+		EACH_OF(v, vecs)
 			zeros[v] = to_floats(
-				load_words(piece->zero_codes + block / per_word * PANEL, v) >>
+				load_words(panels[v / VECS].zero_codes, block / per_word, v) >>
 					(block % per_word * bits) &
 				((1u << bits) - 1));
-		else if (piece->zeros)
-			zeros[v] = vec_load(piece->zeros + block * PANEL + v * LANES, LANES);
-		else
+	} else if (panels->zeros) {
+		EACH_OF(v, vecs)
+			zeros[v] = vec_load(
+				panels[v / VECS].zeros + block * PANEL + v % VECS * LANES, LANES);
+	} else {
+		EACH_OF(v, vecs)
 			zeros[v] = vec_splat((float)(1u << (bits - 1)));
 	}
 }
 
-static ALWAYS_INLINE void widen_floats(float *out, struct piece piece, enum weights_format format)
+static ALWAYS_INLINE void widen_floats(float *out, struct piece piece, struct panel panel,
+				       enum weights_format format)
 {
-	size_t size = PANEL * float_size(format);
-	const char *b = (const char *)piece.weights + piece.first * size;
-
-	for (size_t k = 0; k < piece.depth; k++, b += size, out += PANEL) {
-		prefetch(b, AHEAD, size);
+	for (size_t k = 0; k < piece.depth; k++, out += PANEL) {
 		EACH_OF(v, VECS)
-			vec_store(out + v * LANES, load_floats(b, v, format), LANES);
+			vec_store(out + v * LANES, load_floats(&panel, piece.first + k, v, format),
+				  LANES);
 	}
 }
 
-static ALWAYS_INLINE void widen_codes(float *out, struct piece piece, size_t bits)
+static ALWAYS_INLINE void widen_codes(float *out, struct piece piece, struct panel panel,
+				      size_t bits)
 {
-	const uint32_t *words = first_words(&piece, bits);
-	vec scales[VECS] = { 0 }, zeros[VECS] = { 0 };
+	size_t per_word = 32 / bits;
 
-	for (size_t k = 0; k < piece.depth; k += 32 / bits, words += PANEL) {
-		if (!(k % WEFT_MIXED_MIN_BLOCK))
-			load_block(scales, zeros, &piece, k, bits);
-		prefetch(words, AHEAD, PANEL * sizeof(*words));
-		EACH_CELL(i, v, 32 / bits) {
-			uvec code = load_words(words, v) >> (i * bits) & ((1u << bits) - 1);
+	for (size_t k = piece.first; k < piece.first + piece.depth; k += per_word) {
+		size_t block = k >> piece.block_log2;
+		vec zeros[VECS];
 
-			vec_store(out + (k + i) * PANEL + v * LANES,
-				  (to_floats(code) - zeros[v]) * scales[v], LANES);
+		load_zeros(zeros, &panel, block, bits, VECS);
+		EACH_OF(v, VECS) {
+			uvec words = load_codes(&panel, k / per_word, v);
+			vec scales = load_scales(&panel, block, v);
+
+			EACH_OF(i, per_word)
+				vec_store(out + i * PANEL + v * LANES,
+					  (to_floats(words >> (i * bits) & ((1u << bits) - 1)) -
+					   zeros[v]) *
+						  scales,
+					  LANES);
 		}
+		out += per_word * PANEL;
 	}
 }
 
-static void widen(float *out, const struct piece *piece)
+static void widen(float *out, const struct piece *piece, size_t panel)
 {
 	if (piece->format == WEIGHTS_4_BITS)
-		widen_codes(out, *piece, 4);
+		widen_codes(out, *piece, piece->panels[panel], 4);
 	else if (piece->format == WEIGHTS_8_BITS)
-		widen_codes(out, *piece, 8);
+		widen_codes(out, *piece, piece->panels[panel], 8);
 	else if (piece->format == WEIGHTS_F16)
-		widen_floats(out, *piece, WEIGHTS_F16);
+		widen_floats(out, *piece, piece->panels[panel], WEIGHTS_F16);
 	else
-		widen_floats(out, *piece, WEIGHTS_BF16);
+		widen_floats(out, *piece, piece->panels[panel], WEIGHTS_BF16);
 }
 
 /* The vector at @k of a row of @depth, with zeros past its end. */
@@ -208,23 +250,25 @@ static void ready_row(struct ready_row *row, const float *a, const struct piece 
 	}
 }
 
+/* One row has too few sums to hide their latency, so it takes turns between two sets. */
 static ALWAYS_INLINE void codes_tile(struct sums sums, const struct ready_row *a,
-				     struct piece piece, size_t bits, int rows)
+				     struct piece piece, const struct panel *panels, size_t bits,
+				     int rows, int vecs)
 {
-	size_t per_word = 32 / bits, sets = rows == 1 ? 4 : rows == 2 ? 2 : 1;
-	const uint32_t *words = first_words(&piece, bits);
+	size_t per_word = 32 / bits, sets = rows == 1 ? 2 : 1;
 
 	for (size_t k = 0, c = 0; k < piece.depth; c++) {
-		size_t start = k, end = min_u64(k + chunk_length(&piece), piece.depth);
-		vec dots[4][STREAM_ROWS][VECS], scales[VECS], zeros[VECS];
+		size_t end = min_u64(k + chunk_length(&piece), piece.depth);
+		size_t block = (piece.first + k) >> piece.block_log2;
+		vec dots[2][STREAM_ROWS][2 * VECS], zeros[2 * VECS];
 
-		EACH_OF(set, sets)
-			EACH_CELL(r, v, rows)
-				dots[set][r][v] = vec_splat(0);
-		for (; k < end; k += per_word, words += PANEL) {
-			prefetch(words, AHEAD, PANEL * sizeof(*words));
-			EACH_CELL(i, v, per_word) {
-				vec code = to_floats(load_words(words, v) >> (i * bits & 16) &
+		EACH_CELL(r, v, rows, vecs)
+			dots[0][r][v] = dots[1][r][v] = vec_splat(0);
+		for (; k < end; k += per_word) {
+			prefetch_codes(panels, vecs, (piece.first + k) / per_word);
+			EACH_CELL(v, i, vecs, per_word) {
+				uvec words = load_codes(panels, (piece.first + k) / per_word, v);
+				vec code = to_floats(words >> (i * bits & 16) &
 						     ((1u << bits) - 1) << (i * bits & 15));
 
 				EACH_OF(r, rows)
@@ -233,14 +277,17 @@ static ALWAYS_INLINE void codes_tile(struct sums sums, const struct ready_row *a
 							dots[i % sets][r][v]);
 			}
 		}
-		load_block(scales, zeros, &piece, start, bits);
-		EACH_CELL(r, v, rows) {
+		prefetch_scales(panels, vecs, block);
+		load_zeros(zeros, panels, block, bits, vecs);
+		EACH_CELL(r, v, rows, vecs) {
 			vec dot = vec_fma(zeros[v], vec_splat(-a[r].chunks[c].sum), dots[0][r][v]);
-			float *sum = sum_at(sums, r, v);
+			float *sum = piece_sum(sums, &piece, r, v);
 
-			EACH_OF(set, sets - 1)
-				dot += dots[set + 1][r][v];
-			vec_store(sum, vec_fma(dot, scales[v], vec_load(sum, LANES)), LANES);
+			if (sets == 2)
+				dot += dots[1][r][v];
+			vec_store(sum,
+				  vec_fma(dot, load_scales(panels, block, v), vec_load(sum, LANES)),
+				  LANES);
 		}
 	}
 }
@@ -249,9 +296,9 @@ static void multiply_codes(const struct sums *sums, const struct ready_row *a,
 			   const struct piece *piece)
 {
 	if (piece->format == WEIGHTS_4_BITS)
-		FOR_ROWS(sums->rows, codes_tile, *sums, a, *piece, 4);
+		FOR_ROWS(sums->rows, FOR_PANELS, codes_tile, *sums, a, piece, 4);
 	else
-		FOR_ROWS(sums->rows, codes_tile, *sums, a, *piece, 8);
+		FOR_ROWS(sums->rows, FOR_PANELS, codes_tile, *sums, a, piece, 8);
 }
 
 static void finish(float *out, const float *sums, size_t count, const float *bias,
