@@ -46,6 +46,7 @@ struct ready_row {
 	struct {
 		float sum;
 		float scale; /* of the bytes */
+		int32_t offset; /* 128 times the sum of the bytes */
 	} chunks[STREAM_MAX_CHUNKS];
 	union {
 		float floats[STREAM_DEPTH + STREAM_CHUNK] LINE_ALIGNED;

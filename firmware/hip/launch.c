@@ -11,7 +11,8 @@ static const struct {
 	[WEFT_KERNEL_EXPR] = { WEFT_TYPES_ANY, weft_hip_plan_expr },
 	[WEFT_KERNEL_REDUCE] = { WEFT_TYPES_ANY, weft_hip_plan_reduce },
 	[WEFT_KERNEL_GATHER] = { WEFT_TYPES_ANY, weft_hip_plan_gather },
-	[WEFT_KERNEL_PACK] = { WEFT_TYPES_LONG | WEFT_TYPES_BYTE, weft_hip_plan_pack },
+	[WEFT_KERNEL_PACK] = { WEFT_TYPES_LONG | WEFT_TYPES_BYTE | WEFT_TYPES_MIXED,
+			       weft_hip_plan_pack },
 	[WEFT_KERNEL_MATMUL] = { WEFT_TYPES_LONG, weft_hip_plan_matmul,
 				 weft_hip_plan_scalar_matmul },
 	[WEFT_KERNEL_CONV] = { WEFT_TYPES_REAL, weft_hip_plan_conv, weft_hip_plan_scalar_conv },
@@ -26,6 +27,7 @@ static const struct {
 	[WEFT_KERNEL_SUPPRESS] = { WEFT_TYPES(F32), weft_hip_plan_suppress },
 	[WEFT_KERNEL_QMATMUL] = { WEFT_TYPES_BYTE, weft_hip_plan_scalar_matmul },
 	[WEFT_KERNEL_QCONV] = { WEFT_TYPES_BYTE, weft_hip_plan_scalar_conv },
+	[WEFT_KERNEL_MIXED_MATMUL] = { WEFT_TYPES_MIXED, weft_hip_plan_mixed },
 };
 
 void weft_hip_describe(const struct weft_hip_gpu *gpu, struct weft_engine_desc *desc)

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Plans MATMUL and CONV, as a batch of products whose rows may span several axes. */
+/* Plans MATMUL, MIXED_MATMUL and CONV, as a batch of products whose rows may span several axes. */
 #include "hip/launch_tile.h"
 
 #define CHANNEL_AXIS 4
+#define SCALES HIP_OPERANDS /* and the next, of MIXED_MATMUL */
+#define ZEROS (SCALES + 1)
 #define COLUMN_BLOCK 128u /* columns are cut between launches at multiples of this */
 #define LEAST_TILE 32u /* the least rows, columns or depth that a block pays for */
 
@@ -11,6 +13,7 @@ struct product {
 	struct nest nest;
 	uint32_t row_loops;
 	bool packed;
+	bool narrow; /* the kernel finds the weights through struct hip_narrow */
 	bool windowed_quads; /* the kernels for aligned windows can take its geometry */
 };
 
@@ -27,7 +30,8 @@ static void add_columns(struct product *p, struct hip_gemm_args *args)
 	} else {
 		args->b_panel_step = args->b_col_step * HIP_PANEL;
 	}
-	cols.strides[HIP_WEIGHTS] = args->b_panel_step * (COLUMN_BLOCK / HIP_PANEL);
+	if (!p->narrow)
+		cols.strides[HIP_WEIGHTS] = args->b_panel_step * (COLUMN_BLOCK / HIP_PANEL);
 	p->row_loops = p->nest.depth;
 	nest_push(&p->nest, cols);
 }
@@ -39,6 +43,8 @@ static bool is_aligned(const struct product *p, uint32_t operand)
 
 static enum gemm_form form_of(const struct product *p, const struct hip_gemm_args *args)
 {
+	if (p->narrow)
+		return GEMM_MIXED;
 	if (args->a_step != sizeof(float) || args->depth % 4 || !is_aligned(p, HIP_IN))
 		return GEMM_GENERAL;
 	if (args->b_col_step != sizeof(float) || args->b_step % 16 ||
@@ -66,7 +72,9 @@ static void plan_product(struct plan *plan, struct product *p)
 	if (magnitude(args->b_step) < magnitude(args->b_col_step))
 		args->flags |= HIP_GEMM_B_BY_DEPTH;
 
-	weft_hip_nest_cut(plan, nest, flop * PS_PER_FLOP * (form == GEMM_GENERAL ? 2 : 1), rows);
+	weft_hip_nest_cut(plan, nest, flop * PS_PER_FLOP * (form >= GEMM_GENERAL ? 2 : 1), rows);
+	if (p->narrow)
+		args->narrow.first_col = cols->first * COLUMN_BLOCK;
 	args->cols = min_u64(args->cols - cols->first * COLUMN_BLOCK,
 			     (uint64_t)cols->length * COLUMN_BLOCK);
 	for (uint32_t i = 0; i < HIP_OPERANDS; i++)
@@ -77,15 +85,14 @@ static void plan_product(struct plan *plan, struct product *p)
 	weft_hip_choose_tiling(plan, form);
 }
 
-void weft_hip_plan_matmul(struct plan *plan)
+static void plan_matrices(struct plan *plan, struct product p,
+			  const struct weft_cmd_epilogue *epilogue)
 {
-	const struct weft_cmd_matmul *params = plan->params;
 	struct hip_gemm_args *args = &plan->launch->args.gemm;
-	struct product p = { .packed = params->flags & WEFT_MATMUL_PACKED };
 	uint32_t last = plan->views->rank - 1u, nr_batches = 0;
 	struct loop depth = weft_hip_axis(plan, HIP_IN, last), batches[WEFT_CMD_MAX_RANK];
 
-	args->epilogue = weft_hip_epilogue(plan, &params->epilogue);
+	args->epilogue = weft_hip_epilogue(plan, epilogue);
 	args->depth = depth.length;
 	args->cols = plan->views->shape[last];
 	args->a_step = depth.strides[HIP_IN];
@@ -98,6 +105,7 @@ void weft_hip_plan_matmul(struct plan *plan)
 		struct loop loop = weft_hip_axis(plan, HIP_OUT, axis);
 
 		loop.strides[HIP_BIAS] = 0;
+		loop.strides[SCALES] = loop.strides[ZEROS] = 0;
 		if (p.packed || axis == last - 1)
 			loop.strides[HIP_WEIGHTS] = 0;
 		if (loop.strides[HIP_WEIGHTS])
@@ -109,6 +117,39 @@ void weft_hip_plan_matmul(struct plan *plan)
 	for (uint32_t i = 0; i < nr_batches; i++)
 		weft_hip_nest_merge(&p.nest, batches[i], p.row_loops + 1);
 	plan_product(plan, &p);
+}
+
+void weft_hip_plan_matmul(struct plan *plan)
+{
+	const struct weft_cmd_matmul *params = plan->params;
+
+	plan_matrices(plan, (struct product){ .packed = params->flags & WEFT_MATMUL_PACKED },
+		      &params->epilogue);
+}
+
+static void find_packed(const struct plan *plan, uint32_t index, struct hip_packed *packed)
+{
+	const struct weft_cmd_view *view = &plan->views[index];
+
+	if (view->type == WEFT_CMD_ABSENT)
+		return;
+	packed->address = plan->call->regions[index] + view->offset;
+	packed->rows = view->shape[2];
+	packed->type = view->type;
+	packed->aligned = !(packed->address % (4ull * weft_cmd_type_size(view->type)));
+}
+
+void weft_hip_plan_mixed(struct plan *plan)
+{
+	struct hip_narrow *narrow = &plan->launch->args.gemm.narrow;
+	const struct weft_cmd_mixed *params = plan->params;
+
+	find_packed(plan, HIP_WEIGHTS, &narrow->weights);
+	find_packed(plan, SCALES, &narrow->scales);
+	find_packed(plan, ZEROS, &narrow->zeros);
+	narrow->bits = params->bits;
+	narrow->block_log2 = log2_up(params->block);
+	plan_matrices(plan, (struct product){ .packed = true, .narrow = true }, &params->epilogue);
 }
 
 /* One past the furthest position that a tap reads, counting from the start of the padding. */

@@ -169,6 +169,7 @@ void weft_hip_plan_rows(struct plan *plan);
 void weft_hip_plan_attention(struct plan *plan);
 void weft_hip_plan_window(struct plan *plan);
 void weft_hip_plan_matmul(struct plan *plan);
+void weft_hip_plan_mixed(struct plan *plan);
 void weft_hip_plan_conv(struct plan *plan);
 void weft_hip_plan_scalar_matmul(struct plan *plan);
 void weft_hip_plan_scalar_conv(struct plan *plan);

@@ -74,9 +74,10 @@ void weft_hip_plan_attention(struct plan *plan)
 	args->keys = plan->views[HIP_K].shape[last - 1];
 	args->key_size = plan->views[HIP_K].shape[last];
 	args->value_size = cols.length;
-	args->masked = plan->views[HIP_MASK].type != WEFT_CMD_ABSENT;
+	args->present = weft_hip_present(plan);
 	args->mask_step = weft_hip_axis(plan, HIP_MASK, last).strides[HIP_MASK];
 	memcpy(args->row_steps, rows.strides, sizeof(args->row_steps));
+	memcpy(args->span_steps, &rows.strides[HIP_OPERANDS], sizeof(args->span_steps));
 
 	if (args->queries <= FEW_QUERIES) {
 		kernel = WEFT_HIP_KERNEL_attention_single;
@@ -102,6 +103,7 @@ void weft_hip_plan_attention(struct plan *plan)
 	}
 	weft_hip_nest_cut(plan, &nest, PS_PER_BLOCK + key_ps * args->keys, plan->gpu->nr_units);
 	nest_export(&nest, &args->nest);
+	weft_hip_nest_part(&nest, 0, nest.depth, HIP_OPERANDS, &args->spans);
 	PLAN_LAUNCH(plan, kernel, attention, args->nest.count,
 		    queries == 1 ? HIP_THREADS : HIP_ATTENTION_THREADS);
 }

@@ -30,12 +30,16 @@ struct tiling {
 #define ALIGNED(unused, name, ...) TILING(GEMM_ALIGNED, WEFT_HIP_KERNEL_matmul_##name, __VA_ARGS__)
 #define WINDOWED(unused, name, ...) TILING(GEMM_WINDOWED, WEFT_HIP_KERNEL_conv_##name, __VA_ARGS__)
 #define GENERAL(unused, name, ...) TILING(GEMM_GENERAL, WEFT_HIP_KERNEL_product_##name, __VA_ARGS__)
+#define MIXED(unused, name, ...) TILING(GEMM_MIXED, WEFT_HIP_KERNEL_mixed_##name, __VA_ARGS__)
 
 static const struct tiling tilings[] = {
 	HIP_TILINGS(ALIGNED, )
 	HIP_TILINGS(WINDOWED, )
 	HIP_GENERAL_TILINGS(GENERAL, )
 	{ GEMM_ALIGNED, WEFT_HIP_KERNEL_matmul_few, HIP_FEW_ROWS, HIP_PANEL, HIP_FEW_DEPTH,
+	  HIP_THREADS, 2 },
+	HIP_MIXED_TILINGS(MIXED, )
+	{ GEMM_MIXED, WEFT_HIP_KERNEL_mixed_few, HIP_FEW_ROWS, HIP_PANEL, HIP_FEW_DEPTH,
 	  HIP_THREADS, 2 },
 };
 /* clang-format on */

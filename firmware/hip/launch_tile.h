@@ -10,6 +10,7 @@ enum gemm_form {
 	GEMM_ALIGNED,
 	GEMM_WINDOWED,
 	GEMM_GENERAL,
+	GEMM_MIXED,
 };
 
 /* With the launch's operands and sizes filled in, adds its kernel, grid, tiles and splits. */

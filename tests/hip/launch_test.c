@@ -119,7 +119,8 @@ static void check_case(struct __test_metadata *_metadata, const FIXTURE_DATA(lau
 	if (kc->slots[0].size)
 		ASSERT_EQ(0, hipMemcpyDtoHAsync(staging[0], slots[0], kc->slots[0].size,
 						self->stream));
-	ASSERT_EQ(0, hipStreamSynchronize(self->stream));
+	ASSERT_EQ(0, hipStreamSynchronize(self->stream))
+	TH_LOG("%s, on %u units", kc->name, units);
 	EXPECT_TRUE(kernel_case_check(kc, &(struct case_result){ staging[0] }))
 	TH_LOG("%s, on %u units", kc->complaint, units);
 	for (uint32_t i = 0; i < kc->nr_views; i++)

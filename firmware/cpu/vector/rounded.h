@@ -39,6 +39,7 @@ static ALWAYS_INLINE void round_group(struct ready_row *row, const float *a, siz
 
 	for (size_t k = start; k < start + length && k < depth; k += chunk) {
 		vec sum = vec_splat(0);
+		float total;
 
 		for (size_t i = k; i < k + chunk; i += LANES) {
 			vec x = whole ? vec_load(a + i, LANES) : load_padded(a, i, depth);
@@ -49,8 +50,11 @@ static ALWAYS_INLINE void round_group(struct ready_row *row, const float *a, siz
 			memcpy(row->bytes + i, &bytes, LANES);
 			sum += x - ROUNDER;
 		}
+		total = vec_sum_lanes(sum);
 		row->chunks[k / chunk].scale = magnitude / 127;
-		row->chunks[k / chunk].sum = vec_sum_lanes(sum) * (magnitude / 127);
+		row->chunks[k / chunk].sum = total * (magnitude / 127);
+		row->chunks[k / chunk].offset =
+			__builtin_fabsf(total) <= 127 * STREAM_CHUNK ? 128 * (int32_t)total : 0;
 	}
 }
 
@@ -112,7 +116,8 @@ static ALWAYS_INLINE void rounded_tile(struct sums sums, const struct ready_row 
 		vec zeros[2 * VECS];
 
 		EACH_CELL(r, v, rows, vecs)
-			dots[r][v] = (uvec){ 0 };
+			dots[r][v] =
+				(uvec){ 0 } + (uint32_t)(bits == 4 ? 0 : a[r].chunks[c].offset);
 		if (length == STREAM_CHUNK) {
 			EACH_OF(i, STREAM_CHUNK / per_word)
 				add_words(dots, a, k + i * per_word, panels, word + i, bits, rows,
@@ -127,8 +132,8 @@ static ALWAYS_INLINE void rounded_tile(struct sums sums, const struct ready_row 
 			vec dot = to_floats(bits == 4 ? nibble_total(dots[r][v]) : dots[r][v]);
 			float *sum = piece_sum(sums, &piece, r, v);
 
-			dot = vec_fma(bits == 4 ? -zeros[v] : 128 - zeros[v],
-				      vec_splat(a[r].chunks[c].sum), dot * a[r].chunks[c].scale);
+			dot = vec_fma(-zeros[v], vec_splat(a[r].chunks[c].sum),
+				      dot * a[r].chunks[c].scale);
 			vec_store(sum,
 				  vec_fma(dot, load_scales(panels, block, v), vec_load(sum, LANES)),
 				  LANES);

@@ -317,8 +317,15 @@ static void finish(float *out, const float *sums, size_t count, const float *bia
 			x = vec_clamp(x, &epilogue);
 		vec_store(out + i, x, n);
 	});
-	if (activates_late(&epilogue))
-		activate(out, count, &epilogue);
+	if (!activates_late(&epilogue))
+		return;
+	activate(out, count, &epilogue);
+	/* Which NaN comes out of that depends on where the run ends, and so on the threads. */
+	EACH_VEC(i, n, count, {
+		vec x = vec_load(out + i, n);
+
+		vec_store(out + i, vec_select(x != x, vec_splat(__builtin_nanf("")), x), n);
+	});
 }
 
 #endif

@@ -237,6 +237,22 @@ enum {
 	HIP_GEMM_WINDOWED = 16,
 };
 
+/* An output of PACK, for one group. */
+struct hip_packed {
+	uint64_t address;
+	uint32_t rows;
+	uint16_t type;
+	uint16_t aligned; /* to four elements */
+};
+
+/* The weights of MIXED_MATMUL. */
+struct hip_narrow {
+	struct hip_packed weights, scales, zeros;
+	uint32_t bits;
+	uint32_t block_log2;
+	uint32_t first_col; /* of this launch */
+};
+
 /*
  * MATMUL, and CONV as one whose rows are pixels, with loops 0 to 2 over W, H and D, and whose batch
  * is the groups. @splits blocks share a tile, each taking @split_depth of the depth.
@@ -255,7 +271,10 @@ struct hip_gemm_args {
 	uint64_t b_col_step;
 	uint64_t b_panel_step;
 	uint64_t scratch;
-	struct hip_window window;
+	union {
+		struct hip_window window;
+		struct hip_narrow narrow;
+	};
 	struct hip_nest rows;
 	struct hip_nest batch;
 };
@@ -279,11 +298,13 @@ struct hip_attention_args {
 	uint32_t keys;
 	uint32_t key_size;
 	uint32_t value_size;
-	uint32_t masked;
+	uint32_t present; /* a mask of operands */
 	uint32_t vector; /* as in struct hip_quads */
 	uint64_t row_steps[HIP_OPERANDS];
 	uint64_t mask_step;
+	uint64_t span_steps[2]; /* from query to query */
 	struct hip_nest nest;
+	struct hip_nest spans; /* its operands are the first keys and the ends */
 };
 
 /* The further operands of QMATMUL and QCONV, in a second nest. */

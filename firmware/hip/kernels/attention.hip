@@ -26,6 +26,31 @@ GPU_FN float normalised(const hip_attention_args &args, float value, float sum)
 	return !args.keys || args.flags & WEFT_ATTENTION_ZERO_MASKED ? 0 : NAN_F32;
 }
 
+/* The keys that a query sees. */
+struct span {
+	uint32_t first, end;
+};
+
+/* For a query of the block. */
+GPU_FN span span_of(const hip_attention_args &args, const place &spans, uint32_t query)
+{
+	uint32_t bounds[] = { 0, args.keys };
+
+	EACH(i, 2) {
+		if (has_bit(args.present, HIP_OPERANDS + i)) {
+			int32_t bound = memory<int32_t>(spans.at[i] + query * args.span_steps[i]);
+
+			bounds[i] = bound < 0 ? 0 : lesser((uint32_t)bound, args.keys);
+		}
+	}
+	return { bounds[0], bounds[1] };
+}
+
+GPU_FN span covering(span a, span b)
+{
+	return { lesser(a.first, b.first), a.end > b.end ? a.end : b.end };
+}
+
 /* Part of a matrix on its way to shared memory, with zeros beyond the matrix's edges. */
 template <uint32_t ROWS, uint32_t COLS> struct staged {
 	quad q[ROWS * COLS / 4 / THREADS];
@@ -121,16 +146,31 @@ template <uint32_t SPAN, uint32_t SPANS> GPU_FN void attend(const hip_attention_
 	uint32_t lane = gpu_thread() % LANES, query = gpu_thread() / LANES * 4;
 	floats<SPAN / LANES> out[SPANS][4] = {};
 	quad max = splat(-INF_F32), sum = {};
+	span seen[4], all = { 0, args.keys };
 
+	EACH(i, 4)
+		seen[i] = all;
+	if (args.present >> HIP_OPERANDS) {
+		place spans = locate(args.spans, gpu_block());
+
+		all = { args.keys, 0 };
+		EACH(i, 4) {
+			seen[i] = query + i < queries ? span_of(args, spans, query + i) : all;
+			all = covering(all, seen[i]);
+		}
+		/* Every thread gets the same, even if the bounds change meanwhile. */
+		all = combine_threads<THREADS>(all, 1, THREADS,
+					       [](span a, span b) { return covering(a, b); });
+	}
 	GPU_NO_UNROLL
-	for (uint32_t first = 0; first < args.keys; first += KEYS) {
+	for (uint32_t first = all.first; first < all.end; first += KEYS) {
 		uint64_t k = at.at[HIP_K] + first * args.row_steps[HIP_K];
 		uint64_t v = at.at[HIP_V] + first * args.row_steps[HIP_V];
-		uint32_t keys = args.keys - first;
+		uint32_t keys = all.end - first;
 		auto values = fetch<KEYS, SPAN>(args, HIP_V, v, keys, cols);
 		quad scores[4] = {}, mask[4] = {};
 
-		if (args.masked) {
+		if (has_bit(args.present, HIP_MASK)) {
 			uint64_t m = at.at[HIP_MASK] + (first + lane) * args.mask_step;
 			int32_t count = (int32_t)(keys + LANES - 1 - lane) / (int32_t)LANES;
 
@@ -145,7 +185,7 @@ template <uint32_t SPAN, uint32_t SPANS> GPU_FN void attend(const hip_attention_
 			auto part = fetch<KEYS, SPAN>(args, HIP_K, k + d * 4, keys, left);
 
 			gpu_barrier();
-			if (!first || args.key_size > SPAN)
+			if (first == all.first || args.key_size > SPAN)
 				commit(q_tile,
 				       fetch<QUERIES, SPAN>(args, HIP_Q, at.at[HIP_Q] + d * 4,
 							    queries, left));
@@ -160,8 +200,11 @@ template <uint32_t SPAN, uint32_t SPANS> GPU_FN void attend(const hip_attention_
 
 			EACH(j, 4) {
 				float score = scores[i].v[j] * args.scale + mask[i].v[j];
+				uint32_t key = first + lane + j * LANES;
 
-				scores[i].v[j] = lane + j * LANES < keys ? score : -INF_F32;
+				scores[i].v[j] = key >= seen[i].first && key < seen[i].end ?
+							 score :
+							 -INF_F32;
 				greatest = gpu_max(greatest, scores[i].v[j]);
 			}
 			EACH(bit, 4)
@@ -259,6 +302,7 @@ GPU_KERNEL(attention_single, HIP_THREADS, 2, hip_attention_args)
 {
 	GPU_SHARED quad query[HIP_MAX_HEAD_SIZE / 4];
 	GPU_SHARED float weights[HIP_THREADS];
+	GPU_SHARED span seen[1];
 	place at = locate(args.nest, gpu_block());
 	uint32_t thread = gpu_thread(), width = 1, stride;
 	float max = -INF_F32, sum = 0;
@@ -275,14 +319,18 @@ GPU_KERNEL(attention_single, HIP_THREADS, 2, hip_attention_args)
 		query[thread] =
 			load_quad(at.at[HIP_Q] + 16 * thread, 4, has_bit(args.vector, HIP_Q),
 				  (int32_t)args.key_size - 4 * (int32_t)thread);
+	/* Read once, so that all threads meet the same barriers. */
+	if (!thread)
+		seen[0] = span_of(args, locate(args.spans, gpu_block()), 0);
+	gpu_barrier();
 
 	GPU_NO_UNROLL
-	for (uint32_t first = 0; first < args.keys; first += HIP_THREADS) {
+	for (uint32_t first = seen[0].first; first < seen[0].end; first += HIP_THREADS) {
 		uint64_t v = at.at[HIP_V] + first * args.row_steps[HIP_V] + column;
-		uint32_t keys = lesser(args.keys - first, HIP_THREADS);
+		uint32_t keys = lesser(seen[0].end - first, HIP_THREADS);
 		float score = thread < keys ? 0 : -INF_F32, greatest, factor;
 
-		if (args.masked && thread < keys)
+		if (has_bit(args.present, HIP_MASK) && thread < keys)
 			score = memory<float>(at.at[HIP_MASK] + (first + thread) * args.mask_step);
 		gpu_barrier();
 		score_keys(args, weights, query, at.at[HIP_K] + first * args.row_steps[HIP_K],

@@ -5,8 +5,8 @@
 
 /* clang-format off */
 #define WEFT_HIP_FAMILIES(X) \
-	X(attention) X(conv) X(copy) X(expr) X(floats) X(matmul) X(ordered) X(product) X(reduce) \
-	X(rows) X(scalar) X(window)
+	X(attention) X(conv) X(copy) X(expr) X(floats) X(matmul) X(mixed) X(ordered) X(product) \
+	X(reduce) X(rows) X(scalar) X(window)
 
 /* T(extra, name, the arguments of struct tiling in gemm_out.h, blocks that fit in a unit) */
 #define HIP_TILINGS(T, extra) \
@@ -20,12 +20,16 @@
 	T(extra, 128x64, 128, 64, 16, 8, 4, 1, 2) \
 	T(extra, 32x32, 32, 32, 32, 4, 4, 4, 2)
 
-/* The tile of matmul_few is one panel wide. */
+#define HIP_MIXED_TILINGS(T, extra) \
+	T(extra, 128x64, 128, 64, 16, 8, 4, 1, 2)
+
+/* The tile of matmul_few and mixed_few is one panel wide. */
 #define HIP_FEW_ROWS 4
 #define HIP_FEW_DEPTH 256
 
 #define HIP_LIST_ALIGNED(X, name, ...) X(matmul, matmul_##name) X(conv, conv_##name)
 #define HIP_LIST_GENERAL(X, name, ...) X(product, product_##name)
+#define HIP_LIST_MIXED(X, name, ...) X(mixed, mixed_##name)
 
 #define WEFT_HIP_KERNELS(X) \
 	X(attention, attention_32) X(attention, attention_64) X(attention, attention_128) \
@@ -34,6 +38,7 @@
 	X(expr, expr) X(floats, floats_lean) X(floats, floats_full) \
 	HIP_TILINGS(HIP_LIST_ALIGNED, X) X(matmul, matmul_few) \
 	HIP_GENERAL_TILINGS(HIP_LIST_GENERAL, X) \
+	HIP_MIXED_TILINGS(HIP_LIST_MIXED, X) X(mixed, mixed_few) \
 	X(ordered, scatter) X(ordered, scan) X(ordered, scan_shared) X(ordered, sort) \
 	X(ordered, merge) X(ordered, suppress) \
 	X(scalar, scalar_product) X(scalar, scalar_pool) X(scalar, scalar_softmax) \
