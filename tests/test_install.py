@@ -74,9 +74,6 @@ def test_examples_build_through_pkg_config(root, tmp_path):
     for source in sources:
         program = tmp_path / source.stem
         run("gcc", "-o", program, source, *pkg_config(root, "--cflags", "--libs"))
-        if source.stem == "generate":
-            # It needs a model, so test_networks.py is what runs it.
-            continue
         output = run(program, LD_LIBRARY_PATH=root / LIBDIR)
         assert output
         assert output == run(BUILD / f"example-{source.stem}")

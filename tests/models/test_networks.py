@@ -1,29 +1,23 @@
 # SPDX-License-Identifier: MIT
 """Whole networks agree with ONNX Runtime, on the embedded device and from inside a guest."""
 
-import os
 import re
-import sys
 from collections import Counter
 from subprocess import check_output
 
 import numpy as np
 import onnx
 import pytest
-from huggingface_hub import hf_hub_download
 from onnx.helper import make_empty_tensor_value_info, np_dtype_to_tensor_dtype
-from tokenizers import Tokenizer
 
 import light
 import zoo
 from binding import Session
 from guest import boot, run_in_guest, weft_command
 from harness import (
-    BUILD,
     ROOT,
     TOLERANCE,
     assert_close,
-    ort_session,
     relative_l2,
     run_ort,
     run_weft,
@@ -199,30 +193,3 @@ def test_light_networks(check_model, name, tmp_path):
         path.unlink()
     assert np.isfinite(first).all()
     assert relative_l2(first, second) > 10 * TOLERANCE, "the logits hardly depend on the image"
-
-
-def greedy_tokens(model, prompt, count):
-    session = ort_session(model)
-    feed = zoo.gpt2_step(1, len(prompt), 0) | {"input_ids": np.array([prompt])}
-    for length in range(len(prompt), len(prompt) + count):
-        logits, *cache = session.run(None, feed)
-        token = logits[0, -1].argmax()
-        yield int(token)
-        step = [np.array([[token]]), np.ones((1, length + 1), np.int64), np.array([[length]])]
-        feed = dict(zip(feed, step + cache, strict=True))
-
-
-@pytest.mark.zoo
-@pytest.mark.parametrize("exporter", zoo.EXPORTERS)
-def test_gpt2_generates_the_same_text(exporter):
-    model, text = zoo.exported("gpt2", exporter), "Alan Turing theorized that computers would"
-    tokenizer = Tokenizer.from_file(hf_hub_download(zoo.ZOO["gpt2"].repo, "tokenizer.json"))
-    prompt = tokenizer.encode(text).ids
-    expected = list(greedy_tokens(model, prompt, 64))
-    program, env = BUILD / "example-generate", os.environ | {"WEFT_DEVICE": "embedded"}
-
-    tokens = check_output([program, model, "64", *map(str, prompt)], env=env)
-    assert list(map(int, tokens.split())) == expected
-    script = [sys.executable, ROOT / "libuser/examples/generate.py", "--program", program]
-    shown = check_output([*script, "--tokens", "8", model, text], env=env, text=True)
-    assert shown == tokenizer.decode(prompt + expected[:8]) + "\n"
