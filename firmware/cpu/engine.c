@@ -111,6 +111,8 @@ static const struct cpu_kernel *kernel_for(const struct weft_command *command)
 {
 	if (command->kernel == WEFT_KERNEL_MATMUL && weft_cpu_matmul_streams(command))
 		return &weft_cpu_mixed_matmul;
+	if (command->kernel == WEFT_KERNEL_DEPTHWISE && weft_cpu_depthwise_slides(command))
+		return &weft_cpu_slide;
 	if (command->views[0].type != WEFT_CMD_F32 && kernels[command->kernel].not_f32)
 		return kernels[command->kernel].not_f32;
 	return kernels[command->kernel].kernel;

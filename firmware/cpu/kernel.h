@@ -60,6 +60,9 @@ extern const struct cpu_kernel weft_cpu_copy, weft_cpu_expr, weft_cpu_reduce, we
 /* It also takes a MATMUL for which the function holds. */
 extern const struct cpu_kernel weft_cpu_mixed_matmul;
 bool weft_cpu_matmul_streams(const struct weft_command *command);
+/* For the DEPTHWISE commands that weft_cpu_depthwise_slides() accepts. */
+extern const struct cpu_kernel weft_cpu_slide;
+bool weft_cpu_depthwise_slides(const struct weft_command *command);
 /* For the types other than F32. */
 extern const struct cpu_kernel weft_cpu_pack_any, weft_cpu_scalar_matmul, weft_cpu_scalar_conv,
 	weft_cpu_scalar_pooling, weft_cpu_scalar_softmax, weft_cpu_scalar_norm;

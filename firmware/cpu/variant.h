@@ -38,19 +38,32 @@ struct strip {
 	const struct weft_cmd_epilogue *epilogue;
 };
 
-/*
- * A depthwise product. A run is a tap, whose weights are @run floats after those of the last, and
- * @cols has no limit. @a_offset and @next_b are unused.
- */
-struct filter {
-	struct strip strip;
-	/*
-	 * If not 0, the rows are lines of this many pixels, and the runs all the taps, in rows of
-	 * @width neighbours. The windows of a line are @stride pixels apart.
-	 */
-	uint32_t line;
-	uint32_t width;
-	uint32_t stride;
+#define SLIDE_MAX_SIDE 7
+#define SLIDE_MAX_COLS 32
+
+/* The pixels of a rectangle. Strides are in floats. */
+struct image {
+	float *data;
+	uint64_t down;
+	uint64_t across;
+};
+
+/* A rectangle of a depthwise product, whose window is 5 or 7 wide and has no dilation. */
+struct slide {
+	uint32_t rows, cols, channels; /* of the output */
+	uint32_t height, width; /* of the window */
+	uint32_t stride; /* 1 or 2, both ways */
+	struct image in; /* from the first window's first tap */
+	uint32_t top, bottom, left, right; /* bounds on the part of that which is not padding */
+	struct image out, addend;
+	bool has_addend;
+	const float *weights;
+	size_t weights_stride; /* from tap to tap */
+	const float *bias; /* optional */
+	const struct weft_cmd_epilogue *epilogue;
+	/* A panel for each input, zero where that is padding, and those of 7 more windows a row. */
+	float *copy;
+	size_t copy_width;
 };
 
 #define QUAD 4 /* bytes that are multiplied and summed in one lane */
@@ -124,7 +137,12 @@ struct cpu_variant {
 	uint32_t flop_per_ns; /* roughly, for one core */
 
 	void (*multiply)(const struct strip *strip);
-	void (*filter)(const struct filter *filter);
+	/*
+	 * A depthwise product: a run is a tap, whose weights are @run floats after those of the
+	 * last, and @cols has no limit. @a_offset and @next_b are unused.
+	 */
+	void (*filter)(const struct strip *strip);
+	void (*slide)(const struct slide *slide);
 	void (*taps)(const struct taps *taps);
 	/* Transforms the pixels @in, and puts point i at @out + i * @plane, in whole vectors. */
 	void (*spread_patch)(float *out, size_t plane, const float *const *in, size_t channels,

@@ -5,18 +5,15 @@
 #include "cpu/kernels/pointers.h"
 
 #define MAX_BAND 2048
-#define MIN_PIXELS 8
-#define MAX_PIXELS STRIP_MAX_ROWS
+#define PIXEL_STEP 6 /* a register tile's */
+#define MAX_PIXELS 102
 #define MAX_TAPS 64 /* a larger window goes in several batches */
 /* Terms in a tile, above which it has fewer pixels. */
 #define TILE_TERMS (256u << 10)
 
 struct depthwise_plan {
-	/* A block is several whole lines, or part of one. */
-	uint64_t lines;
-	uint32_t block_lines;
-	uint32_t part; /* pixels */
-	uint32_t parts;
+	uint64_t pixels;
+	uint32_t block; /* pixels */
 	uint32_t band; /* channels */
 	uint32_t bands;
 };
@@ -35,40 +32,33 @@ static void depthwise_plan(struct cpu_op *op)
 {
 	const struct weft_cmd_view *out = &op->views[GEMM_OUT];
 	const struct weft_cmd_conv *params = op->params;
-	uint64_t taps = tap_count(&params->window), pixels;
+	uint64_t taps = tap_count(&params->window);
 	struct depthwise_plan *plan = op->plan;
 
 	plan->band = min_u64(out->shape[CHANNEL_AXIS], taps > MAX_TAPS ? MAX_PANEL : MAX_BAND);
 	plan->bands = div_up(out->shape[CHANNEL_AXIS], plan->band);
-	pixels = clamp_u64(TILE_TERMS / (taps * plan->band), MIN_PIXELS, MAX_PIXELS);
-	plan->lines = pixel_count(out) / out->shape[3];
-	plan->part = even_part(out->shape[3], pixels);
-	if (plan->part < out->shape[3])
-		plan->part = div_up(plan->part, MIN_PIXELS) * MIN_PIXELS;
-	plan->parts = div_up(out->shape[3], plan->part);
-	plan->block_lines = plan->parts > 1 ? 1 : even_part(plan->lines, pixels / plan->part);
+	plan->pixels = pixel_count(out);
+	plan->block =
+		even_part(plan->pixels, clamp_u64(TILE_TERMS / (taps * plan->band), 1, MAX_PIXELS));
+	plan->block = div_up(plan->block, PIXEL_STEP) * PIXEL_STEP;
 
-	op->nr_tiles = div_up(plan->lines, plan->block_lines) * plan->parts * plan->bands;
-	op->tile_ns = 50 + (taps + 4) * plan->block_lines * plan->part * (plan->band + 16) / 32;
+	op->nr_tiles = div_up(plan->pixels, plan->block) * plan->bands;
+	op->tile_ns = 50 + (taps + 4) * min_u64(plan->block, plan->pixels) * (plan->band + 16) / 32;
 }
 
-static void run_tile(const struct cpu_call *call, struct filter *filter, uint64_t tile)
+static void run_tile(const struct cpu_call *call, struct strip *strip, uint64_t tile)
 {
 	const struct weft_cmd_window *window =
 		&((const struct weft_cmd_conv *)call->op->params)->window;
 	const struct weft_cmd_view *views = call->op->views, *out = &views[GEMM_OUT];
 	const struct depthwise_plan *plan = call->op->plan;
-	uint64_t line = tile / plan->bands / plan->parts * plan->block_lines;
-	uint64_t x = tile / plan->bands % plan->parts * plan->part, taps = tap_count(window);
-	uint32_t part = min_u64(plan->part, out->shape[3] - x);
-	const struct pixel_block block = { pixel_seek(out, line * out->shape[3] + x),
-					   part * min_u64(plan->block_lines, plan->lines - line) };
+	uint64_t first = tile / plan->bands * plan->block, taps = tap_count(window);
+	const struct pixel_block block = { pixel_seek(out, first),
+					   min_u64(plan->block, plan->pixels - first) };
 	struct depthwise_scratch *scratch = call->scratch;
-	struct strip *strip = &filter->strip;
 
 	weft_cpu_point_pixels((const float **)scratch->out, call, GEMM_OUT, &block);
 	weft_cpu_point_pixels(scratch->addend, call, GEMM_ADDEND, &block);
-	filter->line = taps <= MAX_TAPS && window->dilation[2] == 1 ? part : 0;
 	strip->rows = block.count;
 	strip->col = tile % plan->bands * plan->band;
 	strip->cols = min_u64(plan->band, strip->run - strip->col);
@@ -81,7 +71,7 @@ static void run_tile(const struct cpu_call *call, struct filter *filter, uint64_
 		strip->out = done + strip->nr_runs == taps ? scratch->out : NULL;
 		weft_cpu_point_taps(scratch->in, call, &block,
 				    &(struct tap_runs){ done, strip->nr_runs, 1, strip->col });
-		call->op->machine->variant->filter(filter);
+		call->op->machine->variant->filter(strip);
 	}
 }
 
@@ -90,21 +80,17 @@ static void depthwise_run(struct cpu_call *call)
 	const struct weft_cmd_conv *params = call->op->params;
 	const struct weft_cmd_view *views = call->op->views;
 	struct depthwise_scratch *scratch = call->scratch;
-	struct filter filter = {
-		.strip = {
-			.a = scratch->in,
-			.run = views[GEMM_OUT].shape[CHANNEL_AXIS],
-			.sums = scratch->sums,
-			.sums_stride = MAX_PANEL,
-			.addend = view_is_present(&views[GEMM_ADDEND]) ? scratch->addend : NULL,
-			.epilogue = &params->epilogue,
-		},
-		.width = params->window.size[2],
-		.stride = params->window.stride[2],
+	struct strip strip = {
+		.a = scratch->in,
+		.run = views[GEMM_OUT].shape[CHANNEL_AXIS],
+		.sums = scratch->sums,
+		.sums_stride = MAX_PANEL,
+		.addend = view_is_present(&views[GEMM_ADDEND]) ? scratch->addend : NULL,
+		.epilogue = &params->epilogue,
 	};
 
 	for (uint64_t tile = call->first; tile < call->end; tile++)
-		run_tile(call, &filter, tile);
+		run_tile(call, &strip, tile);
 }
 
 const struct cpu_kernel weft_cpu_depthwise = {

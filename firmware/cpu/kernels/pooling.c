@@ -15,7 +15,7 @@ struct pooling_plan {
 	uint32_t band; /* channels */
 };
 
-struct slide {
+struct pooling {
 	const struct cpu_call *call;
 	const struct weft_cmd_window *window;
 	struct pixel pixel;
@@ -40,9 +40,9 @@ static void pooling_plan(struct cpu_op *op)
 }
 
 /* Adds a tap to the batch. A full batch is first reduced into the scratch, and carried on. */
-static inline void add_tap(struct slide *slide, const float *in)
+static inline void add_tap(struct pooling *pooling, const float *in)
 {
-	struct taps *taps = &slide->taps;
+	struct taps *taps = &pooling->taps;
 
 	if (taps->count == MAX_TAPS) {
 		const struct taps part = {
@@ -51,62 +51,63 @@ static inline void add_tap(struct slide *slide, const float *in)
 			.channels = taps->channels,
 			.in = taps->in,
 			.carry = taps->carry,
-			.out = slide->call->scratch,
+			.out = pooling->call->scratch,
 		};
 
-		slide->call->op->machine->variant->taps(&part);
+		pooling->call->op->machine->variant->taps(&part);
 		taps->carry = part.out;
 		taps->count = 0;
 	}
-	slide->in[taps->count++] = in;
+	pooling->in[taps->count++] = in;
 }
 
-static inline const float *input_at(const struct slide *slide, uint64_t tap_offset)
+static inline const float *input_at(const struct pooling *pooling, uint64_t tap_offset)
 {
-	return call_f32(slide->call, IN, slide->print.offset + slide->channel + tap_offset);
+	return call_f32(pooling->call, IN, pooling->print.offset + pooling->channel + tap_offset);
 }
 
 /* The common case, which needs no look at each tap. */
-static inline bool add_whole_window(struct slide *slide)
+static inline bool add_whole_window(struct pooling *pooling)
 {
-	uintptr_t first = (uintptr_t)input_at(slide, 0);
+	uintptr_t first = (uintptr_t)input_at(pooling, 0);
 
-	if (!slide->print.inside || !slide->nr_offsets)
+	if (!pooling->print.inside || !pooling->nr_offsets)
 		return false;
-	for (uint32_t i = 0, count = slide->nr_offsets; i < count; i++)
-		slide->in[i] = (const float *)(first + slide->offsets[i] * sizeof(float));
-	slide->taps.count = slide->nr_offsets;
+	for (uint32_t i = 0, count = pooling->nr_offsets; i < count; i++)
+		pooling->in[i] = (const float *)(first + pooling->offsets[i] * sizeof(float));
+	pooling->taps.count = pooling->nr_offsets;
 	return true;
 }
 
 /* Visits only the taps inside the input, however much padding the window covers. */
-static void add_taps(struct slide *slide)
+static void add_taps(struct pooling *pooling)
 {
-	const struct weft_cmd_view *in = &slide->call->op->views[IN];
-	const struct weft_cmd_pool *params = slide->call->op->params;
-	const struct weft_cmd_window *window = slide->window;
+	const struct weft_cmd_view *in = &pooling->call->op->views[IN];
+	const struct weft_cmd_pool *params = pooling->call->op->params;
+	const struct weft_cmd_window *window = pooling->window;
 	struct tap first, end, tap;
 	uint64_t inside = 1, padded = 1;
 
-	slide->taps.op = params->op == WEFT_POOL_MAX ? TAPS_MAX : TAPS_SUM;
-	if (add_whole_window(slide)) {
-		slide->taps.divisor = params->op == WEFT_POOL_MAX ? 0 : (float)slide->taps.count;
+	pooling->taps.op = params->op == WEFT_POOL_MAX ? TAPS_MAX : TAPS_SUM;
+	if (add_whole_window(pooling)) {
+		pooling->taps.divisor =
+			params->op == WEFT_POOL_MAX ? 0 : (float)pooling->taps.count;
 		return;
 	}
 
 	for (int i = 0; i < SPATIAL; i++) {
 		int64_t length = in->shape[1 + i];
 
-		first.at[i] = taps_before(&slide->print, window, i, 0);
-		end.at[i] = taps_before(&slide->print, window, i, length);
+		first.at[i] = taps_before(&pooling->print, window, i, 0);
+		end.at[i] = taps_before(&pooling->print, window, i, length);
 		inside *= end.at[i] - first.at[i];
-		padded *= taps_before(&slide->print, window, i, length + params->pad_after[i]);
+		padded *= taps_before(&pooling->print, window, i, length + params->pad_after[i]);
 	}
 	if (params->op != WEFT_POOL_MAX)
-		slide->taps.divisor = (float)(params->op == WEFT_POOL_MEAN ? inside : padded);
+		pooling->taps.divisor = (float)(params->op == WEFT_POOL_MEAN ? inside : padded);
 
 	for (tap = first; inside; inside--) {
-		add_tap(slide, input_at(slide, tap_offset(&tap, window, in)));
+		add_tap(pooling, input_at(pooling, tap_offset(&tap, window, in)));
 		for (int i = SPATIAL - 1; i >= 0 && ++tap.at[i] == end.at[i]; i--)
 			tap.at[i] = first.at[i];
 	}
@@ -114,36 +115,38 @@ static void add_taps(struct slide *slide)
 
 static void pooling_run(struct cpu_call *call)
 {
-	const struct weft_cmd_window *window = &((const struct weft_cmd_pool *)call->op->params)->window;
+	const struct weft_cmd_window *window =
+		&((const struct weft_cmd_pool *)call->op->params)->window;
 	const struct weft_cmd_view *out = &call->op->views[OUT], *in = &call->op->views[IN];
 	const struct pooling_plan *plan = call->op->plan;
 	uint64_t position = call->first % plan->pixels;
 	struct tap tap = { 0 };
-	struct slide slide;
+	struct pooling pooling;
 
-	slide.call = call;
-	slide.window = window;
-	slide.pixel = pixel_seek(out, position);
-	slide.channel = call->first / plan->pixels * plan->band;
-	slide.taps = (struct taps){ .in = slide.in };
-	slide.nr_offsets = tap_count(window) <= MAX_TAPS ? tap_count(window) : 0;
-	for (uint32_t i = 0; i < slide.nr_offsets; i++, tap_next(&tap, window))
-		slide.offsets[i] = tap_offset(&tap, window, in);
+	pooling.call = call;
+	pooling.window = window;
+	pooling.pixel = pixel_seek(out, position);
+	pooling.channel = call->first / plan->pixels * plan->band;
+	pooling.taps = (struct taps){ .in = pooling.in };
+	pooling.nr_offsets = tap_count(window) <= MAX_TAPS ? tap_count(window) : 0;
+	for (uint32_t i = 0; i < pooling.nr_offsets; i++, tap_next(&tap, window))
+		pooling.offsets[i] = tap_offset(&tap, window, in);
 
 	for (uint64_t tile = call->first; tile < call->end; tile++) {
-		footprint_find(&slide.print, &slide.pixel, window, in);
-		slide.taps.count = 0;
-		slide.taps.carry = NULL;
-		slide.taps.channels = min_u64(plan->band, out->shape[CHANNEL_AXIS] - slide.channel);
-		slide.taps.out =
-			call_f32(call, OUT, pixel_offset(&slide.pixel, out) + slide.channel);
-		add_taps(&slide);
-		call->op->machine->variant->taps(&slide.taps);
+		footprint_find(&pooling.print, &pooling.pixel, window, in);
+		pooling.taps.count = 0;
+		pooling.taps.carry = NULL;
+		pooling.taps.channels =
+			min_u64(plan->band, out->shape[CHANNEL_AXIS] - pooling.channel);
+		pooling.taps.out =
+			call_f32(call, OUT, pixel_offset(&pooling.pixel, out) + pooling.channel);
+		add_taps(&pooling);
+		call->op->machine->variant->taps(&pooling.taps);
 
-		pixel_next(&slide.pixel, out);
+		pixel_next(&pooling.pixel, out);
 		if (++position == plan->pixels) {
 			position = 0;
-			slide.channel += plan->band;
+			pooling.channel += plan->band;
 		}
 	}
 }

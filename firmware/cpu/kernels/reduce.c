@@ -28,6 +28,7 @@ struct reduce_plan {
 	struct grid terms;
 	uint64_t count; /* of terms */
 	bool across;
+	bool by_rows; /* as well, for sums of outputs that are contiguous in the input */
 };
 
 /* A number in the 64-bit type that its reduction uses. */
@@ -113,7 +114,12 @@ static void reduce_plan(struct cpu_op *op)
 		(plan->count < SHORT_REDUCTION ||
 		 llabs(loop_stride(&outputs->col, in)) < llabs(loop_stride(&terms->col, in)));
 
+	plan->by_rows = plan->across && is_sum(reduce_op(op)) &&
+			loop_stride(&outputs->col, in) == 1 && terms->col.length >= 4;
+
 	width = TILE_ELEMENTS / (plan->count + 1);
+	if (plan->by_rows)
+		width = max_u64(width, 4 * MIN_ACROSS);
 	width = plan->across ?
 			clamp_u64(width / MIN_ACROSS * MIN_ACROSS, MIN_ACROSS, BLOCK_ELEMENTS) :
 			clamp_u64(width / 16, 1, BLOCK_ELEMENTS);
@@ -239,6 +245,34 @@ static union number reduce_one(const struct cpu_call *call, uint64_t offset)
 	return is_position(reduce_op(call->op)) ? (union number){ .u = total.best } : total.value;
 }
 
+/* Rows that are contiguous are summed where they lie, in registers, a batch at a time. */
+static void reduce_rows(const struct cpu_call *call, uint64_t offset, size_t width)
+{
+	const struct weft_cmd_view *in = &call->op->views[IN];
+	const struct reduce_plan *plan = call->op->plan;
+	struct reduce_scratch *scratch = call->scratch;
+	const float *rows[SUM_TERMS];
+	struct taps taps = { TAPS_SUM, .channels = width, .in = rows,
+			     .out = (float *)scratch->partial.data };
+	uint64_t step = loop_stride(&plan->terms.col, in);
+	struct grid terms = plan->terms;
+	struct patch term;
+
+	terms.patch_rows = 1;
+	terms.patch_cols = SUM_TERMS;
+	patch_seek(&term, &terms, 0);
+	memset(scratch->results, 0, width * sizeof(scratch->results[0]));
+	for (uint64_t left = plan->count; left; left -= taps.count, patch_next(&term, &terms)) {
+		uint64_t first = offset + patch_offset(&term, &terms, in);
+
+		for (taps.count = 0; taps.count < term.cols; taps.count++)
+			rows[taps.count] = call_f32(call, IN, first + taps.count * step);
+		call->op->machine->variant->taps(&taps);
+		for (size_t i = 0; i < width; i++)
+			scratch->results[i].f += taps.out[i];
+	}
+}
+
 static void reduce_across(const struct cpu_call *call, uint64_t offset, size_t width)
 {
 	const struct weft_cmd_view *in = &call->op->views[IN];
@@ -301,7 +335,9 @@ static void reduce_run(struct cpu_call *call)
 		const struct plane to = patch_plane(&patch, grid, call, OUT, size);
 		uint64_t offset = patch_offset(&patch, grid, in);
 
-		if (plan->across) {
+		if (plan->by_rows) {
+			reduce_rows(call, offset, patch.cols);
+		} else if (plan->across) {
 			reduce_across(call, offset, patch.cols);
 		} else {
 			for (uint64_t i = 0; i < patch.cols; i++)

@@ -5,6 +5,7 @@
 #include "cpu/vector/integers.h"
 #include "cpu/vector/multiply.h"
 #include "cpu/vector/rows.h"
+#include "cpu/vector/slide.h"
 #include "cpu/vector/steps.h"
 #include "cpu/vector/taps.h"
 #include "cpu/vector/winograd.h"
@@ -18,6 +19,7 @@ const struct cpu_variant VARIANT_SYMBOL(weft_cpu_) = {
 	.flop_per_ns = FLOP_PER_NS,
 	.multiply = multiply,
 	.filter = filter,
+	.slide = slide_window,
 	.taps = reduce_taps,
 	.spread_patch = spread_patch,
 	.gather_patch = gather_patch,
