@@ -134,11 +134,8 @@ static ALWAYS_INLINE void byte_tiles(const struct byte_strip *strip, struct tile
 		vec *kept = (vec *)rest->sums + 2 * tile.row, results[TILE_ROWS][2];
 		uvec sums[TILE_ROWS][2];
 
-		if (rest->out) {
-			prefetch_rows((const float *const *)rest->out + tile.row, rest->col, rows);
-			if (rest->addend)
-				prefetch_rows(rest->addend + tile.row, rest->col, rows);
-		}
+		if (rest->out && rest->addend)
+			prefetch_rows(rest->addend + tile.row, rest->col, rows);
 		EACH_SUM(r, v, rows, 2)
 			sums[r][v] = rest->accumulate ? (uvec)kept[2 * r + v] : splat_bits(0);
 		multiply_quads(sums, strip, &tile, rows);
@@ -150,6 +147,10 @@ static ALWAYS_INLINE void byte_tiles(const struct byte_strip *strip, struct tile
 				scales ? __builtin_convertvector((ivec)sums[r][v], vec) * scale[v] :
 					 (vec)sums[r][v];
 		if (bytes_end_in_registers(rest)) {
+			if (rest->bias) {
+				EACH_SUM(r, v, rows, 2)
+					results[r][v] += vec_load(rest->bias + v * LANES, LANES);
+			}
 			finish_tile(results, rest, tile.row, rows, 2);
 			continue;
 		}

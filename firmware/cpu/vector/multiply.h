@@ -85,16 +85,13 @@ static ALWAYS_INLINE void clamp_tile(vec sums[][2], const struct weft_cmd_epilog
 		sums[r][v] = vec_min(vec_splat(f32_from_bits(epilogue->beta)), sums[r][v]);
 }
 
+/* The sums have their bias already. */
 static ALWAYS_INLINE void finish_tile(vec sums[][2], const struct strip *strip, size_t row,
 				      int rows, int vecs)
 {
 	size_t col = strip->col;
 	float *out[TILE_ROWS];
 
-	if (strip->bias) {
-		EACH_SUM(r, v, rows, vecs)
-			sums[r][v] += vec_load(strip->bias + v * LANES, LANES);
-	}
 	if (strip->addend) {
 		EACH_SUM(r, v, rows, vecs)
 			sums[r][v] += vec_load(strip->addend[row + r] + col + v * LANES, LANES);
@@ -116,6 +113,8 @@ static ALWAYS_INLINE void multiply_tiles(const struct strip *strip, struct tile 
 					 size_t count, int rows, int vecs)
 {
 	bool in_registers = ends_in_registers(strip);
+	static const float zeros[PANEL] LINE_ALIGNED;
+	const float *start = in_registers && strip->bias ? strip->bias : zeros;
 	struct tile tile = *state;
 
 	for (; count; count--, tile.row += rows) {
@@ -123,14 +122,10 @@ static ALWAYS_INLINE void multiply_tiles(const struct strip *strip, struct tile 
 		size_t stride;
 		float *kept;
 
-		if (strip->out) {
-			prefetch_rows((const float *const *)strip->out + tile.row, strip->col,
-				      rows);
-			if (strip->addend)
-				prefetch_rows(strip->addend + tile.row, strip->col, rows);
-		}
+		if (strip->out && strip->addend)
+			prefetch_rows(strip->addend + tile.row, strip->col, rows);
 		EACH_SUM(r, v, rows, vecs)
-			sums[r][v] = vec_splat(0);
+			sums[r][v] = vec_load(start + v * LANES, LANES);
 		multiply_runs(sums, strip, &tile, rows, vecs);
 
 		stride = strip->sums_stride;
