@@ -4,7 +4,7 @@
  *
  * It meets the keys that any of them sees, a block at a time. Each query keeps its greatest score
  * so far, and a sum of weights and of weighted values relative to that, which are rescaled when a
- * greater one comes.
+ * greater one comes. Keys and values that have been packed are kept for the head's next tile.
  */
 #include <math.h>
 
@@ -16,6 +16,8 @@
 /* With fewer queries than this, packing the keys and values costs more than it saves. */
 #define FEW_QUERIES 9
 #define MAX_TILE_FLOP (32u << 20)
+#define PACKED_FLOATS (768u << 10)
+#define MAX_SLOTS 64
 
 enum {
 	OUT,
@@ -39,6 +41,8 @@ struct attention_plan {
 	uint32_t query_blocks;
 	uint64_t head_blocks;
 	uint32_t values_stride; /* in the scratch: whole panels */
+	uint32_t slot_floats; /* a block's packed keys, and then its values */
+	uint32_t nr_slots;
 };
 
 struct query {
@@ -50,11 +54,18 @@ struct query {
 	double sum;
 };
 
+/* Which keys a slot holds. */
+struct held {
+	uint32_t first;
+	uint32_t count;
+};
+
 struct attention_scratch {
-	float scores[MAX_QUERIES * MAX_KEYS];
+	float scores[MAX_QUERIES * (MAX_KEYS + MAX_PANEL)];
 	float values[MAX_QUERIES * CPU_MAX_HEAD_SIZE];
-	float panel[CPU_MAX_HEAD_SIZE * MAX_PANEL];
+	float packed[PACKED_FLOATS];
 	float mask[MAX_KEYS];
+	struct held held[MAX_SLOTS];
 	struct query queries[MAX_QUERIES];
 	const float *rows[1][STRIP_MAX_ROWS];
 };
@@ -74,6 +85,7 @@ struct block {
 	size_t queries;
 	size_t keys;
 	size_t scores_stride;
+	float *packed; /* its keys and then its values, or NULL to read them where they lie */
 };
 
 static struct loop take_group(struct nest *heads, const struct weft_cmd_view *views)
@@ -105,6 +117,8 @@ static void attention_plan(struct cpu_op *op)
 	plan->key_size = op->views[K].shape[last];
 	plan->value_size = op->views[V].shape[last];
 	plan->values_stride = div_up(plan->value_size, variant->panel) * variant->panel;
+	plan->slot_floats = (plan->key_size + plan->values_stride) * MAX_KEYS;
+	plan->nr_slots = min_u64(PACKED_FLOATS / plan->slot_floats, MAX_SLOTS);
 
 	/* An exponential is worth some 40 operations. */
 	query_flop = (plan->keys + 16ull) * (2 * plan->key_size + 2 * plan->value_size + 40);
@@ -142,22 +156,61 @@ static float *values_of(const struct block *block, size_t query)
 	return block->scratch->values + query * block->plan->values_stride;
 }
 
-/* Multiplies the scratch's rows by a matrix of @cols columns, which is packed a panel at a time. */
-static void multiply(const struct block *block, struct strip *strip, struct plane matrix,
+static void pack(const struct block *block, float *to, uint32_t index, size_t size)
+{
+	size_t width = block->variant->panel;
+	struct plane from = { first_row(block, index), row_stride(block, index), 1 };
+	size_t depth = block->keys, cols = size;
+	uintptr_t first = (uintptr_t)from.data;
+
+	if (index == K) {
+		from = (struct plane){ from.data, 1, from.row_stride };
+		depth = size;
+		cols = block->keys;
+	}
+	for (size_t col = 0; col < cols; col += width) {
+		from.data = (void *)(first + col * from.col_stride * sizeof(float));
+		weft_cpu_plane_pack(to + col * depth, width, &from, depth,
+				    min_u64(width, cols - col));
+	}
+}
+
+static float *packed_values(const struct block *block)
+{
+	return block->packed + (size_t)block->plan->key_size * MAX_KEYS;
+}
+
+/* The last slot takes, in turn, all the blocks that have none of their own. */
+static void find_packed(struct block *block)
+{
+	const struct attention_plan *plan = block->plan;
+	size_t slot = min_u64(block->first_key / MAX_KEYS, plan->nr_slots - 1);
+	struct held *held = &block->scratch->held[slot];
+
+	block->packed = NULL;
+	if (block->queries < FEW_QUERIES && plan->key_size)
+		return;
+	block->packed = block->scratch->packed + slot * plan->slot_floats;
+	if (held->first == block->first_key && held->count == block->keys)
+		return;
+	*held = (struct held){ block->first_key, block->keys };
+	pack(block, block->packed, K, plan->key_size);
+	pack(block, packed_values(block), V, plan->value_size);
+}
+
+/* Multiplies the scratch's rows by the panels at @packed, which have @cols columns in all. */
+static void multiply(const struct block *block, struct strip *strip, const float *packed,
 		     size_t cols)
 {
 	size_t width = block->variant->panel;
-	uintptr_t first = (uintptr_t)matrix.data;
 
 	strip->a = block->scratch->rows;
 	strip->nr_runs = 1;
 	strip->rows = block->queries;
-	strip->b = block->scratch->panel;
-	strip->next_b = (uintptr_t)strip->b;
 	for (size_t col = 0; col < cols; col += width, strip->sums += width) {
 		strip->cols = min_u64(width, cols - col);
-		matrix.data = (void *)(first + col * matrix.col_stride * sizeof(float));
-		weft_cpu_plane_pack(block->scratch->panel, width, &matrix, strip->run, strip->cols);
+		strip->b = packed + col * strip->run;
+		strip->next_b = (uintptr_t)(strip->b + width * strip->run);
 		block->variant->multiply(strip);
 	}
 }
@@ -174,8 +227,8 @@ static void score(const struct block *block)
 
 	for (size_t i = 0; i < block->queries; i++)
 		queries[i] = block->scratch->queries[i].q;
-	if (block->queries >= FEW_QUERIES || !strip.run)
-		multiply(block, &strip, keys, block->keys);
+	if (block->packed)
+		multiply(block, &strip, block->packed, block->keys);
 	else
 		block->variant->streams->dot_rows(
 			&(struct sums){ strip.sums, strip.sums_stride, block->queries }, queries,
@@ -259,8 +312,8 @@ static void add_values(const struct block *block)
 
 	for (size_t i = 0; i < block->queries; i++)
 		weights[i] = scores_of(block, i);
-	if (block->queries >= FEW_QUERIES)
-		multiply(block, &strip, values, size);
+	if (block->packed)
+		multiply(block, &strip, packed_values(block), size);
 	else
 		block->variant->streams->add_rows(
 			&(struct sums){ strip.sums, strip.sums_stride, block->queries }, weights,
@@ -350,15 +403,20 @@ static void attention_run(struct cpu_call *call)
 		.plan = plan,
 		.variant = call->op->machine->variant,
 		.scratch = call->scratch,
-		.scores_stride = div_up(min_u64(plan->keys, MAX_KEYS), MAX_PANEL) * MAX_PANEL,
+		/* Rows that are an odd number of lines apart fall in different cache sets. */
+		.scores_stride = div_up(min_u64(plan->keys, MAX_KEYS), MAX_PANEL) * MAX_PANEL +
+				 CACHE_LINE / sizeof(float),
 	};
 
 	for (uint64_t tile = call->first; tile < call->end; tile++) {
 		find_queries(&block, tile);
+		if (!call_keeps(call, tile / plan->query_blocks / plan->head_blocks))
+			memset(block.scratch->held, 0, plan->nr_slots * sizeof(struct held));
 		memset(values_of(&block, 0), 0,
 		       block.queries * plan->values_stride * sizeof(float));
 		for (; block.first_key < block.end_key; block.first_key += MAX_KEYS) {
 			block.keys = min_u64(MAX_KEYS, block.end_key - block.first_key);
+			find_packed(&block);
 			score(&block);
 			weigh(&block);
 			add_values(&block);

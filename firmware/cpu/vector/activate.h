@@ -10,6 +10,21 @@ static ALWAYS_INLINE bool activates_late(const struct weft_cmd_epilogue *epilogu
 	return epilogue->activation > WEFT_ACTIVATION_CLAMP;
 }
 
+/* Calls @body with a last argument that is @activation as a constant, if that is a late one. */
+#define FOR_LATE_ACTIVATION(activation, body, ...)                     \
+	do {                                                           \
+		if ((activation) == WEFT_ACTIVATION_GELU)              \
+			body(__VA_ARGS__, WEFT_ACTIVATION_GELU);       \
+		else if ((activation) == WEFT_ACTIVATION_GELU_TANH)    \
+			body(__VA_ARGS__, WEFT_ACTIVATION_GELU_TANH);  \
+		else if ((activation) == WEFT_ACTIVATION_LEAKY)        \
+			body(__VA_ARGS__, WEFT_ACTIVATION_LEAKY);      \
+		else if ((activation) == WEFT_ACTIVATION_SWISH)        \
+			body(__VA_ARGS__, WEFT_ACTIVATION_SWISH);      \
+		else if ((activation) == WEFT_ACTIVATION_HARD_SWISH)   \
+			body(__VA_ARGS__, WEFT_ACTIVATION_HARD_SWISH); \
+	} while (0)
+
 /* x / (1 + e^t). At 89 the power of two is infinite, which takes a finite x to 0. */
 static ALWAYS_INLINE void vec_gates(vec *x, vec *t, int n)
 {
@@ -54,8 +69,8 @@ static ALWAYS_INLINE void vec_activate(vec *x, int n, uint32_t activation, float
 	}
 }
 
-static ALWAYS_INLINE void activate_as(float *out, const float *in, size_t count,
-				      uint32_t activation, float a, float b)
+static ALWAYS_INLINE void activate_as(float *out, const float *in, size_t count, float a, float b,
+				      uint32_t activation)
 {
 	vec x[CHAINS];
 
@@ -75,9 +90,9 @@ static ALWAYS_INLINE void activate_as(float *out, const float *in, size_t count,
 	});
 }
 
-static void step_gelu(void *out, const float *a, const float *b, size_t count)
+static inline void step_gelu(void *out, const float *a, const float *b, size_t count)
 {
-	activate_as(out, a, count, WEFT_ACTIVATION_GELU, 0, 0);
+	activate_as(out, a, count, 0, 0, WEFT_ACTIVATION_GELU);
 }
 
 /* In place. Leaves alone what is not late. */
@@ -85,16 +100,7 @@ static void activate(float *x, size_t count, const struct weft_cmd_epilogue *epi
 {
 	float a = f32_from_bits(epilogue->alpha), b = f32_from_bits(epilogue->beta);
 
-	if (epilogue->activation == WEFT_ACTIVATION_GELU)
-		step_gelu(x, x, NULL, count);
-	else if (epilogue->activation == WEFT_ACTIVATION_GELU_TANH)
-		activate_as(x, x, count, WEFT_ACTIVATION_GELU_TANH, a, b);
-	else if (epilogue->activation == WEFT_ACTIVATION_LEAKY)
-		activate_as(x, x, count, WEFT_ACTIVATION_LEAKY, a, b);
-	else if (epilogue->activation == WEFT_ACTIVATION_SWISH)
-		activate_as(x, x, count, WEFT_ACTIVATION_SWISH, a, b);
-	else if (epilogue->activation == WEFT_ACTIVATION_HARD_SWISH)
-		activate_as(x, x, count, WEFT_ACTIVATION_HARD_SWISH, a, b);
+	FOR_LATE_ACTIVATION(epilogue->activation, activate_as, x, x, count, a, b);
 }
 
 /* Rows that adjoin go as one. */

@@ -115,16 +115,11 @@ static ALWAYS_INLINE void take_off_zeros(uvec sums[][2], const struct byte_strip
 	}
 }
 
-static ALWAYS_INLINE bool bytes_end_in_registers(const struct strip *rest)
-{
-	return rest->cols == PANEL && ends_in_registers(rest);
-}
-
 static ALWAYS_INLINE void byte_tiles(const struct byte_strip *strip, struct tile *state,
 				     size_t count, int rows)
 {
 	const struct strip *rest = &strip->rest;
-	bool scales = rest->out && strip->scale;
+	bool scales = rest->out && strip->scale, adds = rest->out && rest->cols == PANEL;
 	struct tile tile = *state;
 	vec scale[2] = { 0 };
 
@@ -146,12 +141,14 @@ static ALWAYS_INLINE void byte_tiles(const struct byte_strip *strip, struct tile
 			results[r][v] =
 				scales ? __builtin_convertvector((ivec)sums[r][v], vec) * scale[v] :
 					 (vec)sums[r][v];
-		if (bytes_end_in_registers(rest)) {
-			if (rest->bias) {
-				EACH_SUM(r, v, rows, 2)
-					results[r][v] += vec_load(rest->bias + v * LANES, LANES);
-			}
-			finish_tile(results, rest, tile.row, rows, 2);
+		if (adds && rest->bias) {
+			EACH_SUM(r, v, rows, 2)
+				results[r][v] += vec_load(rest->bias + v * LANES, LANES);
+		}
+		if (adds)
+			add_addends(results, rest, tile.row, rows, 2);
+		if (adds && !activates_late(rest->epilogue)) {
+			store_tile(results, rest, tile.row, rows, 2);
 			continue;
 		}
 		EACH_SUM(r, v, rows, 2)
@@ -187,8 +184,10 @@ static void multiply_bytes(const struct byte_strip *strip)
 	if (taller)
 		sized[rows](strip, &tile, taller);
 	sized[rows - 1](strip, &tile, count - taller);
-	if (strip->rest.out && !bytes_end_in_registers(&strip->rest))
+	if (strip->rest.out && strip->rest.cols == PANEL)
 		finish_strip(&strip->rest);
+	else if (strip->rest.out)
+		finish_rows(&strip->rest);
 }
 
 #endif

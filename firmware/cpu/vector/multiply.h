@@ -65,10 +65,11 @@ static ALWAYS_INLINE void multiply_runs(vec sums[][2], const struct strip *strip
 	tile->ahead = ahead;
 }
 
-/* Whether tiles write the output themselves, or leave their sums to finish_strip(). */
-static ALWAYS_INLINE bool ends_in_registers(const struct strip *strip)
+/* Whether tiles add the bias and the addend themselves. Otherwise finish_strip() does it all. */
+static ALWAYS_INLINE bool adds_in_registers(const struct strip *strip)
 {
-	return strip->out && !(strip->cols % LANES) && !activates_late(strip->epilogue);
+	return strip->out && !(strip->cols % LANES) &&
+	       (strip->cols == PANEL || !activates_late(strip->epilogue));
 }
 
 /* These take the units that multiply, so a bound that does nothing is worth a branch. */
@@ -85,20 +86,23 @@ static ALWAYS_INLINE void clamp_tile(vec sums[][2], const struct weft_cmd_epilog
 		sums[r][v] = vec_min(vec_splat(f32_from_bits(epilogue->beta)), sums[r][v]);
 }
 
-/* The sums have their bias already. */
-static ALWAYS_INLINE void finish_tile(vec sums[][2], const struct strip *strip, size_t row,
+static ALWAYS_INLINE void add_addends(vec sums[][2], const struct strip *strip, size_t row,
 				      int rows, int vecs)
 {
-	size_t col = strip->col;
+	if (!strip->addend)
+		return;
+	EACH_SUM(r, v, rows, vecs)
+		sums[r][v] += vec_load(strip->addend[row + r] + strip->col + v * LANES, LANES);
+}
+
+static ALWAYS_INLINE void store_tile(vec sums[][2], const struct strip *strip, size_t row, int rows,
+				     int vecs)
+{
 	float *out[TILE_ROWS];
 
-	if (strip->addend) {
-		EACH_SUM(r, v, rows, vecs)
-			sums[r][v] += vec_load(strip->addend[row + r] + col + v * LANES, LANES);
-	}
 	clamp_tile(sums, strip->epilogue, rows, vecs);
 	EACH_OF(r, rows)
-		out[r] = strip->out[row + r] + col;
+		out[r] = strip->out[row + r] + strip->col;
 	EACH_SUM(r, v, rows, vecs)
 		vec_store(out[r] + v * LANES, sums[r][v], LANES);
 }
@@ -112,9 +116,9 @@ static ALWAYS_INLINE void prefetch_rows(const float *const *row, size_t col, int
 static ALWAYS_INLINE void multiply_tiles(const struct strip *strip, struct tile *state,
 					 size_t count, int rows, int vecs)
 {
-	bool in_registers = ends_in_registers(strip);
+	bool adds = adds_in_registers(strip), stores = adds && !activates_late(strip->epilogue);
 	static const float zeros[PANEL] LINE_ALIGNED;
-	const float *start = in_registers && strip->bias ? strip->bias : zeros;
+	const float *start = adds && strip->bias ? strip->bias : zeros;
 	struct tile tile = *state;
 
 	for (; count; count--, tile.row += rows) {
@@ -134,8 +138,10 @@ static ALWAYS_INLINE void multiply_tiles(const struct strip *strip, struct tile 
 			EACH_SUM(r, v, rows, vecs)
 				sums[r][v] += vec_load(kept + r * stride + v * LANES, LANES);
 		}
-		if (in_registers) {
-			finish_tile(sums, strip, tile.row, rows, vecs);
+		if (adds)
+			add_addends(sums, strip, tile.row, rows, vecs);
+		if (stores) {
+			store_tile(sums, strip, tile.row, rows, vecs);
 			continue;
 		}
 		EACH_SUM(r, v, rows, vecs)
@@ -176,17 +182,34 @@ static tiles_fn *const tiles[TILE_ROWS][2] = {
 #endif
 };
 
-/* A late activation goes over all the sums at once, so it has vectors to work on side by side. */
-static ALWAYS_INLINE void finish_rows(const struct strip *strip, size_t cols)
+/* Two rows at a time give an activation enough vectors to work on side by side. */
+static ALWAYS_INLINE void activate_strip(const struct strip *given, uint32_t activation)
 {
-	const struct weft_cmd_epilogue epilogue = *strip->epilogue;
-	bool late = activates_late(&epilogue);
-	const struct strip s = *strip;
+	float alpha = f32_from_bits(given->epilogue->alpha);
+	float beta = f32_from_bits(given->epilogue->beta);
+	const struct strip strip = *given;
+
+	for (size_t row = 0; row < strip.rows; row += 2) {
+		const size_t pair[] = { row, min_u64(row + 1, strip.rows - 1) };
+		vec x[4];
+
+		EACH_SUM(r, v, 2, 2)
+			x[2 * r + v] = vec_load(strip.sums + pair[r] * PANEL + v * LANES, LANES);
+		vec_activate(x, 4, activation, alpha, beta);
+		EACH_SUM(r, v, 2, 2)
+			vec_store(strip.out[pair[r]] + strip.col + v * LANES, x[2 * r + v], LANES);
+	}
+}
+
+static void finish_rows(const struct strip *given)
+{
+	const struct weft_cmd_epilogue epilogue = *given->epilogue;
+	const struct strip s = *given;
 
 	for (size_t row = 0; row < s.rows; row++) {
 		float *sums = s.sums + row * PANEL;
 
-		EACH_VEC(i, n, cols, {
+		EACH_VEC(i, n, s.cols, {
 			vec x = vec_load(sums + i, LANES);
 
 			if (s.bias)
@@ -195,28 +218,27 @@ static ALWAYS_INLINE void finish_rows(const struct strip *strip, size_t cols)
 				x += vec_load(s.addend[row] + s.col + i, n);
 			if (epilogue.activation == WEFT_ACTIVATION_CLAMP)
 				x = vec_clamp(x, &epilogue);
-			if (late)
-				vec_store(sums + i, x, LANES);
-			else
-				vec_store(s.out[row] + s.col + i, x, n);
+			vec_store(sums + i, x, LANES);
 		});
+		/* What an earlier command left there could be slow to work on. */
+		if (s.cols <= LANES)
+			vec_store(sums + LANES, vec_splat(0), LANES);
 	}
-	if (!late)
-		return;
-	activate(s.sums, s.rows * PANEL, &epilogue);
+	activate(s.sums, (size_t)s.rows * PANEL, &epilogue);
 	for (size_t row = 0; row < s.rows; row++) {
 		float *sums = s.sums + row * PANEL, *out = s.out[row] + s.col;
 
-		EACH_VEC(i, n, cols, vec_store(out + i, vec_load(sums + i, LANES), n));
+		EACH_VEC(i, n, s.cols, vec_store(out + i, vec_load(sums + i, LANES), n));
 	}
 }
 
+/* Does what the tiles have left undone. */
 static void finish_strip(const struct strip *strip)
 {
-	if (strip->cols == PANEL)
-		finish_rows(strip, PANEL);
+	if (!adds_in_registers(strip))
+		finish_rows(strip);
 	else
-		finish_rows(strip, strip->cols);
+		FOR_LATE_ACTIVATION(strip->epilogue->activation, activate_strip, strip);
 }
 
 /* Rows are shared out evenly, since a tile of one or two cannot hide the latency of its sums. */
@@ -235,7 +257,7 @@ static void multiply(const struct strip *strip)
 	if (taller)
 		tiles[rows][full](strip, &tile, taller);
 	tiles[rows - 1][full](strip, &tile, count - taller);
-	if (strip->out && !ends_in_registers(strip))
+	if (strip->out)
 		finish_strip(strip);
 }
 

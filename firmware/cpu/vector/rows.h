@@ -13,7 +13,6 @@
 enum fold_op {
 	FOLD_SUM,
 	FOLD_SQUARES,
-	FOLD_EXP,
 	FOLD_MAX,
 	FOLD_SCALE_MAX,
 };
@@ -35,11 +34,6 @@ static ALWAYS_INLINE vec fold_one(struct fold f, vec so_far, size_t at, size_t n
 	case FOLD_SQUARES:
 		x = vec_pad(x - f.value, n, 0);
 		return vec_fma(x, x, so_far);
-	case FOLD_EXP:
-		x = vec_exp_negative(vec_pad(x - f.value, n, -INFINITY));
-		if (f.out)
-			vec_store(f.out + at, x, n);
-		return so_far + x;
 	case FOLD_SCALE_MAX:
 		x *= f.value;
 		if (f.mask)
@@ -89,10 +83,40 @@ static double row_sum_squares(const float *in, size_t count, float mean)
 	return fold_blocks((struct fold){ .op = FOLD_SQUARES, .in = in, .value = mean }, count);
 }
 
+/* Adds to each of @vecs sums. Each vector has @n elements. Below -87.7 a term is 0. */
+static ALWAYS_INLINE void add_exps(vec *sums, float *out, const float *in, size_t at, float max,
+				   int vecs, size_t n)
+{
+	vec x[CHAINS], rounded[CHAINS];
+
+	EACH_OF(v, vecs) {
+		x[v] = vec_pad(vec_load(in + at + v * LANES, n) - max, n, -INFINITY);
+		x[v] = vec_max(vec_splat(-88), x[v]);
+	}
+	exp_splits(x, rounded, vecs);
+	EACH_OF(v, vecs) {
+		x[v] *= power_of_two((uvec)rounded[v]);
+		sums[v] += x[v];
+		if (out)
+			vec_store(out + at + v * LANES, x[v], n);
+	}
+}
+
 static double row_sum_exp(float *out, const float *in, size_t count, float max)
 {
-	return fold_blocks((struct fold){ .op = FOLD_EXP, .in = in, .out = out, .value = max },
-			   count);
+	double sum = 0;
+
+	for (size_t at = 0; at < count;) {
+		size_t end = min_u64(at + SUM_BLOCK, count);
+		vec sums[CHAINS] = { 0 };
+
+		for (; at + CHAINS * LANES <= end; at += CHAINS * LANES)
+			add_exps(sums, out, in, at, max, CHAINS, LANES);
+		EACH_VEC(i, n, end - at, add_exps(sums, out, in, at + i, max, 1, n));
+		at = end;
+		sum += vec_sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+	}
+	return sum;
 }
 
 /* The least is the greatest with the signs flipped. */
