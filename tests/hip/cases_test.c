@@ -18,35 +18,7 @@ FIXTURE(cases)
 	struct weft_device *cpu;
 };
 
-FIXTURE_VARIANT(cases)
-{
-	uint32_t kernel;
-};
-
-#define ADD_KERNEL(name)                 \
-	FIXTURE_VARIANT_ADD(cases, name) \
-	{                                \
-		WEFT_KERNEL_##name       \
-	}
-ADD_KERNEL(COPY);
-ADD_KERNEL(EXPR);
-ADD_KERNEL(REDUCE);
-ADD_KERNEL(GATHER);
-ADD_KERNEL(PACK);
-ADD_KERNEL(MATMUL);
-ADD_KERNEL(CONV);
-ADD_KERNEL(DEPTHWISE);
-ADD_KERNEL(POOL);
-ADD_KERNEL(SOFTMAX);
-ADD_KERNEL(NORM);
-ADD_KERNEL(ATTENTION);
-ADD_KERNEL(SCATTER);
-ADD_KERNEL(SCAN);
-ADD_KERNEL(SORT);
-ADD_KERNEL(SUPPRESS);
-ADD_KERNEL(QMATMUL);
-ADD_KERNEL(QCONV);
-ADD_KERNEL(MIXED_MATMUL);
+#include "each_kernel.h"
 
 FIXTURE_SETUP(cases)
 {
@@ -127,13 +99,15 @@ TEST_F_TIMEOUT(cases, match_the_reference_and_the_cpu_engine, RIG_TIMEOUT_S)
 {
 	const struct weft_engine_desc *whole = weft_device_engine(self->device);
 	const char *wanted = getenv("WEFT_TEST_CASE") ?: "";
-	struct weft_engine_desc desc = *whole;
+	struct weft_engine_desc desc = only_kernel(whole, variant->kernel);
 	struct kernel_case kc;
 	size_t count = 0;
 
-	/* A description that lacks every other kernel picks this one's cases from the table. */
-	memset(desc.types, 0, sizeof(desc.types));
-	desc.types[variant->kernel] = whole->types[variant->kernel];
+	/* The one kernel that this engine leaves out, so that the compiler keeps to CONV. */
+	if (variant->kernel == WEFT_KERNEL_WINOGRAD) {
+		EXPECT_EQ(0, whole->types[variant->kernel]);
+		return;
+	}
 	for (size_t i = 0; i < kernel_case_count(); i++) {
 		if (!kernel_case_build(&kc, i, &desc))
 			continue;

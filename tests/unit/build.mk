@@ -37,3 +37,14 @@ $(O)/tests/allocation_test $(O)/tests/task_memory_test: TEST_LIBS += $(WRAP_ALLO
 $(O)/tests/accel_test: TEST_LIBS += -Wl,--wrap=open,--wrap=drmIoctl
 $(O)/obj/tests/unit/accel_test.o: PART_FLAGS += \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags libdrm))
+
+# It needs only the engine and the validator, so it can be cross-compiled with no other library.
+$(O)/tests/kernel_test: $(O)/obj/tests/unit/kernel_test.o $(O)/tests/support.a $(FIRMWARE_OBJS)
+	$(call say,LD)
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ -lm
+
+.PHONY: test-neon
+test-neon:
+	.ci/setup neon
+	$(MAKE) $(AGAIN) O=$(O)/neon CC=aarch64-linux-gnu-gcc -o build-deps $(O)/neon/tests/kernel_test
+	qemu-aarch64 -L /usr/aarch64-linux-gnu $(O)/neon/tests/kernel_test

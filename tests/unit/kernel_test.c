@@ -3,8 +3,6 @@
 #include <float.h>
 #include <math.h>
 
-#include <weft/device.h>
-
 #include "core/validate.h"
 #include "cpu/arch.h"
 #include "cpu/engine.h"
@@ -113,36 +111,7 @@ FIXTURE(cases)
 	unsigned int nr_variants;
 };
 
-FIXTURE_VARIANT(cases)
-{
-	uint32_t kernel;
-};
-
-#define ADD_KERNEL(name)                 \
-	FIXTURE_VARIANT_ADD(cases, name) \
-	{                                \
-		WEFT_KERNEL_##name       \
-	}
-ADD_KERNEL(COPY);
-ADD_KERNEL(EXPR);
-ADD_KERNEL(REDUCE);
-ADD_KERNEL(GATHER);
-ADD_KERNEL(PACK);
-ADD_KERNEL(MATMUL);
-ADD_KERNEL(CONV);
-ADD_KERNEL(DEPTHWISE);
-ADD_KERNEL(POOL);
-ADD_KERNEL(SOFTMAX);
-ADD_KERNEL(NORM);
-ADD_KERNEL(ATTENTION);
-ADD_KERNEL(SCATTER);
-ADD_KERNEL(SCAN);
-ADD_KERNEL(SORT);
-ADD_KERNEL(SUPPRESS);
-ADD_KERNEL(QMATMUL);
-ADD_KERNEL(QCONV);
-ADD_KERNEL(MIXED_MATMUL);
-ADD_KERNEL(WINOGRAD);
+#include "each_kernel.h"
 
 FIXTURE_SETUP(cases)
 {
@@ -151,16 +120,6 @@ FIXTURE_SETUP(cases)
 
 FIXTURE_TEARDOWN(cases)
 {
-}
-
-/* A description that lacks every other kernel picks that kernel's cases from the table. */
-static struct weft_engine_desc only_kernel(const struct weft_engine_desc *whole, uint32_t kernel)
-{
-	struct weft_engine_desc desc = *whole;
-
-	memset(desc.types, 0, sizeof(desc.types));
-	desc.types[kernel] = whole->types[kernel];
-	return desc;
 }
 
 TEST_F_TIMEOUT(cases, match_the_reference_however_they_are_cut, TIMEOUT_S)
@@ -195,35 +154,6 @@ TEST_F_TIMEOUT(cases, match_the_reference_however_they_are_cut, TIMEOUT_S)
 		for (size_t i = 0; i < COUNT_OF(ways); i++)
 			engines[i]->ops->destroy(engines[i]);
 	}
-}
-
-/* The whole table, on shared and engine buffers in turn. The CPU engine lacks nothing in it. */
-TEST_F_TIMEOUT(cases, run_through_the_device_api, TIMEOUT_S)
-{
-	const struct weft_device_options options = { .size = sizeof(options),
-						     .name = "embedded",
-						     .engine = "cpu" };
-	struct weft_engine_desc desc, everything;
-	struct weft_device *device;
-	struct case_result result;
-	struct kernel_case kc;
-
-	ASSERT_EQ(0, weft_device_open(&options, &device));
-	desc = only_kernel(weft_device_engine(device), variant->kernel);
-	everything = desc;
-	everything.types[variant->kernel] = UINT32_MAX;
-	everything.max_head_size = UINT32_MAX;
-	for (size_t i = 0; i < kernel_case_count(); i++) {
-		if (!kernel_case_build(&kc, i, &everything))
-			continue;
-		ASSERT_EQ(0, kernel_case_run(&kc, device, i % 2 ? WEFT_BUFFER_ENGINE : 0, &result))
-		TH_LOG("%s: %s", kc.name, weft_last_error());
-		EXPECT_TRUE(kernel_case_check(&kc, &result))
-		TH_LOG("%s", kc.complaint);
-		free(result.output);
-		kernel_case_free(&kc);
-	}
-	weft_device_release(device);
 }
 
 static double sigmoid(double x)
