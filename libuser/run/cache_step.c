@@ -138,7 +138,9 @@ static int run_in_place(struct weft_cache *cache, struct weft_queue *queue,
 	if (err)
 		return err;
 	cache->info = (struct weft_cache_info){ .nr_kernels = setup->info.nr_kernels,
-						.setup_ns = (uint64_t)(weft_now_ns() - start_ns) };
+						.setup_ns = (uint64_t)(weft_now_ns() - start_ns),
+						.nr_recorded = setup->info.nr_kernels -
+							       setup->nr_borrowed };
 	dispatch.regions = operation->regions;
 	weft_run_begin(&run, 0);
 	err = weft_submit_setup(setup, &run, true, &dispatch);

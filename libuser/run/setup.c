@@ -135,6 +135,7 @@ static int load_stages(struct weft_setup *setup, const struct weft_setup *kin,
 	if (kin) {
 		setup->late = weft_replay_retain(kin->late);
 		setup->late_info = kin->late_info;
+		setup->nr_borrowed = kin->late_info.nr_kernels;
 	} else {
 		err = weft_record_stage(scope, &options, stages, WEFT_LATE, &recording) ?:
 			      load(setup, &recording, NULL, &setup->late_info, &setup->late);

@@ -70,6 +70,7 @@ struct weft_setup {
 	 */
 	struct weft_replay *late;
 	struct weft_operation_info late_info;
+	uint64_t nr_borrowed; /* kernels that it took from another */
 
 	/* Made when first needed. */
 	struct weft_description *_Atomic description;

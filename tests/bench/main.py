@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import decoding
 import firmware
 import loading
 import machine
@@ -24,6 +25,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "other-models": partial(compare, OTHERS),
     "int8": partial(compare, INT8),
     "matmul": matmul,
+    **decoding.BENCHMARKS,
     "guest": remote.guest,
     "tiny-kernels": replay.tiny_kernels,
     "new-lengths": loading.new_lengths,

@@ -20,13 +20,19 @@ Contenders = dict[str, Callable[[], list[Array]]]
 VERSIONS = f"ONNX Runtime (ORT) {ort.__version__}, OpenVINO (OV) {ov.__version__.split('-')[0]}"
 
 
-def ort_contenders(model: Path, feed: Feed, threads: int) -> Contenders:
-    """All optimisations and spinning threads. Fixing the shapes helps only some models."""
+def ort_options(threads: int) -> ort.SessionOptions:
+    """All optimisations and spinning threads."""
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "1")
     options.log_severity_level = 3
+    return options
+
+
+def ort_contenders(model: Path, feed: Feed, threads: int) -> Contenders:
+    """Fixing the shapes helps only some models."""
+    options = ort_options(threads)
     dynamic = ort.InferenceSession(model, options, ["CPUExecutionProvider"])
     for each in dynamic.get_inputs():
         for axis, length in zip(each.shape, feed[each.name].shape, strict=True):

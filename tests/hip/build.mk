@@ -7,7 +7,7 @@ DOUBLE_KERNELS := $(foreach warp,32 64,$(HIP_FAMILIES:%=$(DOUBLE)/%-$(warp).so))
 HIP_TESTS := $(patsubst tests/hip/%.c,$(O)/tests/hip_%,$(wildcard tests/hip/*_test.c))
 # The others ask things of the double.
 GPU_TESTS := $(filter-out %/hip_launch_test %/hip_runtime_test %/hip_restart_test,$(HIP_TESTS)) \
-	$(O)/tests/device_test
+	$(O)/tests/device_test $(O)/tests/cache_test
 HIP_GUEST_TESTS := $(patsubst %,$(O)/tests/hip_%_test,restart engine models)
 GPU_PACK := $(O)/gpu-pack
 
@@ -18,7 +18,7 @@ $(call objects,tests/hip/*.c): $(KSELFTEST)/kselftest_harness.h
 
 .PHONY: hip-double hip-tests hip-lint gpu-pack test-gpu
 hip-double: $(DOUBLE_PLUGIN) $(DOUBLE_KERNELS)
-hip-tests: hip-double $(HIP_TESTS) $(O)/tests/device_test $(O)/weftd
+hip-tests: hip-double $(HIP_TESTS) $(O)/tests/device_test $(O)/tests/cache_test $(O)/weftd
 hip-lint: $(DOUBLE_PLUGIN) $(HIP_TESTS)
 
 $(DOUBLE)/libhip-double.so: $(filter-out %/images.o,$(call objects,tests/hip/double/*.c))

@@ -124,6 +124,48 @@ TEST(failing_each_allocation_of_load_setup_and_run_gives_an_error_and_changes_no
 	}
 }
 
+/* The steps of a cache that joins its input on, and outgrows its room. */
+static bool grow(struct rig *rig, struct weft_cache **cache, bool again)
+{
+	STEP(weft_model_create(rig->device, rig->graph, NULL, &rig->model));
+	STEP(weft_cache_create(
+		rig->model, SIZED(weft_cache_desc, LIST(struct weft_cache_entry, { 0 })), cache));
+	for (int step = 0; step < 3; step++)
+		STEP(weft_cache_run(*cache, rig->queue, TENSORS(NULL, rig->x), TENSORS(NULL)));
+	STEP(weft_cache_read(*cache, rig->queue, 0, &rig->y));
+	MUST(weft_cache_length(*cache) != 300 || floats_of(rig->y)[0] != 5 ||
+	     floats_of(rig->y)[200] != 5);
+	return true;
+}
+
+TEST_F(on, failing_each_allocation_of_a_cache_gives_an_error_and_changes_nothing)
+{
+	struct rig rig = { self->device, graph_in(NULL), .queue = new_queue(self->device),
+			   .x = new_tensor(self->device, FLOATS(100), (float[100]){ 5 }) };
+	struct weft_value *past = add_input(rig.graph, FLOATS(ANY));
+	struct weft_value *new = add_input(rig.graph, FLOATS(ANY));
+	int failing = 0, made;
+
+	giving(rig.graph,
+	       VALUES(add_node(rig.graph, SIZED(weft_node_desc, "Concat", NULL, VALUES(past, new),
+						ATTRIBUTES(INT("axis", 0))))));
+	do {
+		struct weft_cache *cache = NULL;
+
+		rig.model = NULL;
+		rig.y = NULL;
+		nr_allocations = 0;
+		failing_allocation = 1 + failing++ / 2;
+		grow(&rig, &cache, failing % 2);
+		made = nr_allocations;
+		failing_allocation = 0;
+		weft_tensor_release(rig.y);
+		weft_cache_release(cache);
+		weft_model_release(rig.model);
+	} while (made > (failing - 1) / 2);
+	EXPECT_GT(failing, 60);
+}
+
 TEST(a_steady_run_allocates_nothing)
 {
 	struct weft_arguments arguments = { sizeof(arguments) };

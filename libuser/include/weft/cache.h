@@ -63,6 +63,7 @@ struct weft_cache_info {
 	uint64_t nr_in_place; /* entries that it updated without copying them */
 	uint64_t nr_kernels;
 	uint64_t setup_ns; /* from the call until it was submitted */
+	uint64_t nr_recorded; /* kernels that its set-up did not share with an earlier one */
 };
 
 int weft_cache_get_info(const struct weft_cache *cache, struct weft_cache_info *info);

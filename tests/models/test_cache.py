@@ -1,0 +1,219 @@
+# SPDX-License-Identifier: MIT
+"""Steps with a cache give what ONNX Runtime gives when its outputs are fed back."""
+
+import numpy as np
+import onnx
+import pytest
+
+from binding import weft
+from harness import assert_close, ort_session
+
+WIDTH, HEADS, SHARED, SIZE = 32, 4, 2, 8
+CACHE = f"float[B,{SHARED},P,{SIZE}]"
+WEIGHTS = {"wq": (WIDTH, WIDTH), "wk": (WIDTH, SHARED * SIZE), "wv": (WIDTH, SHARED * SIZE)}
+
+
+def parse(signature, body, weights=()):
+    opsets = '"" : 24, "com.microsoft" : 1'
+    model = onnx.parser.parse_model(
+        f"<ir_version: 10, opset_import: [{opsets}]> g {signature} {{ {body} }}"
+    )
+    rng = np.random.default_rng(0)
+    for name in weights:
+        value = rng.standard_normal(WEIGHTS[name], np.float32) / 4
+        model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
+    return model
+
+
+def ints(name, *values):
+    return f"{name} = Constant<value_ints = {list(values)}>()"
+
+
+def attention(tag, past):
+    """As PyTorch exports it, with the shared heads repeated. `tag` ends every name."""
+    lines = [ints("split#", 0, 0, -1, SIZE), ints("two#", 2), ints("group#", 1, 1, 2, 1, 1)]
+    lines += [ints("heads#", 0, HEADS, -1, SIZE), ints("whole#", 0, 0, WIDTH)]
+    for x in "qkv":
+        lines += [f"{x}0# = MatMul(x, w{x})", f"{x}1# = Reshape({x}0#, split#)"]
+        lines += [f"{x}2# = Transpose<perm = [0, 2, 1, 3]>({x}1#)"]
+    for x in "kv":
+        joined = f"Concat<axis = 2>(past_{x}, {x}2#)" if past else f"Identity({x}2#)"
+        lines += [f"present_{x}# = {joined}", f"{x}3# = Unsqueeze(present_{x}#, two#)"]
+        lines += [f"{x}4# = Expand({x}3#, group#)", f"{x}5# = Reshape({x}4#, heads#)"]
+    lines += ["kt# = Transpose<perm = [0, 1, 3, 2]>(k5#)", "s0# = MatMul(q2#, kt#)"]
+    lines += ["s1# = Add(s0#, mask)", "p# = Softmax(s1#)", "y0# = MatMul(p#, v5#)"]
+    lines += ["y1# = Transpose<perm = [0, 2, 1, 3]>(y0#)", "y# = Reshape(y1#, whole#)"]
+    return "\n".join(lines).replace("#", tag)
+
+
+def results(tag):
+    return f"(float[B,S,{WIDTH}] y#, float[B,?,?,?] present_k#, float[B,?,?,?] present_v#)".replace(
+        "#", tag
+    )
+
+
+INPUTS = f"float[B,S,{WIDTH}] x, float[B,1,S,T] mask, {CACHE} past_k, {CACHE} past_v"
+PLAIN = parse(f"({INPUTS}) => {results('')}", attention("", True), WEIGHTS)
+MERGED = parse(
+    f"({INPUTS}, bool[1] use_cache_branch) => {results('')}",
+    f"""y, present_k, present_v = If(use_cache_branch) <
+        then_branch = a () => {results("_a")} {{ {attention("_a", True)} }},
+        else_branch = b () => {results("_b")} {{ {attention("_b", False)} }}>""",
+    WEIGHTS,
+)
+
+
+class Twins:
+    """A cache, and ONNX Runtime with its outputs fed back."""
+
+    def __init__(self, model, batch=1, **options):
+        self.session = weft.Session(model.SerializeToString(), device="embedded", **options)
+        self.cache, self.peer = self.session.cache(batch=batch), ort_session(model)
+        self.names = [port.name for port in self.peer.get_inputs() if port.name.startswith("past")]
+        self.past = {name: self.cache.read(name).copy() for name in self.names}
+        self.rng = np.random.default_rng(1)
+
+    def noise(self, *shape):
+        return self.rng.standard_normal(shape, np.float32)
+
+    def step(self, feed, whole_cache=True):
+        expected = self.peer.run(None, feed | self.past)
+        count = len(expected) - len(self.names)
+        assert_close(self.cache.run(None, feed), expected[:count])
+        self.past = dict(zip(self.names, expected[count:], strict=True))
+        if whole_cache:
+            assert_close([self.cache.read(name) for name in self.names], expected[count:])
+        return self.cache.info()
+
+    def tokens(self, batch, length):
+        total = self.cache.length + length
+        return {"x": self.noise(batch, length, WIDTH), "mask": self.noise(batch, 1, length, total)}
+
+
+@pytest.mark.parametrize("fusion", [True, False])
+@pytest.mark.parametrize("batch", [1, 3])
+def test_a_plain_export_appends_in_place(batch, fusion):
+    twins = Twins(PLAIN, batch, fusion=fusion)
+    for length in (5, 1, 1, 248, 1, 1, 300, 1):
+        assert twins.step(twins.tokens(batch, length)).nr_in_place == 2
+    assert (twins.cache.length, twins.cache.info().capacity) == (558, 1024)
+    assert twins.session.stats().nr_compiles <= 3
+
+
+def test_repeated_heads_take_no_memory():
+    session = weft.Session(PLAIN.SerializeToString(), device="embedded")
+    past = (1, SHARED, 4000, SIZE)
+    shapes = {"x": (1, 1, WIDTH), "mask": (1, 1, 1, 4001), "past_k": past, "past_v": past}
+    assert session.setup(shapes).workspace_bytes < 4 * np.prod(past)
+
+
+def test_a_merged_decoder_holds_its_weights_once():
+    twins = Twins(MERGED)
+    weights = 4 * sum(rows * columns for rows, columns in WEIGHTS.values())
+    for length in (4, 1, 1):
+        feed = twins.tokens(1, length) | {"use_cache_branch": np.array([length == 1])}
+        # Without a cache the If is a host stage, with each branch compiled by itself.
+        expected = twins.peer.run(None, feed | twins.past)
+        assert_close(twins.session.run(None, feed | twins.past), expected)
+        assert twins.step(feed).nr_in_place == (2 if length == 1 else 0)
+        assert weights <= twins.session.stats().constant_bytes < 1.1 * weights
+
+
+GROUPED = parse(
+    f"""(float[B,S,{WIDTH}] x, int32[B] last, int32 total, {CACHE} past_k, {CACHE} past_v)
+        => {results("")}""",
+    f"""q = MatMul(x, wq) k = MatMul(x, wk) v = MatMul(x, wv)
+        y, present_k, present_v = com.microsoft.GroupQueryAttention
+            <num_heads = {HEADS}, kv_num_heads = {SHARED}, local_window_size = 6>
+            (q, k, v, past_k, past_v, last, total)""",
+    WEIGHTS,
+)
+
+
+def test_rows_of_a_batch_append_at_their_own_lengths():
+    twins = Twins(GROUPED, batch=3)
+    for name in twins.names:
+        twins.past[name] = twins.noise(3, SHARED, 253, SIZE)
+        twins.cache.write(name, twins.past[name])
+    for total in range(254, 260):
+        feed = {"x": twins.noise(3, 1, WIDTH), "total": np.array(total, np.int32)}
+        feed["last"] = np.array([1, 100, 250], np.int32) * -1 + total
+        # ONNX Runtime clears what lies past the end of a row, and a cache does not.
+        assert twins.step(feed, whole_cache=False).nr_in_place == 2
+    with pytest.raises(weft.Error, match="out of range"):
+        twins.cache.run(None, feed | {"last": np.array([258, 259, 0], np.int32)})
+    assert twins.cache.length == 259
+
+
+def small(body, past="float[B,P,2] past", present="float[B,?,2] present"):
+    constants = "\n".join([ints("one", 1), ints("back", -3), ints("far", 1 << 30)])
+    return parse(
+        f"(float[1,S,2] x, int64[1] at, {past}) => (float[?,?,?] y, {present})",
+        f"{constants}\n{body}",
+    )
+
+
+JOIN = "Concat<axis = 1>"
+FIXED = "float[1,9,2] past"
+# Each with the number of entries that it updates in place.
+ODD_MODELS = {
+    "the past is read too": (small(f"present = {JOIN}(past, x, x) y = {JOIN}(x, past)"), 1),
+    "the present is a result": (small(f"present = {JOIN}(past, x) y = Identity(present)"), 1),
+    "it joins itself": (small(f"present = {JOIN}(past, x, past) y = Neg(present)"), 1),
+    "it never changes": (small(f"present = Identity(past) y = {JOIN}(past, x)"), 1),
+    "it grows at the front": (small(f"present = {JOIN}(x, past) y = {JOIN}(past, x)"), 0),
+    "it is replaced": (small(f"present = Neg(x) y = {JOIN}(past, x)"), 0),
+    "a sliding window": (
+        small(f"y = {JOIN}(past, x) present = Slice(y, back, far, one)"),
+        0,
+    ),
+    "a fixed length": (
+        small("present = TensorScatter<axis = 1>(past, x, at) y = Neg(present)", FIXED),
+        1,
+    ),
+    "a fixed length that is read too": (
+        small("present = TensorScatter<axis = 1>(past, x, at) y = Sub(past, present)", FIXED),
+        0,
+    ),
+    "host stages": (
+        small(
+            f"""present = {JOIN}(past, x) n = NonZero(present) f = Cast<to = 1>(n)
+                y = Unsqueeze(f, one)"""
+        ),
+        0,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ODD_MODELS)
+def test_any_model_works(name):
+    model, nr_in_place = ODD_MODELS[name]
+    twins = Twins(model)
+    for at, length in enumerate((2, 1, 3, 0, 1)):
+        info = twins.step({"x": twins.noise(1, length, 2), "at": np.array([at])})
+        assert info.nr_in_place == nr_in_place
+
+
+def test_an_output_that_cannot_follow_its_input_is_refused():
+    twins = Twins(
+        small("present = Transpose<perm = [0, 2, 1]>(x) y = Neg(x)", present="float[?,?,?] present")
+    )
+    twins.cache.write("past", twins.noise(1, 2, 2))
+    with pytest.raises(weft.Error, match=r'"present".* cannot follow .*"past"'):
+        twins.cache.run(None, {"x": twins.noise(1, 5, 2), "at": np.array([0])})
+
+
+@pytest.mark.parametrize("dtype", [onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16])
+@pytest.mark.parametrize("rows", [1, 9])
+def test_weights_in_halves_stay_so(dtype, rows):
+    model = parse(
+        "(float[?,256] x) => (float[?,96] y)",
+        "wide = Cast<to = 1>(w) t = Transpose(wide) p = MatMul(x, t) y = Relu(p)",
+    )
+    rng = np.random.default_rng(0)
+    w = rng.standard_normal((96, 256)).astype(onnx.helper.tensor_dtype_to_np_dtype(dtype))
+    model.graph.initializer.append(onnx.numpy_helper.from_array(w, "w"))
+    x = rng.standard_normal((rows, 256), np.float32)
+    session = weft.Session(model.SerializeToString(), device="embedded")
+    assert_close(session.run(None, {"x": x}), [np.maximum(x @ w.astype(np.float32).T, 0)])
+    assert session.stats().constant_bytes == w.nbytes
