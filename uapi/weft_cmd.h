@@ -577,7 +577,7 @@ struct weft_cmd_scan {
 };
 
 #define WEFT_SORT_DESCENDING (1u << 0)
-#define WEFT_SORT_MAX_SPAN 1024 /* with no runs */
+#define WEFT_SORT_MAX_SPAN 1024 /* with no runs, but see the engine's select_span */
 
 /**
  * struct weft_cmd_sort - one level of a stable merge sort, which gives positions in a row of keys
@@ -668,6 +668,8 @@ struct weft_fault {
  *	EXPR's steps are not.
  * @nr_lanes: records of struct weft_cmd_times per command: one per thread, or one on a GPU
  * @byte_depth: Q of WEFT_KERNEL_PACK
+ * @select_span: 0, or a longer span that SORT takes with no runs, if it keeps no more than
+ *	WEFT_SORT_MAX_SPAN. A power of two.
  * @reserved: zero
  */
 struct weft_engine_desc {
@@ -683,7 +685,8 @@ struct weft_engine_desc {
 	__u32 types[64];
 	__u32 nr_lanes;
 	__u32 byte_depth;
-	__u32 reserved[34];
+	__u32 select_span;
+	__u32 reserved[33];
 };
 
 /* Bytes in an element, or 0 if @type is not one. */

@@ -51,12 +51,13 @@ int weft_check_sort(const struct weft_check *check, const struct weft_cmd_view *
 	const struct weft_cmd_view *out = &views[0], *keys = &views[1], *runs = &views[2];
 	const struct weft_cmd_sort *params = check->command->params;
 	uint32_t span = params->span, keep = params->keep, half = span / 2;
+	bool selects = span <= check->engine->select_span && keep <= WEFT_SORT_MAX_SPAN;
 
 	if (params->flags & ~WEFT_SORT_DESCENDING || params->pad)
 		return MALFORMED("a flag is unknown, or the padding is not zero");
 	if (!keep || keep > span || span & (span - 1))
 		return MALFORMED("the span is not a power of two that holds what is kept");
-	if (present(runs) ? !half : span > WEFT_SORT_MAX_SPAN)
+	if (present(runs) ? !half : span > WEFT_SORT_MAX_SPAN && !selects)
 		return MALFORMED("a span of %u cannot be sorted %s runs", span,
 				 present(runs) ? "with" : "without");
 	if (!lists_spans(out, keys, span, keep))

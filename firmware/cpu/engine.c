@@ -356,6 +356,8 @@ static void describe(struct weft_engine_desc *desc, const struct cpu_variant *va
 		.nr_lanes = nr_threads,
 		.panel_width = variant->panel,
 		.byte_depth = QUAD,
+		/* Keys that come in the worst order then take a few milliseconds a tile. */
+		.select_span = 1u << 16,
 		.max_head_size = CPU_MAX_HEAD_SIZE,
 		/* A quarter of a second of one core at its best. */
 		.job_mflop = variant->flop_per_ns * 250,

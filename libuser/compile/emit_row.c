@@ -71,11 +71,15 @@ void weft_emit_sort(struct weft_recorder *recorder, const struct weft_prim *prim
 {
 	struct weft_draft draft = { WEFT_KERNEL_SORT, 3, sizeof(draft.sort) };
 	int last = out->rank - 1;
-	uint32_t keep = out->shape[last], length;
+	uint32_t keep = out->shape[last], span = WEFT_SORT_MAX_SPAN, length;
 
 	draft.views[1] = operand(recorder, prim, 0);
 	length = draft.views[1].shape[last];
-	for (uint32_t span = WEFT_SORT_MAX_SPAN;; span *= 2) {
+	/* In a long span, most keys are dropped at a glance. */
+	while (span < recorder->options->engine->select_span && span < length &&
+	       keep <= WEFT_SORT_MAX_SPAN && span < 256 * keep)
+		span *= 2;
+	for (;; span *= 2) {
 		draft.sort = (struct weft_cmd_sort){ span, MIN(keep, span), prim->p.sort.flags };
 		out->shape[last] = weft_sort_length(length, span, draft.sort.keep);
 		weft_recorder_allocate(recorder, out, NULL);

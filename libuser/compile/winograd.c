@@ -112,7 +112,7 @@ struct weft_prim *weft_choose_winograd(struct weft_prim *prim,
 	union weft_params params = prim->p;
 	int64_t inputs, outputs;
 	uint32_t side = 0;
-	double least;
+	double lanes, least;
 
 	if (!is_candidate(prim, engine))
 		return NULL;
@@ -120,14 +120,16 @@ struct weft_prim *weft_choose_winograd(struct weft_prim *prim,
 	filters = prim->inputs[WEFT_WEIGHTS];
 	outputs = filters->shape.dims[0]->hint;
 	inputs = filters->shape.dims[1]->hint;
-	/* With fewer channels than a panel, vectors are partly empty and sums too short. */
-	if (inputs < 16 || outputs < 8 || inputs > WEFT_WINOGRAD_MAX_CHANNELS ||
+	/* With fewer channels, vectors are partly empty and sums too short. */
+	if (inputs < 16 || !outputs || inputs > WEFT_WINOGRAD_MAX_CHANNELS ||
 	    outputs > WEFT_WINOGRAD_MAX_CHANNELS)
 		return NULL;
 
-	least = cost_of(prim, (double)inputs, (double)outputs, 1) / MIN_GAIN;
+	/* A vector of outputs costs the same however few of its lanes count. */
+	lanes = fmax((double)outputs, engine->panel_width / 2.0);
+	least = cost_of(prim, (double)inputs, lanes, 1) / MIN_GAIN;
 	for (uint32_t each = 2; each <= 4; each += 2) {
-		double cost = cost_of(prim, (double)inputs, (double)outputs, each);
+		double cost = cost_of(prim, (double)inputs, lanes, each);
 
 		if (cost < least) {
 			least = cost;

@@ -173,9 +173,11 @@ static const struct function {
 	double (*exact)(double x);
 	double ulps;
 } functions[] = {
-	{ "exp", WEFT_EXPR_EXP, exp, 1.5 },  { "tanh", WEFT_EXPR_TANH, tanh, 2 },
-	{ "erf", WEFT_EXPR_ERF, erf, 2.5 },  { "sigmoid", WEFT_EXPR_SIGMOID, sigmoid, 3 },
-	{ "gelu", WEFT_EXPR_GELU, gelu, 3 },
+	{ "exp", WEFT_EXPR_EXP, exp, 1.5 },	  { "tanh", WEFT_EXPR_TANH, tanh, 2 },
+	{ "erf", WEFT_EXPR_ERF, erf, 2.5 },	  { "sigmoid", WEFT_EXPR_SIGMOID, sigmoid, 3 },
+	{ "gelu", WEFT_EXPR_GELU, gelu, 3 },	  { "log", WEFT_EXPR_LOG, log, 1.5 },
+	{ "log1p", WEFT_EXPR_LOG1P, log1p, 1.5 }, { "expm1", WEFT_EXPR_EXPM1, expm1, 2 },
+	{ "sin", WEFT_EXPR_SIN, sin, 2 },	  { "cos", WEFT_EXPR_COS, cos, 2 },
 };
 
 static double worst_error(const struct cpu_variant *variant, const struct function *function,

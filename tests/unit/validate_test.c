@@ -482,6 +482,12 @@ TEST(scatter_scan_sort_suppress)
 	REFUSED(SORT, "power of two", s.sort.span = 0);
 	REFUSED(SORT, "power of two", s.sort.keep = 0);
 	REFUSED(SORT, "without runs", s.sort.span = 2 * WEFT_SORT_MAX_SPAN);
+	VERDICT(WEFT_KERNEL_SORT, (s.sort.span = 4096, s.v[0] = TYPED(I64, 0, 2, 3)),
+		t.engine.select_span = 4096, 0, "");
+	VERDICT(WEFT_KERNEL_SORT, s.sort.span = 8192, t.engine.select_span = 4096, -EINVAL,
+		"without runs");
+	VERDICT(WEFT_KERNEL_SORT, (s.sort.span = 4096, s.sort.keep = WEFT_SORT_MAX_SPAN + 1),
+		t.engine.select_span = 4096, -EINVAL, "without runs");
 	REFUSED(SORT, "the output is not", s.v[0].shape[1]--);
 	REFUSED(SORT, "the output is not", s.v[0].type = WEFT_CMD_I32);
 	VERDICT(MERGE, s.sort.span = s.sort.keep = 1, 0, -EINVAL, "with runs");

@@ -34,6 +34,18 @@ static inline void element_move(void *to, const void *from, size_t size, bool is
 	element_store(to, is_bool ? bits != 0 : bits, size);
 }
 
+/* Makes @index count from the start, or fails the call if it is out of range. */
+static inline bool index_check(struct cpu_call *call, int64_t *index, int64_t length)
+{
+	if (*index < -length || *index >= length) {
+		call->fault.code = WEFT_FAULT_INDEX;
+		call->fault.value = *index;
+		return false;
+	}
+	*index += *index < 0 ? length : 0;
+	return true;
+}
+
 /*
  * Reads element @at of view @indices once, and gives the offset along the last axis of view @table
  * that it stands for. One that is out of range fails the call.
@@ -48,12 +60,9 @@ static inline bool index_resolve(struct cpu_call *call, uint32_t table, uint32_t
 		index = READ_ONCE(*(int64_t *)call_at(call, indices, at, sizeof(int64_t)));
 	else
 		index = READ_ONCE(*(int32_t *)call_at(call, indices, at, sizeof(int32_t)));
-	if (index < -length || index >= length) {
-		call->fault.code = WEFT_FAULT_INDEX;
-		call->fault.value = index;
+	if (!index_check(call, &index, length))
 		return false;
-	}
-	*offset = (uint64_t)(index < 0 ? index + length : index) * view_last_stride(&views[table]);
+	*offset = (uint64_t)index * view_last_stride(&views[table]);
 	return true;
 }
 

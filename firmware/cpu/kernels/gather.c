@@ -28,6 +28,27 @@ static void gather_plan(struct cpu_op *op)
 		      (loop_stride(&grid->col, &op->views[INDICES]) ? 2 * area : area / 4);
 }
 
+/* The usual types, with all that the loop needs in registers. */
+static bool gather_words(struct cpu_call *call, const uint64_t *at, const int64_t *step,
+			 size_t count)
+{
+	int64_t length = view_last_length(&call->op->views[DATA]);
+	int64_t stride = view_last_stride(&call->op->views[DATA]);
+	const int64_t *indices = call_at(call, INDICES, at[INDICES], sizeof(*indices));
+	uintptr_t data = (uintptr_t)call_at(call, DATA, at[DATA], sizeof(uint32_t));
+	uint32_t *out = call_at(call, OUT, at[OUT], sizeof(*out));
+	int64_t out_step = step[OUT], data_step = step[DATA], index_step = step[INDICES];
+
+	for (int64_t col = 0; col < (int64_t)count; col++) {
+		int64_t index = READ_ONCE(indices[col * index_step]);
+
+		if (!index_check(call, &index, length))
+			return false;
+		out[col * out_step] = ((const uint32_t *)data)[col * data_step + index * stride];
+	}
+	return true;
+}
+
 static bool gather_row(struct cpu_call *call, const struct patch *patch, uint32_t row)
 {
 	const struct weft_cmd_view *views = call->op->views;
@@ -53,6 +74,8 @@ static bool gather_row(struct cpu_call *call, const struct patch *patch, uint32_
 		weft_cpu_plane_copy(&to, &from, 1, patch->cols, size);
 		return true;
 	}
+	if (size == sizeof(uint32_t) && views[INDICES].type == WEFT_CMD_I64)
+		return gather_words(call, at, step, patch->cols);
 	for (uint64_t col = 0; col < patch->cols; col++) {
 		if (!index_resolve(call, DATA, INDICES, at[INDICES] + col * step[INDICES], &picked))
 			return false;

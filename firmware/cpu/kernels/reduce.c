@@ -110,7 +110,8 @@ static void reduce_plan(struct cpu_op *op)
 	outputs->col = weft_cpu_nest_pop(&outputs->outer);
 	outputs->row = (struct loop){ .length = 1 };
 	plan->across =
-		has_vector_form(op) && plan->count && outputs->col.length >= 4 &&
+		(has_vector_form(op) || (in->type == WEFT_CMD_F32 && is_position(reduce_op(op)))) &&
+		plan->count && outputs->col.length >= 4 &&
 		(plan->count < SHORT_REDUCTION ||
 		 llabs(loop_stride(&outputs->col, in)) < llabs(loop_stride(&terms->col, in)));
 
@@ -212,6 +213,15 @@ static void fold_block(const struct cpu_call *call, struct total *total, const v
 		fold_f64(op, total, &extreme, 1);
 		return;
 	}
+	/* Few blocks hold a new extreme, and only those need a search for its position. */
+	if (type == WEFT_CMD_F32 && is_position(op) && total->seen) {
+		extreme.f = call->op->machine->variant->extreme(in, count, wants_greatest(op));
+		if (wants_greatest(op) ? extreme.f <= total->value.f :
+					 extreme.f >= total->value.f) {
+			total->seen += count;
+			return;
+		}
+	}
 	weft_cpu_cast(number_type(type), wide, type, in, count, scratch->spare);
 	if (type_is_float(type))
 		fold_f64(op, total, wide, count);
@@ -273,6 +283,19 @@ static void reduce_rows(const struct cpu_call *call, uint64_t offset, size_t wid
 	}
 }
 
+/* Written without branches, so that it becomes vector code. */
+static void keep_better(float *restrict best, uint32_t *restrict positions,
+			const float *restrict in, size_t width, uint32_t position, float sign)
+{
+	for (size_t i = 0; i < width; i++) {
+		float x = in[i] * sign;
+		bool better = !(x <= best[i]) & (best[i] == best[i]);
+
+		best[i] = better ? x : best[i];
+		positions[i] = better ? position : positions[i];
+	}
+}
+
 static void reduce_across(const struct cpu_call *call, uint64_t offset, size_t width)
 {
 	const struct weft_cmd_view *in = &call->op->views[IN];
@@ -281,6 +304,8 @@ static void reduce_across(const struct cpu_call *call, uint64_t offset, size_t w
 	struct plane row = { .col_stride = loop_stride(&plan->outputs.col, in) };
 	float *partial = (float *)scratch->partial.data;
 	bool sum = is_sum(reduce_op(call->op));
+	bool finds = is_position(reduce_op(call->op));
+	uint32_t *positions = (uint32_t *)scratch->wide.data;
 	step_fn *step = vector_step(call->op);
 	struct grid terms = plan->terms;
 	struct patch term;
@@ -290,11 +315,20 @@ static void reduce_across(const struct cpu_call *call, uint64_t offset, size_t w
 	terms.patch_cols = 1;
 	patch_seek(&term, &terms, 0);
 	memset(scratch->results, 0, width * sizeof(scratch->results[0]));
+	for (size_t i = 0; finds && i < width; i++) {
+		partial[i] = -INFINITY;
+		positions[i] = 0;
+	}
 	for (uint64_t left = plan->count; left--; patch_next(&term, &terms)) {
 		const float *x;
 
 		row.data = call_f32(call, IN, offset + patch_offset(&term, &terms, in));
 		x = plane_read(&row, 1, width, sizeof(float), scratch->terms.data);
+		if (finds) {
+			keep_better(partial, positions, x, width, held++,
+				    wants_greatest(reduce_op(call->op)) ? 1 : -1);
+			continue;
+		}
 		if (held++)
 			step(partial, partial, x, width);
 		else
@@ -306,6 +340,8 @@ static void reduce_across(const struct cpu_call *call, uint64_t offset, size_t w
 				sum ? scratch->results[i].f + partial[i] : partial[i];
 		held = 0;
 	}
+	for (size_t i = 0; finds && i < width; i++)
+		scratch->results[i].u = positions[i];
 }
 
 static void divide(union number *sums, size_t width, uint32_t type, uint64_t count)

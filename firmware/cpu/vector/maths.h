@@ -168,9 +168,13 @@ static ALWAYS_INLINE void vec_gelus(vec *x, int n)
 /* To nearest, with ties to even. From 2^23 on, every float is an integer. */
 static ALWAYS_INLINE vec vec_round(vec x)
 {
+#ifdef native_round
+	return native_round(x);
+#else
 	vec a = vec_abs(x);
 
 	return vec_with_sign(vec_select(a < 0x1p23f, (a + 0x1p23f) - 0x1p23f, a), x);
+#endif
 }
 
 static ALWAYS_INLINE vec vec_floor(vec x)

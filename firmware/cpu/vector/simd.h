@@ -6,6 +6,7 @@
  *   vec_fma(a, b, c)          a * b + c, fused if the processor can
  *   vec_max(a, b), vec_min()  the greater or lesser, and @b if either is NaN
  *   vec_sqrt(a)
+ *   native_round(a)           optional: to nearest, with ties to even
  *   quad_dot(a, b)            in each lane, the sum of four unsigned bytes times four signed ones
  *   could_saturate(b, c)      whether quad_dot() may be wrong with either of these as its @b
  *   low_bytes(v)              of each lane
@@ -112,6 +113,7 @@ static ALWAYS_INLINE bool could_saturate(uvec b, uvec c)
 #define vec_max _mm256_max_ps
 #define vec_min _mm256_min_ps
 #define vec_sqrt _mm256_sqrt_ps
+#define native_round(v) _mm256_round_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)
 #define load_lanes(in, count) _mm256_maskload_ps(in, (__m256i)first_lanes(count))
 
 static ALWAYS_INLINE uvec quad_dot(uvec a, uvec b)

@@ -4,6 +4,7 @@
 #define WEFT_CPU_STEPS_H
 
 #include "cpu/vector/activate.h"
+#include "cpu/vector/functions.h"
 
 #define DEFINE_UNARY(name, result)                                                       \
 	static void step_##name(void *out, const float *a, const float *b, size_t count) \
@@ -15,14 +16,24 @@
 		});                                                                      \
 	}
 
-#define DEFINE_BINARY(name, result)                                                      \
-	static void step_##name(void *out, const float *a, const float *b, size_t count) \
-	{                                                                                \
-		EACH_VEC(i, n, count, {                                                  \
-			vec x = vec_load(a + i, n), y = vec_load(b + i, n);              \
-                                                                                         \
-			vec_store((float *)out + i, result, n);                          \
-		});                                                                      \
+/* These are so short that the loop itself would cost as much, but for unrolling. */
+#define DEFINE_BINARY(name, result)                                                                \
+	static ALWAYS_INLINE void name##_at(float *out, const float *a, const float *b, size_t at, \
+					    size_t n)                                              \
+	{                                                                                          \
+		vec x = vec_load(a + at, n), y = vec_load(b + at, n);                              \
+                                                                                                   \
+		vec_store(out + at, result, n);                                                    \
+	}                                                                                          \
+	static void step_##name(void *out, const float *a, const float *b, size_t count)           \
+	{                                                                                          \
+		size_t at = 0;                                                                     \
+                                                                                                   \
+		for (; at + CHAINS * LANES <= count; at += CHAINS * LANES) {                       \
+			EACH_OF(v, CHAINS)                                                         \
+				name##_at(out, a, b, at + v * LANES, LANES);                       \
+		}                                                                                  \
+		EACH_VEC(i, n, count - at, name##_at(out, a, b, at + i, n));                       \
 	}
 
 /* The compiler narrows lanes to bytes better from a plain loop. */
@@ -44,6 +55,11 @@ DEFINE_UNARY(exp, vec_exp(x))
 DEFINE_UNARY(tanh, vec_tanh(x))
 DEFINE_UNARY(erf, vec_erf(x))
 DEFINE_UNARY(sigmoid, vec_sigmoid(x))
+DEFINE_UNARY(log, vec_log(x))
+DEFINE_UNARY(log1p, vec_log1p(x))
+DEFINE_UNARY(expm1, vec_expm1(x))
+DEFINE_UNARY(sin, vec_sine(x, 0))
+DEFINE_UNARY(cos, vec_sine(x, 1))
 DEFINE_BINARY(add, (x + y))
 DEFINE_BINARY(sub, (x - y))
 DEFINE_BINARY(mul, (x * y))
