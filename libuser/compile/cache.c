@@ -217,17 +217,6 @@ void weft_grow_in_place(struct weft_ir *ir)
 	}
 }
 
-/* The store that the keys or values are the start of, along @axis of their base; or NULL. */
-static struct weft_prim *store_behind(const struct weft_trace *trace, int axis)
-{
-	struct weft_prim *x = trace->base;
-
-	while (x->kind == WEFT_PRIM_SLICE && (int)x->p.slice.axis == axis && x->p.slice.step == 1 &&
-	       weft_sym_is(x->syms[0], 0))
-		x = weft_prim_resolve(x->inputs[0]);
-	return x != trace->base && x->kind == WEFT_PRIM_SCATTER && x->p.scatter.in_place ? x : NULL;
-}
-
 static struct weft_prim *with_length(const struct weft_prim *x, const struct weft_trace *trace,
 				     int axis, struct weft_sym *length)
 {
@@ -235,6 +224,35 @@ static struct weft_prim *with_length(const struct weft_prim *x, const struct wef
 
 	shape.dims[axis] = length;
 	return weft_prim_reshape(weft_trace_build(trace), &shape);
+}
+
+/*
+ * If @x is the start of a store along @axis, seen through views and at most @casts casts: the same
+ * with *@length positions, which is lowered to what the store has room for. Otherwise NULL.
+ */
+static struct weft_prim *extend(struct weft_prim *x, int axis, struct weft_sym **length, int casts)
+{
+	struct weft_trace trace = weft_trace(x);
+	struct weft_factor *factor = weft_trace_factor(&trace, axis);
+	struct weft_prim *base = trace.base, *narrow = weft_match_step(base, WEFT_EXPR_CAST, 0);
+
+	if (!factor || factor->axis == WEFT_BROADCAST)
+		return NULL;
+	while (base->kind == WEFT_PRIM_SLICE && (int)base->p.slice.axis == factor->axis &&
+	       base->p.slice.step == 1 && weft_sym_is(base->syms[0], 0))
+		base = weft_prim_resolve(base->inputs[0]);
+	if (narrow && casts) {
+		base = extend(weft_prim_resolve(narrow), factor->axis, length, casts - 1);
+		trace.base = base ? weft_prim_cast(base, x->dtype) : NULL;
+	} else if (base != trace.base && base->kind == WEFT_PRIM_SCATTER &&
+		   base->p.scatter.in_place) {
+		*length = weft_sym_min(*length, base->shape.dims[factor->axis]);
+		trace.base = prefix(base, factor->axis, *length);
+	} else {
+		return NULL;
+	}
+	factor->length = *length;
+	return trace.base ? with_length(x, &trace, axis, *length) : NULL;
 }
 
 /* Pads @x to @length along @axis, without writing out what it broadcasts. */
@@ -274,34 +292,25 @@ static struct weft_prim *end_by(const struct weft_prim *attention, struct weft_p
 
 struct weft_prim *weft_round_keys(struct weft_prim *prim, const struct weft_engine_desc *engine)
 {
-	struct weft_prim *inputs[WEFT_ATTENTION_INPUTS] = { 0 }, *stores[WEFT_VALUES + 1];
-	struct weft_factor *factors[WEFT_VALUES + 1];
-	struct weft_trace traces[WEFT_VALUES + 1];
+	struct weft_prim *inputs[WEFT_ATTENTION_INPUTS] = { 0 };
+	struct weft_sym *keys, *lengths[WEFT_VALUES + 1];
 	int last = prim->shape.rank - 1;
-	union weft_params params = prim->p;
-	struct weft_sym *keys, *length;
 
 	if (prim->kind != WEFT_PRIM_ATTENTION || !prim->ir->stores)
 		return NULL;
 	memcpy(inputs, prim->inputs, prim->nr_inputs * sizeof(void *));
 	keys = weft_prim_dim(inputs[WEFT_KEYS], -2);
-	length = round_up(keys);
 	for (int i = WEFT_KEYS; i <= WEFT_VALUES; i++) {
-		traces[i] = weft_trace(inputs[i]);
-		factors[i] = weft_trace_factor(&traces[i], last - 1);
-		stores[i] = factors[i] ? store_behind(&traces[i], factors[i]->axis) : NULL;
-		if (!stores[i])
+		lengths[i] = round_up(keys);
+		inputs[i] = extend(inputs[i], last - 1, &lengths[i], 1);
+		if (!inputs[i])
 			return NULL;
-		length = weft_sym_min(length, stores[i]->shape.dims[factors[i]->axis]);
 	}
-	for (int i = WEFT_KEYS; i <= WEFT_VALUES; i++) {
-		traces[i].base = prefix(stores[i], factors[i]->axis, length);
-		factors[i]->length = length;
-		inputs[i] = with_length(inputs[i], &traces[i], last - 1, length);
-	}
+	if (!weft_sym_equal(lengths[WEFT_KEYS], lengths[WEFT_VALUES]))
+		return NULL;
 	if (inputs[WEFT_MASK])
-		inputs[WEFT_MASK] = pad(inputs[WEFT_MASK], last, length);
+		inputs[WEFT_MASK] = pad(inputs[WEFT_MASK], last, lengths[WEFT_KEYS]);
 	inputs[WEFT_END_KEY] = end_by(prim, inputs[WEFT_END_KEY], keys);
 	return weft_prim_kernel(WEFT_PRIM_ATTENTION, &prim->shape, inputs, ARRAY_SIZE(inputs),
-				&params);
+				&prim->p);
 }

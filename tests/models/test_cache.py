@@ -145,6 +145,25 @@ def test_rows_of_a_batch_append_at_their_own_lengths():
     assert twins.cache.length == 259
 
 
+def test_a_cache_of_halves_agrees_with_plain_runs():
+    halves = CACHE.replace("float", "float16")
+    model = parse(
+        f"""(float16[B,S,{WIDTH}] q, float16[B,S,{SHARED * SIZE}] k, int32[B] last, int32 total,
+            {halves} past_k, {halves} past_v) => {results("").replace("float", "float16")}""",
+        f"""y, present_k, present_v = com.microsoft.GroupQueryAttention
+            <num_heads = {HEADS}, kv_num_heads = {SHARED}>(q, k, k, past_k, past_v, last, total)""",
+    )
+    twins = Twins(model)
+    for length in (255, 1, 1):
+        total = twins.cache.length + length
+        feed = {"last": np.array([total - 1], np.int32), "total": np.array(total, np.int32)}
+        for name, width in (("q", WIDTH), ("k", SHARED * SIZE)):
+            feed[name] = twins.noise(1, length, width).astype(np.float16)
+        past = {name: twins.cache.read(name) for name in twins.names}
+        assert_close(twins.cache.run(None, feed), twins.session.run(["y"], feed | past), 0)
+        assert twins.cache.info().nr_in_place == 2
+
+
 def small(body, past="float[B,P,2] past", present="float[B,?,2] present"):
     constants = "\n".join([ints("one", 1), ints("back", -3), ints("far", 1 << 30)])
     return parse(
