@@ -13,6 +13,7 @@ import decoding
 import firmware
 import loading
 import machine
+import overhead
 import planner
 import remote
 import replay
@@ -28,6 +29,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     **decoding.BENCHMARKS,
     "guest": remote.guest,
     "tiny-kernels": replay.tiny_kernels,
+    "python": overhead.python_calls,
     "new-lengths": loading.new_lengths,
     "loads": loading.loads,
     "many-shapes": loading.many_shapes,

@@ -42,8 +42,8 @@ static int init(struct runner *runner, struct weft_model *model, int32_t priorit
 
 	device = weft_operation_device(runner->operation);
 	err = weft_device_get_info(device, &info);
-	/* An accel node would pin the pages and tell its firmware, at every run. */
-	runner->wraps = !strcmp(info.link, "embedded");
+	/* An accel node or a GPU would have to pin and map the pages, at every run. */
+	runner->wraps = !strcmp(info.link, "embedded") && !strcmp(info.engine, "cpu");
 	return err ?: weft_queue_create(device, &options, &runner->queue);
 }
 

@@ -64,6 +64,9 @@ class Loaded(NamedTuple):
     idle: list[_native.Handle]
 
 
+_inherited: list[Loaded] = []
+
+
 def _unknown(what: str, name: object, known: Collection[str]) -> Exception:
     names = ", ".join(map(repr, list(known)[:10])) + (", ..." if len(known) > 10 else "")
     return invalid(f"Invalid {what} name: {name!r}; the model has {names or 'none'}")
@@ -94,6 +97,8 @@ class Program:
 
     def loaded(self) -> Loaded:
         if self._loaded.forks != _device.forks:
+            # The fork may have caught a thread in the middle of it, and its pages are shared.
+            _inherited.append(self._loaded)
             self._loaded = self._load()
         return self._loaded
 
