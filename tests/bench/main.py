@@ -60,7 +60,7 @@ def describe_machine() -> str:
 
 
 def main() -> None:
-    known = {**BENCHMARKS, **ROWS}
+    known: dict[str, Callable[[], None]] = {**BENCHMARKS, **ROWS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     names = parser.parse_args().names or list(BENCHMARKS)
