@@ -37,11 +37,12 @@ install: all
 	$(if $(DESTDIR),,[ ! -w /etc/ld.so.cache ] || /sbin/ldconfig)
 
 # It uses the installed library and command.
-install-python: $(PYTHON_OBJS) $(O)/libweft.so
+install-python: $(PYTHON_OBJS) $(ORT_PROVIDER) $(O)/libweft.so
 	$(call say,INSTALL,$(DESTDIR)$(PYTHONDIR))
 	install -D -m 644 -t '$(DESTDIR)$(PYTHONDIR)/weft' $(PYTHON_SOURCES)
 	$(PYTHON_LINK) -o '$(DESTDIR)$(PYTHONDIR)/weft/_native.abi3.so'
 	ln -sf '$(BINDIR)/weft' '$(DESTDIR)$(PYTHONDIR)/weft/weft'
+	$(if $(ORT_PROVIDER),$(ORT_LINK) -o '$(DESTDIR)$(PYTHONDIR)/weft/libweft-ort.so')
 
 install-dkms:
 	$(call say,INSTALL,$(DESTDIR)/usr/src/weft-$(VERSION))

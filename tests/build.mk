@@ -32,3 +32,10 @@ bench:
 	.ci/setup bench
 	$(MAKE) $(AGAIN) all
 	PYTHONPATH=tests/models $(TEST_PYTHON) tests/bench/main.py $(BENCH)
+
+# The settings keep Ray to the loopback address, and from reporting its use.
+.PHONY: test-ray
+test-ray:
+	.ci/setup ray
+	$(MAKE) $(AGAIN) all python
+	RAY_USAGE_STATS_ENABLED=0 RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 $(TEST_PYTHON) -m pytest tests/cluster

@@ -14,7 +14,7 @@ PYTHON_LINK = $(CC) -shared $(ALL_LDFLAGS) $(PYTHON_OBJS) -L$(O) -lweft
 .PHONY: python python-deps python-stage wheel
 all: $(if $(PYTHON_INCLUDE),python)
 python: $(PYTHON_SOURCES:libuser/python/weft/%=$(PYTHON_O)/%) $(PYTHON_O)/_native.abi3.so \
-	$(PYTHON_O)/weft
+	$(PYTHON_O)/weft $(ORT_PROVIDER:$(O)/%=$(PYTHON_O)/%)
 
 build-deps: $(if $(filter python python-stage install-python,$(MAKECMDGOALS)),python-deps)
 python-deps:
@@ -26,7 +26,7 @@ $(PYTHON_O)/%: libuser/python/weft/%
 	@mkdir -p $(@D)
 	ln -sfr $< $@
 
-$(PYTHON_O)/weft: $(O)/weft
+$(PYTHON_O)/weft $(PYTHON_O)/libweft-ort.so: $(PYTHON_O)/%: $(O)/%
 	@mkdir -p $(@D)
 	ln -sfr $< $@
 
@@ -36,10 +36,10 @@ $(PYTHON_O)/_native.abi3.so: $(PYTHON_OBJS) $(O)/libweft.so
 	$(PYTHON_LINK) -o $@ -Wl,-rpath,'$$ORIGIN/../..'
 
 # What a wheel has besides the sources, for hatch_build.py. All of it lies in one folder.
-python-stage: $(PYTHON_OBJS) $(O)/weft $(HIP_PLUGINS)
+python-stage: $(PYTHON_OBJS) $(O)/weft $(HIP_PLUGINS) $(ORT_PROVIDER)
 	$(call say,STAGE,$(O)/stage)
 	rm -rf $(O)/stage
-	install -D -s -t $(O)/stage $(O)/weft $(O)/$(SONAME) $(HIP_PLUGINS)
+	install -D -s -t $(O)/stage $(O)/weft $(O)/$(SONAME) $(HIP_PLUGINS) $(ORT_PROVIDER)
 	$(PYTHON_LINK) -s -o $(O)/stage/_native.abi3.so -Wl,-rpath,'$$ORIGIN'
 
 # auditwheel adds the libraries that libweft needs. A GPU's runtime must be the machine's own.

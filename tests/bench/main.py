@@ -15,6 +15,7 @@ import loading
 import machine
 import overhead
 import planner
+import provider
 import remote
 import replay
 from inference import HEADLINE, INT8, OTHERS, compare, matmul
@@ -28,6 +29,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "matmul": matmul,
     **decoding.BENCHMARKS,
     "guest": remote.guest,
+    "provider": provider.overhead,
     "tiny-kernels": replay.tiny_kernels,
     "python": overhead.python_calls,
     "new-lengths": loading.new_lengths,

@@ -181,7 +181,7 @@ def test_constants_build_on_those_of_earlier_batches(kernels):
 def test_half_precision_products_are_widened(kernels):
     weights = np.linspace(-1, 1, 64, dtype=np.float16).reshape(8, 8)
     signature = "(float16[N,8] x) => (float16[N,8] y)"
-    assert kernels(signature, "y = MatMul(x, w)", w=weights) == "expr matmul expr"
+    assert kernels(signature, "y = MatMul(x, w)", w=weights) == "expr mixed_matmul expr"
 
 
 def test_inputs_constants_and_repeats_can_be_outputs(kernels):
