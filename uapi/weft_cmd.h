@@ -406,9 +406,9 @@ struct weft_cmd_matmul {
  *
  * Weights of F16 or BF16 are [K, N]. They have no scales or zeros, and no @flags, @bits or @block.
  *
- * Weights of U8 are [ceil(K * @bits / 8), N], and hold codes, the first of two in a byte's low
- *bits. A weight is (code - zero) * scale. The scales are [B, N] F32. The zeros are [B, N] F32; or
- * [ceil(B * @bits / 8), N] U8, which holds codes likewise; or absent, and then 2^(@bits - 1).
+ * Weights of U8 are [ceil(K * @bits / 8), N], and hold codes, the first of two in the low half of
+ * a byte. A weight is (code - zero) * scale. The scales are [B, N] F32. The zeros are [B, N] F32;
+ * or [ceil(B * @bits / 8), N] U8, which holds codes likewise; or absent, and then 2^(@bits - 1).
  * An engine may multiply that formula out, so an operand that is infinite may give NaN.
  */
 struct weft_cmd_mixed {

@@ -441,8 +441,7 @@ struct weft_prim *weft_prim_suppress(struct weft_prim *candidates, struct weft_p
 /* Whether @prim is an input that comes from a cache. */
 bool weft_prim_is_cached(const struct weft_prim *prim);
 
-/* @x and then @count more positions along @axis: zeros, or anything where a cache grows in place.
- */
+/* @x and then @count positions along @axis: zeros, or anything where a cache grows in place. */
 struct weft_prim *weft_prim_lengthen(struct weft_prim *x, int axis, struct weft_sym *count);
 
 /* The operands of struct weft_cmd_attention. The last three may be NULL. */

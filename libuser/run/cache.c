@@ -8,7 +8,8 @@
 /* The next of @ports from *@index on whose name starts with @prefix. */
 static bool find_port(const struct weft_ports *ports, const char *prefix, size_t *index)
 {
-	while (*index < ports->count && strncmp(ports->items[*index].name, prefix, strlen(prefix)))
+	while (*index < ports->count &&
+	       strncmp(ports->items[*index].name, prefix, strlen(prefix)) != 0)
 		++*index;
 	return *index < ports->count;
 }
@@ -72,9 +73,8 @@ static int add_named_entries(struct weft_cache *cache, uint32_t batch)
 
 		if (past != find_port(&graph->outputs, "present", &entry.output) ||
 		    (!past && !cache->caching.count))
-			return weft_fail(
-				-EINVAL,
-				"the graph needs an output named \"present...\" for each input named \"past...\", and at least one");
+			return weft_fail(-EINVAL, "the inputs named \"past...\" do not pair with "
+						  "the outputs named \"present...\"");
 		if (!past)
 			return 0;
 		err = add_entry(cache, &entry, batch);

@@ -52,10 +52,10 @@ static int set_up(struct weft_cache *cache, struct weft_setup **setup)
 {
 	const struct weft_feed feed = { cache->types, cache->values, &cache->caching };
 	struct weft_model *model = cache->operation->model;
-	int64_t capacity = 0;
-	int err = 0;
+	int64_t capacity;
+	int err;
 
-	while (!err && capacity != cache->caching.capacity) {
+	do {
 		capacity = cache->caching.capacity;
 		weft_setup_release(*setup);
 		*setup = NULL;
@@ -70,7 +70,7 @@ static int set_up(struct weft_cache *cache, struct weft_setup **setup)
 				err = weft_cache_raise_capacity(
 					cache, store->dims[feed.caching->entries[i].axis]);
 		}
-	}
+	} while (!err && capacity != cache->caching.capacity);
 	return err;
 }
 
@@ -204,8 +204,8 @@ static int step(struct weft_cache *cache, struct weft_queue *queue, int64_t star
 	if (!err && !cache->has_stages) {
 		uint64_t span_ns = weft_span_begin(graph);
 
-		err = weft_span_end(graph, cache->operation->id, "setup", span_ns,
-				    set_up(cache, &setup));
+		err = set_up(cache, &setup);
+		weft_span_end(graph, cache->operation->id, "setup", span_ns, err);
 		cache->has_stages = !err && !setup->variant->ir.last;
 	}
 	if (!err)

@@ -66,8 +66,7 @@ struct weft_setup {
 	struct weft_operation_info info;
 	struct weft_replay *plain; /* NULL with taps, which need the report */
 	int64_t capacity; /* of the cache that it is for */
-	/* If it was loaded in stages: the late one, which ends @plain and which others may share.
-	 */
+	/* If it was loaded in stages: the late one, which ends @plain and may be shared. */
 	struct weft_replay *late;
 	struct weft_operation_info late_info;
 	uint64_t nr_borrowed; /* kernels that it took from another */

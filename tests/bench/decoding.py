@@ -4,13 +4,12 @@
 import itertools
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime as ort
 
 import zoo
@@ -21,8 +20,10 @@ from peers import Contenders, ort_contenders, ort_options
 from timing import Timing, time_in_turns, wait_until_idle
 
 THREADS = (1, 2)
-PROMPT_RUNS = 5
+PROMPT_RUNS = 4
 SEED_TOKENS = 64
+# Where each runtime rounds its activations to 8 bits; docs/onnx.md gives the reason.
+ROUNDED_TOLERANCE = 5e-2
 
 
 @dataclass(frozen=True)
@@ -125,21 +126,9 @@ def bytes_read(case: Case) -> int:
     return 4 * (zoo.GPT2.layers * layer + zoo.GPT2.vocabulary * width)
 
 
-def tolerance_of(case: Case, logits: Array) -> float:
-    """Where each runtime rounds its activations, twice what that costs ONNX Runtime."""
-    if case.form != "int4":
-        return TOLERANCE
-    exact = onnx.load(case.model)
-    for attribute in itertools.chain.from_iterable(node.attribute for node in exact.graph.node):
-        if attribute.name == "accuracy_level":
-            attribute.i = 0
-    return 2 * relative_l2(logits, run_ort(exact, case.feed)[0])
-
-
-def measure(
-    label: str, case: Case, expected: Sequence[Array], tolerance: float, threads: int
-) -> None:
+def measure(label: str, case: Case, expected: Sequence[Array], threads: int) -> None:
     ours = Generation(case, threads)
+    tolerance = ROUNDED_TOLERANCE if case.form == "int4" else TOLERANCE
     contenders = ort_contenders(case.model, case.feed, threads)
     contenders["bound"] = bound_ort(case, expected, threads)
     for run in contenders.values():
@@ -152,7 +141,7 @@ def measure(
     setting, peer = min(timings.items(), key=lambda item: item[1].median_ms)
     setup = f"{statistics.median(ours.setups_ms) / step.median_ms:6.1%}" if case.past else ""
     print(
-        f"  {label:14}{threads:7} {step.median_ms:8.2f} {step.spread:6.1%}"
+        f"  {label:18}{threads:7} {step.median_ms:8.2f} {step.spread:6.1%}"
         f" {peer.median_ms:8.2f} {peer.spread:6.1%} {setting:8}"
         f" {peer.median_ms / step.median_ms:5.2f} {relative_l2(logits[0], expected[0]):9.1e}"
         f" {setup}",
@@ -160,31 +149,28 @@ def measure(
     )
     if case.name == "gpt2":
         rate, ceiling = bytes_read(case) / step.median_ms / 1e6, ceilings(threads).gb_per_s
-        print(f"  {'':21} {rate:.1f} GB/s, {rate / ceiling:.1%} of the memory's {ceiling:.1f}")
+        print(f"  {'':25} {rate:.1f} GB/s, {rate / ceiling:.1%} of the memory's {ceiling:.1f}")
     ours.session.close()
 
 
-def compare(cases: Mapping[str, Case]) -> None:
-    """Prints a row per case and thread count. Weft's time includes its set-up."""
-    print(f"  {'':14}threads  Weft ms spread   ORT ms spread setting  x ORT  L2 error set-up")
-    for label, case in cases.items():
-        expected = run_ort(case.model, case.feed)
-        tolerance = tolerance_of(case, expected[0])
-        for threads in THREADS:
-            measure(label, case, expected, tolerance, threads)
+def compare(label: str, case: Case) -> None:
+    """Prints a row per thread count. Weft's time includes its set-up."""
+    print(f"  {'':18}threads  Weft ms spread   ORT ms spread setting  x ORT  L2 error set-up")
+    expected = run_ort(case.model, case.feed)
+    for threads in THREADS:
+        measure(label, case, expected, threads)
 
 
 FORMS = {"plain": "dynamo", "fused": "fused", "int4": "int4"}
+CASES = {
+    **{
+        f"decode-{label}-{past}": Case("smollm2", form, past)
+        for label, form in FORMS.items()
+        for past in (16, 2048)
+    },
+    "decode-gpt2": Case("gpt2", "dynamo", 16),
+    **{f"prompt-{label}": Case("smollm2", form, 0, 512) for label, form in FORMS.items()},
+}
 BENCHMARKS: dict[str, Callable[[], None]] = {
-    **{
-        f"decode-{label}": partial(
-            compare, {f"{label}-{past}": Case("smollm2", form, past) for past in (16, 2048)}
-        )
-        for label, form in FORMS.items()
-    },
-    "decode-gpt2": partial(compare, {"gpt2-16": Case("gpt2", "dynamo", 16)}),
-    **{
-        f"prompt-{label}": partial(compare, {f"{label}-512": Case("smollm2", form, 0, 512)})
-        for label, form in FORMS.items()
-    },
+    label: partial(compare, label, case) for label, case in CASES.items()
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* MIXED_MATMUL: MATMUL's tiles, with weights that are widened on their way in. No input is rounded.
- */
+/* MIXED_MATMUL: MATMUL's tiles, with weights that are widened on their way in. */
 #include "element.h"
 #include "gemm.h"
 
