@@ -236,7 +236,7 @@ static void print_tensors(const char *title, const json_t *tensors)
 		const json_t *tensor = json_array_get(tensors, i);
 		const char *kernel = text_of(tensor, "kernel");
 
-		printf("  %-*s", *kernel ? 12 : 0, kernel);
+		printf("  %-*s", *kernel ? 14 : 0, kernel);
 		print_tensor(tensor);
 	}
 }

@@ -86,11 +86,11 @@ void profile_print(const json_t *rows)
 
 	for (size_t i = 0; i < json_array_size(rows); i++)
 		total += number_of(json_array_get(rows, i), "ms");
-	printf("\n%10s %6s %9s %8s  %-11s%s\n", "ms", "%", "GFLOP/s", "GB/s", "kernel", "node");
+	printf("\n%10s %6s %9s %8s  %-14s%s\n", "ms", "%", "GFLOP/s", "GB/s", "kernel", "node");
 	for (size_t i = 0; i < json_array_size(rows); i++) {
 		const json_t *row = json_array_get(rows, i);
 
-		printf("%10.4f %6.1f %9.1f %8.1f  %-11s", number_of(row, "ms"),
+		printf("%10.4f %6.1f %9.1f %8.1f  %-14s", number_of(row, "ms"),
 		       total ? 100 * number_of(row, "ms") / total : 0, number_of(row, "gflops"),
 		       number_of(row, "gbytes_per_s"),
 		       json_string_value(json_object_get(row, "kernel")));

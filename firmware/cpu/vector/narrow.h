@@ -77,11 +77,4 @@ static ALWAYS_INLINE vec load_f16(const uint16_t *in)
 
 #define load_bf16(in) ((vec)(load_halves(in) << 16))
 
-/* Keeps the compiler from putting off a chain of integer sums, which spills all their terms. */
-#if defined(__x86_64__) && !defined(SMALL_CODE)
-#define settle(v) __asm__("" : "+v"(v))
-#else
-#define settle(v) ((void)0)
-#endif
-
 #endif

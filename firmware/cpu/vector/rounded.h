@@ -96,7 +96,7 @@ static ALWAYS_INLINE void add_words(uvec dots[][2 * VECS], const struct ready_ro
 			else
 				dot += quad_dot(with_sign_of(codes[v], codes[v]),
 						with_sign_of(x, codes[v]));
-			settle(dot);
+			PIN(dot);
 			dots[r][v] = dot;
 		}
 	}
