@@ -11,6 +11,11 @@
 #define BYTES_PER_NS 16
 /* A deep product gets fewer rows in a tile, so that it can still be interrupted. */
 #define MAX_TILE_FLOP (32u << 20)
+/* Of a pass that packs as it goes, and so that a band is worth reading A again for. */
+#define MAX_UNPACKED_COLS 128
+#define MIN_BAND_PANELS 4
+/* Rows of B that are packed across all the panels together, so that each is read in order. */
+#define PACK_ROWS 16
 
 _Static_assert(sizeof(struct gemm_scratch) <= CPU_SCRATCH_SIZE, "scratch is too small");
 
@@ -38,22 +43,41 @@ void weft_cpu_gemm_plan(struct cpu_op *op, struct gemm_plan *plan, uint64_t coun
 				   variant->tile_rows;
 	plan->row_blocks = div_up(plan->rows, plan->block_rows);
 	plan->panels = div_up(plan->cols, variant->panel);
+	plan->keeps = !plan->packed && plan->row_blocks > 1 && depth &&
+		      depth * variant->panel <= GEMM_KEPT_FLOATS / MIN_BAND_PANELS;
+	plan->band_panels = plan->panels;
+	if (plan->keeps)
+		plan->band_panels =
+			even_part(plan->panels, min_u64(GEMM_KEPT_FLOATS / (depth * variant->panel),
+							GEMM_MAX_KEPT_PANELS));
+	plan->bands = div_up(plan->panels, plan->band_panels);
 
 	op->nr_tiles = count * plan->row_blocks * plan->panels;
 	op->tile_ns = 30 + max_u64(plan->block_rows * row_flop / variant->flop_per_ns,
 				   depth * panel_bytes / BYTES_PER_NS);
 }
 
+/* Tiles go by product, band, block of rows and panel. The last band may be narrower. */
 uint64_t weft_cpu_gemm_begin(struct gemm_pass *pass, uint64_t tile)
 {
 	const struct gemm_plan *plan = pass->plan;
-	uint32_t max_cols = plan->packed ? GEMM_MAX_COLS : GEMM_MAX_UNPACKED_COLS;
+	uint32_t max_cols = plan->packed || plan->keeps ? GEMM_MAX_COLS : MAX_UNPACKED_COLS;
+	uint64_t product = 0, at = tile, start = 0, panels = plan->panels;
 
-	pass->first_panel = tile % plan->panels;
-	pass->nr_panels =
-		even_part(min_u64(plan->panels - pass->first_panel, pass->call->end - tile),
-			  max_cols / pass->call->op->machine->variant->panel);
-	return tile / plan->panels;
+	if (plan->keeps) {
+		uint64_t band_tiles = plan->row_blocks * plan->band_panels;
+
+		product = tile / (plan->row_blocks * plan->panels);
+		at = tile % (plan->row_blocks * plan->panels);
+		pass->band = product * plan->bands + at / band_tiles;
+		start = at / band_tiles * plan->band_panels;
+		panels = min_u64(plan->band_panels, plan->panels - start);
+		at %= band_tiles;
+	}
+	pass->first_panel = start + at % panels;
+	pass->nr_panels = even_part(min_u64(panels - at % panels, pass->call->end - tile),
+				    max_cols / pass->call->op->machine->variant->panel);
+	return product * plan->row_blocks + at / panels;
 }
 
 /* Moves to the next block of the depth, or returns false after the last. */
@@ -74,25 +98,52 @@ static uintptr_t packed_at(const struct gemm_pass *pass, uint64_t panel,
 			   const struct gemm_block *block)
 {
 	const struct gemm_plan *plan = pass->plan;
-	uint64_t row = (panel * plan->nr_runs + block->first_run) * plan->run + block->start;
+	const struct gemm_scratch *scratch = pass->call->scratch;
+	uint64_t slot = plan->keeps ? panel % plan->band_panels : panel;
+	uint64_t row = (slot * plan->nr_runs + block->first_run) * plan->run + block->start;
 
-	return (uintptr_t)pass->b.data +
+	return (plan->keeps ? (uintptr_t)scratch->b_copy : (uintptr_t)pass->b.data) +
 	       row * pass->call->op->machine->variant->panel * sizeof(float);
 }
 
-/* Packs a block of all the pass's panels at once, while the rows of B that they share are near. */
-static void pack_block(const struct gemm_pass *pass, const struct gemm_block *block, float *to)
+/* Packs @count panels from @first on, each as deep as @block. */
+static void pack_panels(const struct gemm_pass *pass, const struct gemm_block *block,
+			uint64_t first, uint64_t count, float *to)
 {
 	uint64_t width = pass->call->op->machine->variant->panel;
+	uint64_t step = pass->b.col_stride == 1 ? PACK_ROWS : block->length;
 
-	for (uint64_t i = 0; i < pass->nr_panels && block->length; i++) {
-		uint64_t col = (pass->first_panel + i) * width;
-		struct plane from = pass->b;
+	for (uint64_t row = 0; row < block->length; row += step) {
+		for (uint64_t i = 0; i < count; i++) {
+			uint64_t col = (first + i) * width;
+			struct plane from = pass->b;
 
-		from.data = (float *)from.data + block->start * from.row_stride +
-			    (int64_t)col * from.col_stride;
-		weft_cpu_plane_pack(to + i * block->length * width, width, &from, block->length,
-				    min_u64(width, pass->plan->cols - col));
+			from.data = (float *)from.data +
+				    (int64_t)(block->start + row) * from.row_stride +
+				    (int64_t)col * from.col_stride;
+			weft_cpu_plane_pack(to + (i * block->length + row) * width, width, &from,
+					    min_u64(step, block->length - row),
+					    min_u64(width, pass->plan->cols - col));
+		}
+	}
+}
+
+/* Packs those of the pass's panels that this thread has not yet met in this band. */
+static void keep_panels(const struct gemm_pass *pass)
+{
+	const struct gemm_block whole = { .length = pass->plan->run };
+	struct gemm_scratch *scratch = pass->call->scratch;
+	uint64_t slot = pass->first_panel % pass->plan->band_panels;
+	bool *is_packed = scratch->is_packed + slot;
+
+	if (!call_keeps(pass->call, pass->band))
+		memset(scratch->is_packed, 0, pass->plan->band_panels);
+	for (uint64_t first = 0, end; first < pass->nr_panels; first = end + 1) {
+		for (end = first; end < pass->nr_panels && !is_packed[end]; end++)
+			is_packed[end] = true;
+		if (end > first)
+			pack_panels(pass, &whole, pass->first_panel + first, end - first,
+				    (float *)packed_at(pass, pass->first_panel + first, &whole));
 	}
 }
 
@@ -104,6 +155,7 @@ static void run_block(const struct gemm_pass *pass, const struct gemm_block *blo
 	const struct weft_cmd_view *views = call->op->views;
 	struct gemm_scratch *scratch = call->scratch;
 	const struct gemm_block first = { 0 };
+	bool packs = !pass->plan->packed && !pass->plan->keeps;
 	uint64_t width = variant->panel;
 	struct strip strip = {
 		.a = scratch->a,
@@ -120,8 +172,8 @@ static void run_block(const struct gemm_pass *pass, const struct gemm_block *blo
 	};
 
 	pass->point(pass, block);
-	if (!pass->plan->packed)
-		pack_block(pass, block, scratch->b_copy);
+	if (packs)
+		pack_panels(pass, block, pass->first_panel, pass->nr_panels, scratch->b_copy);
 
 	for (uint64_t i = 0; i < pass->nr_panels; i++) {
 		uint64_t panel = pass->first_panel + i;
@@ -131,7 +183,7 @@ static void run_block(const struct gemm_pass *pass, const struct gemm_block *blo
 		if (view_is_present(&views[GEMM_BIAS]))
 			strip.bias = call_f32(call, GEMM_BIAS, strip.col);
 
-		if (!pass->plan->packed) {
+		if (packs) {
 			strip.b = scratch->b_copy + i * block->length * width;
 			strip.next_b = (uintptr_t)strip.b;
 		} else {
@@ -155,6 +207,8 @@ void weft_cpu_gemm_run(const struct gemm_pass *pass)
 	struct gemm_block block = { 0 }, next;
 	bool more;
 
+	if (pass->plan->keeps)
+		keep_panels(pass);
 	next_block(pass->plan, &block);
 	do {
 		next = block;

@@ -14,7 +14,8 @@
 #define GEMM_MAX_DEPTH 512 /* of one block */
 #define GEMM_MAX_RUNS 64 /* in one block */
 #define GEMM_MAX_COLS 512 /* of one pass */
-#define GEMM_MAX_UNPACKED_COLS 128
+#define GEMM_KEPT_FLOATS (576u << 10) /* of a plain B, once packed */
+#define GEMM_MAX_KEPT_PANELS 256
 
 /* The order of both kernels' views. */
 enum {
@@ -39,6 +40,11 @@ struct gemm_plan {
 	uint32_t block_rows;
 	uint64_t row_blocks;
 	uint32_t panels;
+
+	/* A plain B that meets several blocks of rows is packed once for them, a band at a time. */
+	bool keeps;
+	uint32_t band_panels;
+	uint32_t bands;
 };
 
 /* Runs @first_run onwards, and in each of them @length floats from @start. */
@@ -55,7 +61,8 @@ struct gemm_scratch {
 	const float *addend[STRIP_MAX_ROWS];
 	float sums[STRIP_MAX_ROWS * GEMM_MAX_COLS] LINE_ALIGNED;
 	float a_copy[STRIP_MAX_ROWS * GEMM_MAX_DEPTH]; /* for runs that are not contiguous */
-	float b_copy[GEMM_MAX_DEPTH * GEMM_MAX_UNPACKED_COLS];
+	bool is_packed[GEMM_MAX_KEPT_PANELS];
+	float b_copy[GEMM_KEPT_FLOATS] LINE_ALIGNED;
 };
 
 /* Neighbouring tiles of one block of rows, which share the work of finding those rows. */
@@ -66,6 +73,7 @@ struct gemm_pass {
 	uint32_t rows;
 	uint32_t first_panel;
 	uint32_t nr_panels;
+	uint64_t band; /* counted through all the products */
 	uint32_t out_col; /* where column 0 of B lands in the output and the bias */
 	uint32_t a_offset; /* added to every pointer of the table */
 	struct plane b; /* the whole matrix; the strides count only if it is not packed */
@@ -83,7 +91,8 @@ static inline uint64_t weft_cpu_gemm_max_depth(const struct cpu_machine *machine
 /* Completes @plan, and sets the op's tiles for @count such products. */
 void weft_cpu_gemm_plan(struct cpu_op *op, struct gemm_plan *plan, uint64_t count);
 
-/* Starts a pass at @tile, as wide as the call allows. Returns @tile without its panel. */
+/* Starts a pass at @tile, as wide as the call allows. Returns its block of rows, counted
+ * through all the products. */
 uint64_t weft_cpu_gemm_begin(struct gemm_pass *pass, uint64_t tile);
 void weft_cpu_gemm_run(const struct gemm_pass *pass);
 

@@ -159,7 +159,7 @@ static void add_matmul(struct kernel_case *kc, struct shape batch, const uint32_
 static const uint32_t matmul_sizes[][3] = {
 	{ 1, 1, 1 },	 { 5, 0, 19 },	  { 1, 384, 200 },  { 16, 96, 128 },
 	{ 49, 600, 33 }, { 200, 9, 64 },  { 3, 17, 1100 },  { 7, 2500, 16 },
-	{ 97, 40, 130 }, { 2, 20001, 1 }, { 250, 72, 252 },
+	{ 97, 40, 130 }, { 2, 20001, 1 }, { 250, 72, 252 }, { 129, 3, 4130 },
 };
 
 /* Each size packed, plain, with A transposed and with B transposed. */
