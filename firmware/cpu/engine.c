@@ -63,6 +63,7 @@ struct cpu_engine {
 	struct cpu_pool *pool;
 	bool takes_nudges;
 	uint64_t serial LINE_ALIGNED;
+	const struct weft_task *latest; /* only ever compared */
 	struct worker workers[];
 };
 
@@ -238,7 +239,11 @@ static uint64_t run_command(struct cpu_engine *engine, struct weft_slice *slice,
 	dispatch.times = times;
 	dispatch.engine = engine;
 	dispatch.op = op;
-	dispatch.serial = ++engine->serial;
+	/* What the scratch keeps outlasts a slice, unless another command has come between. */
+	if (!task->progress || task != engine->latest)
+		engine->serial++;
+	engine->latest = task;
+	dispatch.serial = engine->serial;
 	dispatch.first = first;
 	for (uint32_t i = 0; i < op->nr_views; i++) {
 		const struct weft_cmd_view *view = &op->views[i];

@@ -104,8 +104,8 @@ static int place(const struct partition *partition, struct runner *runner, size_
 		if (!err)
 			memcpy(staged, port->data, size);
 	}
-	err = err   ?:
-		      weft_tensor_wrap(buffer ?: port->staging, 0, &runner->types[index],
+	if (!err)
+		err = weft_tensor_wrap(buffer ?: port->staging, 0, &runner->types[index],
 				       &runner->tensors[index]);
 	weft_buffer_release(buffer);
 	return err;
@@ -143,8 +143,8 @@ static int bind_ports(const struct partition *partition, struct runner *runner,
 
 	for (size_t i = 0; !err && i < nr_inputs; i++)
 		err = take_input(runner, context, i) ?: place(partition, runner, i);
-	err = err   ?:
-		      weft_operation_setup_with_values(runner->operation, runner->types,
+	if (!err)
+		err = weft_operation_setup_with_values(runner->operation, runner->types,
 						       runner->values, nr_inputs);
 	for (size_t i = nr_inputs; !err && i < partition->nr_ports; i++) {
 		runner->types[i] = *weft_operation_output_type(runner->operation, i - nr_inputs);
@@ -244,8 +244,8 @@ int partition_create(const struct provider *provider, struct weft_graph *graph,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	err = weft_device_get_info(provider->device, &device);
-	err = err   ?:
-		      weft_model_create(provider->device, graph, &provider->model_options,
+	if (!err)
+		err = weft_model_create(provider->device, graph, &provider->model_options,
 					&partition->model);
 	if (err) {
 		free(partition);

@@ -81,14 +81,14 @@ static int try_node(struct reader *reader, const OrtNode *node, const struct val
 	err = err ?: reader_alloc(reader, in->count, sizeof(void *), &trial.inputs);
 	err = err ?: reader_alloc(reader, out->count, sizeof(void *), &trial.outputs);
 	err = err ?: reader_alloc(reader, in->count, sizeof(struct weft_type), &trial.input_types);
-	err = err   ?:
-		      reader_alloc(reader, out->count, sizeof(struct weft_type),
+	if (!err)
+		err = reader_alloc(reader, out->count, sizeof(struct weft_type),
 				   &trial.output_types);
 	err = err ?: weft_graph_create(&trial.graph);
 	for (size_t i = 0; !err && i < in->count; i++)
 		err = in->items[i] ? add_trial_input(&trial, in->items[i], i) : 0;
-	err = err   ?:
-		      convert_node(reader, node, trial.graph, trial.inputs, in->count, out,
+	if (!err)
+		err = convert_node(reader, node, trial.graph, trial.inputs, in->count, out,
 				   trial.outputs);
 	for (size_t i = 0; !err && i < out->count; i++)
 		err = out->items[i] ? add_trial_output(&trial, out->items[i], i) : 0;
@@ -104,9 +104,10 @@ static int log_refusal(const struct provider *provider, const OrtNode *node)
 	int err = ORT(Node_GetName, node, &name) ?: ORT(Node_GetOperatorType, node, &op);
 
 	weft_set_error(0, "Weft leaves node \"%.300s\" (%.80s): %s", name, op, weft_last_error());
-	return err   ?:
-		       ORT(Logger_LogMessage, provider->logger, ORT_LOGGING_LEVEL_INFO,
-			   weft_last_error(), __FILE__, __LINE__, __func__);
+	if (err)
+		return err;
+	return ORT(Logger_LogMessage, provider->logger, ORT_LOGGING_LEVEL_INFO, weft_last_error(),
+		   __FILE__, __LINE__, __func__);
 }
 
 /* Moves @staged to the stage of each value that it reads, or tells those of its final stage. */

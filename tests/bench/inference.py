@@ -97,18 +97,23 @@ def compare(cases: Cases) -> None:
 
 
 def matmul(size: int = 1024) -> None:
+    """With the second factor as a constant, which each runtime packs at load, and as an input."""
     rng = np.random.default_rng(0)
     x, w = rng.standard_normal((2, size, size), np.float32)
-    model = onnx.parser.parse_model(
-        '<ir_version: 10, opset_import: ["" : 20]>'
-        f"g (float[{size},{size}] x) => (float[{size},{size}] y) {{ y = MatMul(x, w) }}"
-    )
-    model.graph.initializer.append(onnx.numpy_helper.from_array(w, "w"))
-    print("  threads  peak GFLOP/s   Weft    ORT     OV, as shares of the peak")
-    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-        onnx.save(model, file.name)
-        for threads in THREADS:
-            *timings, _ = measure(Case(Path(file.name), {"x": x}), threads)
-            peak = ceilings(threads).gflop_per_s
-            shares = (f"{2e-6 * size**3 / each.median_ms / peak:6.1%}" for each in timings)
-            print(f"  {threads:7} {peak:13.1f}", *shares, flush=True)
+    square = f"float[{size},{size}]"
+    print("  factor    threads  peak GFLOP/s   Weft    ORT     OV, as shares of the peak")
+    for form, feed in (("constant", {"x": x}), ("input", {"x": x, "w": w})):
+        inputs = ", ".join(f"{square} {name}" for name in feed)
+        model = onnx.parser.parse_model(
+            '<ir_version: 10, opset_import: ["" : 20]>'
+            f"g ({inputs}) => ({square} y) {{ y = MatMul(x, w) }}"
+        )
+        if "w" not in feed:
+            model.graph.initializer.append(onnx.numpy_helper.from_array(w, "w"))
+        with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+            onnx.save(model, file.name)
+            for threads in THREADS:
+                *timings, _ = measure(Case(Path(file.name), feed), threads)
+                peak = ceilings(threads).gflop_per_s
+                shares = (f"{2e-6 * size**3 / each.median_ms / peak:6.1%}" for each in timings)
+                print(f"  {form:9} {threads:7} {peak:13.1f}", *shares, flush=True)

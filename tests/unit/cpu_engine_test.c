@@ -115,6 +115,35 @@ TEST_F(engine, keeps_its_floating_point_state_apart_from_the_callers)
 		ASSERT_EQ(f32_bits(self->data[LENGTH + i] * 0.1f), f32_bits(self->data[i]));
 }
 
+/* A plain B is packed into the scratch, and kept there from one block of rows to the next. */
+TEST_F(engine, tasks_that_take_turns_never_see_each_others_scratch)
+{
+	const uint32_t rows = 1000, a = rows * 4, b = a + rows * 4;
+	const struct weft_cmd_view views[5] = { DENSE(0, 0, F32, rows, 1),
+						DENSE(0, a, F32, rows, 1), DENSE(0, b, F32, 1, 1) };
+	const struct weft_cmd_matmul params = { 0 };
+	struct weft_binding bindings[2];
+	struct weft_task tasks[2];
+
+	encode(&self->encoder,
+	       &(struct encode_command){ WEFT_KERNEL_MATMUL, .nr_views = 5, .views = views,
+					 .params = &params, .params_size = sizeof(params) });
+	prepare(_metadata, self);
+	for (int i = 0; i < 2 * LENGTH; i++)
+		self->data[i] = i < LENGTH ? 2 : 3;
+	for (size_t i = 0; i < 2; i++) {
+		bindings[i] = (struct weft_binding){ (uintptr_t)(self->data + i * LENGTH) };
+		tasks[i] = self->task;
+		tasks[i].bindings = &bindings[i];
+	}
+	for (int turn = 0; !tasks[0].command || !tasks[1].command; turn++)
+		self->engine->ops->start(self->engine, &(struct weft_slice){ &tasks[turn % 2] });
+	for (uint32_t row = 0; row < rows; row++) {
+		ASSERT_EQ(4, self->data[row]);
+		ASSERT_EQ(9, self->data[LENGTH + row]);
+	}
+}
+
 /* The whole product would take weeks, so only an engine that keeps to its budget comes back. */
 TEST_F(engine, ends_a_slice_inside_a_huge_command)
 {
