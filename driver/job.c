@@ -108,7 +108,7 @@ static struct weft_job *weft_job_alloc(u32 nr_regions, u32 nr_waits)
 
 	job = kvzalloc(sizeof(*job) + message_size + nr_regions * sizeof(*job->buffers) +
 			       nr_waits * sizeof(*job->waits),
-		       GFP_KERNEL_ACCOUNT);
+		       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!job)
 		return NULL;
 	job->message = (void *)(job + 1);

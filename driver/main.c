@@ -13,6 +13,9 @@
 #include "ioctl.h"
 #include "link.h"
 
+/* Cgroup ids and sequence numbers are kept in longs, and the heap is mapped whole. */
+static_assert(IS_ENABLED(CONFIG_64BIT), "weft needs a 64-bit kernel");
+
 static const struct drm_ioctl_desc weft_ioctls[] = {
 	DRM_IOCTL_DEF_DRV(WEFT_QUERY, weft_query_ioctl, 0),
 	DRM_IOCTL_DEF_DRV(WEFT_BUFFER_CREATE, weft_buffer_create_ioctl, 0),

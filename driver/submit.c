@@ -105,7 +105,8 @@ static int weft_batch_prepare(struct weft_batch *batch, const struct drm_weft_ar
 		batch->statuses = statuses;
 	}
 	if (jobs->count > ARRAY_SIZE(batch->few)) {
-		batch->entries = kvcalloc(jobs->count, sizeof(*batch->entries), GFP_KERNEL);
+		batch->entries = kvcalloc(jobs->count, sizeof(*batch->entries),
+					  GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 		if (!batch->entries)
 			return -ENOMEM;
 	}

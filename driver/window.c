@@ -129,7 +129,8 @@ int weft_window_init(struct weft_window *window, u64 heap_size)
 {
 	init_rwsem(&window->lock);
 	window->heap_size = heap_size;
-	window->control = __vmalloc(WEFT_LINK_HEAP_OFFSET, GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+	window->control =
+		__vmalloc(WEFT_LINK_HEAP_OFFSET, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
 	window->scratch = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
 	return window->control && window->scratch ? 0 : -ENOMEM;
 }
