@@ -54,9 +54,9 @@ static void weft_print_state(struct weft_device *wdev, struct drm_printer *p)
 		   wdev->engine.name, wdev->engine.target);
 	drm_printf(p, "generation: %u, announced %u, lost %llu\n", ring->generation,
 		   weft_ring_announced(ring), wdev->epoch - 1);
-	drm_printf(p, "watchdog: heartbeat %u, checks %u, missed %u\n",
+	drm_printf(p, "watchdog: heartbeat %u, checks %u, missed %u, due %d\n",
 		   READ_ONCE(control->firmware.heartbeat), wdev->watchdog.checks,
-		   wdev->watchdog.missed);
+		   wdev->watchdog.missed, !!delayed_work_pending(&wdev->watchdog.work));
 	drm_printf(p, "requests: head %u, tail %u, pending %u\n", READ_ONCE(control->requests.head),
 		   ring->tail, ring->nr_pending);
 	drm_printf(p, "replies: head %u, tail %u\n", ring->head, READ_ONCE(control->replies.tail));

@@ -53,11 +53,13 @@ int call(int fd, unsigned long request, void *args);
 	call(fd, DRM_IOCTL_WEFT_##name, &(struct drm_weft_##type){ __VA_ARGS__ })
 
 /* Waits, for up to 20 s, until something that the driver does in its own time has happened. */
-#define EVENTUALLY(condition)                                     \
-	({                                                        \
-		for (int n_ = 0; n_ < 2000 && !(condition); n_++) \
-			usleep(10000);                            \
-		(condition);                                      \
+#define EVENTUALLY(condition)                                              \
+	({                                                                 \
+		bool met_;                                                 \
+                                                                           \
+		for (int n_ = 0; !(met_ = (condition)) && n_ < 2000; n_++) \
+			usleep(10000);                                     \
+		met_;                                                      \
 	})
 
 int device_open(void);

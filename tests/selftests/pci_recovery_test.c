@@ -86,14 +86,11 @@ TEST_F(bad_firmware, loses_its_generation)
 	host("poke", reply + offsetof(struct weft_link_reply, fault.code), variant->fault);
 	host("poke", LINK(requests.head),
 	     host("peek", LINK(requests.head), 0) + variant->request_bytes);
+	/* No doorbell rings, so the driver finds the reply at the first check after the submit. */
+	ASSERT_TRUE(EVENTUALLY(!value_after(read_text("/sys/kernel/debug/accel/*/state"), "due")));
+	host("poke", LINK(replies.tail), tail + variant->reply_bytes);
 	kernel_logged("");
 	seq = submit_one(CLIENT, QUEUE, CLIENT->increment);
-
-	/*
-	 * No doorbell rings, so the driver finds the reply at a check of the watchdog. One may be
-	 * due at any time, which is why the reply must not show before the job is pending.
-	 */
-	host("poke", LINK(replies.tail), tail + variant->reply_bytes);
 	EXPECT_EQ(WEFT_FAULT_WATCHDOG, wait_fault(FD, QUEUE, seq));
 	EXPECT_TRUE(kernel_logged("broke the link protocol"));
 	host("KILL", 0, 0);
