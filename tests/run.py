@@ -2,6 +2,7 @@
 """Runs the unit tests, the guest's tests and pytest, and adds up their results."""
 
 import argparse
+import json
 import os
 import re
 import subprocess
@@ -10,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -156,7 +157,8 @@ def plain_suites(
 def debug_suites() -> Iterator[tuple[str, Suite]]:
     yield from selftests("--stress")
     yield "the kernel's complaints fail a run", partial(run_pytest, "debug_kernel")
-    script = f"{FUZZ} --episodes=20 && {SOAK} --jobs=1500 --kills=1"
+    # Episode 1023 has an injected fault meet a signal's frame.
+    script = f"{FUZZ} --seed=1010 --episodes=20 && {SOAK} --jobs=1500 --kills=1"
     for link in LINKS:
         yield f"fuzzer and soak, {link} link", in_guest(link, "--debug", "sh", "-c", script)
 
@@ -166,9 +168,9 @@ def timed(suite: Suite) -> tuple[Tally, str, float]:
     return *suite(), time.monotonic() - start
 
 
-def run_all(suites: Iterable[tuple[str, Suite]], total: Tally) -> None:
-    """Runs one suite for each core, and shows the output of those that fail."""
-    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+def run_all(suites: Iterable[tuple[str, Suite]], per_core: int, total: Tally) -> None:
+    """Runs some suites at a time for each core, and shows the output of those that fail."""
+    pool = ThreadPoolExecutor(per_core * len(os.sched_getaffinity(0)))
     try:
         names = {pool.submit(timed, suite): name for name, suite in suites}
         for future in as_completed(names):
@@ -193,11 +195,20 @@ def main() -> int:
     os.chdir(ROOT)
     os.environ["O"] = str(BUILD)
     os.environ.pop("WEFT_DEVICE", None)
+    # A file through which several runs add up their totals.
+    carried = os.environ.pop("WEFT_TOTALS", None)
     total = Tally()
+    if carried and Path(carried).exists():
+        total = Tally(**json.loads(Path(carried).read_text()))
 
-    plain = plain_suites(args.unit_tests, args.tsan, args.conformance)
-    run_all(debug_suites() if args.debug else plain, total)
+    if args.debug:
+        # These guests spend half their time waiting, for watchdogs and for leaks to age.
+        run_all(debug_suites(), 2, total)
+    else:
+        run_all(plain_suites(args.unit_tests, args.tsan, args.conformance), 1, total)
 
+    if carried:
+        Path(carried).write_text(json.dumps(asdict(total)))
     for failure in total.failures:
         print(f"FAILED {failure}")
     print(total)
