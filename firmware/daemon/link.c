@@ -242,8 +242,7 @@ void weftd_link_serve(struct weftd_link *link)
 		take_requests(link, start);
 	/*
 	 * The host's own driver asks for nothing slow, so a long turn means that the worker was
-	 * stopped or starved. Paying for that would leave every local request waiting as long
-	 * again.
+	 * stopped or starved. Paying for that would hold up all local requests as long again.
 	 */
 	spent = weftd_now_ns() - start;
 	if (weftd_link_is_local(link) && spent > MAX_LOCAL_CHARGE_NS)

@@ -140,6 +140,7 @@ static void destroy(struct weftd_link *link, void *entry)
 
 	weft_fw_program_destroy(link->worker->fw, program->fw);
 	forget(link, program);
+	weftd_pulse_step(&link->worker->pulse, WEFTD_THREAD_LOOP);
 }
 
 void weftd_programs_destroy(struct weftd_link *link)

@@ -9,7 +9,10 @@
 
 /* A step is taken to be long, not stuck, while the process computes; but only for so long. */
 #define MIN_CPU_NS (WEFTD_TICK_MS * NS_PER_MS / 100)
-#define MAX_STEP_TICKS (3 * WEFTD_MAX_TILE_MS / WEFTD_TICK_MS)
+static const uint32_t max_step_ticks[WEFTD_NR_THREADS] = {
+	[WEFTD_THREAD_LOOP] = 2 * WEFTD_MAX_TILE_MS / WEFTD_TICK_MS,
+	[WEFTD_THREAD_CHORES] = 30000 / WEFTD_TICK_MS,
+};
 
 struct watch {
 	uint32_t steps[WEFTD_NR_THREADS];
@@ -34,7 +37,7 @@ static enum verdict judge(struct weftd_pulse *pulse, struct watch *watch)
 
 		working |= steps % 2 || steps != watch->steps[i];
 		if (steps % 2 && steps == watch->steps[i])
-			stuck |= ++watch->ages[i] > MAX_STEP_TICKS || !computing;
+			stuck |= ++watch->ages[i] > max_step_ticks[i] || !computing;
 		else
 			watch->ages[i] = 0;
 		watch->steps[i] = steps;

@@ -18,8 +18,8 @@
 
 /* Ticks are counted in place of time, so that a pause of the whole process counts as one. */
 #define WEFTD_TICK_MS (WEFT_LINK_HEARTBEAT_MS * 2 / 5)
-/* The longest that one tile may hold up all tenants, whatever the timeout for jobs. */
-#define WEFTD_MAX_TILE_MS 10000
+/* The longest that one tile holds up all tenants. A driver waits only 10 s for a cancel. */
+#define WEFTD_MAX_TILE_MS 5000
 
 enum weftd_thread {
 	WEFTD_THREAD_LOOP,

@@ -59,7 +59,7 @@ static void beat(void *context)
 	pthread_mutex_unlock(&worker->links_lock);
 }
 
-/* A tile that has outlasted its job's whole timeout is abandoned, so that the job fails alone. */
+/* A tile that goes on for too long is abandoned, so that its job fails alone. */
 static void nudge(void *context)
 {
 	struct weftd_worker *worker = context;
