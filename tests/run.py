@@ -109,11 +109,11 @@ def run_tap(command: Command) -> tuple[Tally, str]:
     return count_tap(result.stdout, result.returncode), result.stdout
 
 
-def run_pytest(markers: str) -> tuple[Tally, str]:
+def run_pytest(markers: str, *paths: str) -> tuple[Tally, str]:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.xml"
         result = capture(
-            [sys.executable, "-m", "pytest", "-q", "-m", markers, f"--junitxml={report}"]
+            [sys.executable, "-m", "pytest", "-q", "-m", markers, f"--junitxml={report}", *paths]
         )
         return count_junit(report, result.returncode), result.stdout
 
@@ -156,7 +156,7 @@ def plain_suites(
 
 def debug_suites() -> Iterator[tuple[str, Suite]]:
     yield from selftests("--stress")
-    yield "the kernel's complaints fail a run", partial(run_pytest, "debug_kernel")
+    yield "the kernel's complaints fail a run", partial(run_pytest, "debug_kernel", "tests/vm")
     # Episode 1023 has an injected fault meet a signal's frame.
     script = f"{FUZZ} --seed=1010 --episodes=20 && {SOAK} --jobs=1500 --kills=1"
     for link in LINKS:

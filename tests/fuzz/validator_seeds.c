@@ -26,6 +26,7 @@ int main(int argc, char **argv)
 {
 	const struct cpu_variant *variants[ARCH_MAX_VARIANTS];
 	unsigned int nr_variants = arch_variants(variants);
+	bool seeded[WEFT_NR_KERNELS] = { false };
 
 	if (argc != 2)
 		errx(2, "usage: %s FOLDER", argv[0]);
@@ -40,9 +41,13 @@ int main(int argc, char **argv)
 			if (!kernel_case_build(&kc, i, &engine->desc))
 				continue;
 			write_seed(i, &(struct setting){ variant, .fill = i / nr_variants }, &kc);
+			seeded[kc.kernel] = true;
 			kernel_case_free(&kc);
 		}
 		engine->ops->destroy(engine);
 	}
+	for (unsigned int kernel = 1; kernel < WEFT_NR_KERNELS; kernel++)
+		if (!seeded[kernel])
+			errx(EXIT_FAILURE, "kernel %u has no case, and so no seed", kernel);
 	return 0;
 }

@@ -266,6 +266,16 @@ uint64_t submit_one(struct client *client, uint32_t queue, uint32_t program)
 	return submit(client->fd, queue, &job, 1);
 }
 
+uint64_t keep_busy(struct client *client)
+{
+	struct drm_weft_job jobs[32];
+	const uint32_t count = sizeof(jobs) / sizeof(*jobs);
+
+	for (uint32_t i = 0; i < count; i++)
+		jobs[i] = job_of(client, client->endless);
+	return submit(client->fd, client->queue, jobs, count) + count - 1;
+}
+
 int try_submit(struct client *client, const struct drm_weft_job *job)
 {
 	return CALL(client->fd, SUBMIT, submit, client->queue, .jobs = DRM_WEFT_ARRAY(job, 1));

@@ -95,6 +95,8 @@ struct drm_weft_job job_of(struct client *client, uint32_t program);
 /* Returns the first job's sequence number. */
 uint64_t submit(int fd, uint32_t queue, const struct drm_weft_job *jobs, uint32_t count);
 uint64_t submit_one(struct client *client, uint32_t queue, uint32_t program);
+/* Endless jobs, enough to outlast a stall of the guest though each times out. Returns the last. */
+uint64_t keep_busy(struct client *client);
 int try_submit(struct client *client, const struct drm_weft_job *job);
 struct drm_weft_wait wait_status(int fd, uint32_t queue, uint64_t seq, uint32_t flags);
 /* Returns an enum weft_fault_code. */

@@ -29,7 +29,7 @@ FIXTURE_TEARDOWN(daemon)
 TEST_F(daemon, a_stopped_worker_is_replaced)
 {
 	uint32_t generation = device_info(FD).generation;
-	int fence = submit_exported(FD, QUEUE, job_of(CLIENT, CLIENT->endless));
+	int fence = job_export(FD, QUEUE, keep_busy(CLIENT));
 
 	host("STOP", 0, 0);
 	EXPECT_EQ(-EIO, sync_file_wait(fence));
@@ -98,7 +98,7 @@ TEST_F_TIMEOUT(daemon, sigterm_finishes_the_jobs_that_were_submitted, LONG_TEST_
 
 TEST_F_TIMEOUT(daemon, a_killed_weftd_gives_errors_and_no_hangs, LONG_TEST_S)
 {
-	int running = submit_exported(FD, QUEUE, job_of(CLIENT, CLIENT->endless));
+	int running = job_export(FD, QUEUE, keep_busy(CLIENT));
 	int queued = submit_exported(FD, QUEUE, job_of(CLIENT, CLIENT->increment));
 
 	self->ended = true;

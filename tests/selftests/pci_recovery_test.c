@@ -15,15 +15,15 @@ TEST_F(recovery, a_stopped_firmware_keeps_its_memory_until_it_resumes)
 	struct drm_weft_job job = job_of(CLIENT, CLIENT->increment);
 	struct drm_weft_device_info before;
 	struct client victim;
+	uint64_t last;
 
 	DATA[COUNT] = KEPT;
 	client_open(&victim);
 	before = device_info(FD);
-	for (int i = 0; i < 8; i++)
-		submit_one(&victim, victim.queue, victim.endless);
+	last = keep_busy(&victim);
 	host("STOP", 0, 0);
 
-	EXPECT_EQ(WEFT_FAULT_WATCHDOG, wait_fault(victim.fd, victim.queue, 8));
+	EXPECT_EQ(WEFT_FAULT_WATCHDOG, wait_fault(victim.fd, victim.queue, last));
 	EXPECT_TRUE(kernel_logged("stopped answering"));
 	client_close(&victim);
 	/* This waits out the recovery, if any of it is left. */

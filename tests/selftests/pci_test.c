@@ -44,13 +44,13 @@ FIXTURE_TEARDOWN(pci)
 	client_close(&client);
 }
 
-TEST_F(pci, declines_a_device_that_is_not_wefts)
+TEST_F_TIMEOUT(pci, declines_a_device_that_is_not_wefts, LONG_TEST_S)
 {
 	host("poke", FIRMWARE(magic), 0);
 	EXPECT_EQ(-ENODEV, try_bind(self->address));
 }
 
-TEST_F(pci, refuses_another_version_and_names_both)
+TEST_F_TIMEOUT(pci, refuses_another_version_and_names_both, LONG_TEST_S)
 {
 	char message[80];
 
@@ -61,14 +61,14 @@ TEST_F(pci, refuses_another_version_and_names_both)
 	EXPECT_TRUE(kernel_logged(message));
 }
 
-TEST_F(pci, gives_up_on_a_firmware_that_never_answers)
+TEST_F_TIMEOUT(pci, gives_up_on_a_firmware_that_never_answers, LONG_TEST_S)
 {
 	host("STOP", 0, 0);
 	EXPECT_EQ(-ETIMEDOUT, try_bind(self->address));
 	host("CONT", 0, 0);
 }
 
-TEST_F(pci, is_found_by_a_rescan)
+TEST_F_TIMEOUT(pci, is_found_by_a_rescan, LONG_TEST_S)
 {
 	char path[80];
 

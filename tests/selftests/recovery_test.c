@@ -30,12 +30,12 @@ TEST_F(recovery, a_killed_firmware_fails_every_job_and_comes_back)
 	struct gate gate = gate_create(FD);
 	uint32_t other = queue_create(FD, CLIENT->context);
 	int held = submit_exported(FD, other, job_behind(&gate, CLIENT, CLIENT->increment));
+	uint64_t last;
 
 	DATA[COUNT] = KEPT;
-	for (int i = 0; i < 8; i++)
-		submit_one(CLIENT, QUEUE, CLIENT->endless);
+	last = keep_busy(CLIENT);
 	host("KILL", 0, 0);
-	EXPECT_EQ(WEFT_FAULT_WATCHDOG, wait_fault(FD, QUEUE, 8));
+	EXPECT_EQ(WEFT_FAULT_WATCHDOG, wait_fault(FD, QUEUE, last));
 	EXPECT_EQ(-EIO, sync_file_wait(held));
 	gate_open(&gate);
 	expect_to_carry_on(_metadata, CLIENT, generation);
@@ -64,17 +64,18 @@ TEST_F(recovery, a_worker_that_is_stopped_timed_out_and_continued_corrupts_nothi
 	uint32_t generation = device_info(FD).generation;
 	struct client victim;
 	struct buffer fresh;
+	uint64_t last;
 
 	DATA[0] = REUSED;
 	DATA[COUNT] = KEPT;
 	client_open(&victim);
 	victim.buffer.data[0] = REUSED;
-	submit_one(CLIENT, QUEUE, CLIENT->endless);
-	submit_one(&victim, victim.queue, victim.endless);
+	last = keep_busy(CLIENT);
+	keep_busy(&victim);
 	ASSERT_TRUE(EVENTUALLY(DATA[0] != REUSED && victim.buffer.data[0] != REUSED));
 	host("STOP", 0, 0);
-	EXPECT_EQ(WEFT_FAULT_WATCHDOG, wait_fault(FD, QUEUE, 1));
-	EXPECT_EQ(WEFT_FAULT_WATCHDOG, wait_fault(victim.fd, victim.queue, 1));
+	EXPECT_EQ(WEFT_FAULT_WATCHDOG, wait_fault(FD, QUEUE, last));
+	EXPECT_EQ(WEFT_FAULT_WATCHDOG, wait_fault(victim.fd, victim.queue, last));
 	client_close(&victim);
 
 	/* Only the local link can take memory away from a firmware that does not answer. */

@@ -115,9 +115,7 @@ static void expect_a_clean_unplug(struct __test_metadata *_metadata, struct clie
 	int running, held;
 
 	device_parent(DEVICE_NODE, name, driver);
-	for (int i = 0; i < 32; i++)
-		submit_one(client, client->queue, client->endless);
-	running = submit_exported(fd, client->queue, job_of(client, client->endless));
+	running = job_export(fd, client->queue, keep_busy(client));
 	wait.handle = running;
 	job.waits = ARRAY(&wait, 1);
 	held = submit_exported(fd, queue_create(fd, client->context), job);
@@ -200,7 +198,7 @@ TEST_F_TIMEOUT(root, unbinding_under_load_gives_enodev, LONG_TEST_S)
 
 TEST_F_TIMEOUT(root, the_module_stays_while_a_file_or_a_fence_does, LONG_TEST_S)
 {
-	int fence = submit_exported(FD, QUEUE, job_of(CLIENT, CLIENT->endless));
+	int fence = job_export(FD, QUEUE, keep_busy(CLIENT));
 	bool local = is_local(FD);
 
 	EXPECT_EQ(-EWOULDBLOCK, unload_module());
