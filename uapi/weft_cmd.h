@@ -456,7 +456,7 @@ struct weft_cmd_conv {
  * @conv: a window of 1 x 3 x 3 with strides of 1 and no padding along D, whose length is 1. There
  *	is one group, of 1 to WEFT_WINOGRAD_MAX_CHANNELS input channels.
  * @side: 2 or 4. Patches of @side x @side outputs, a dilation apart, tile each image from its
- *start.
+ *	first pixel.
  * @pad: zero
  *
  * A patch is A' (the sum over input channels of U * (B' d B)) A, where d is the square of @side + 2
@@ -464,8 +464,8 @@ struct weft_cmd_conv {
  * @side + 2, Ci, Co]. With U = G g G' for each filter g, the result is CONV's but for rounding.
  *
  * The points are 0, 1 and -1; or 0, NEAR, -NEAR, FAR and -FAR. M(x) is the product of (x - p) over
- * them, and M_p leaves out the factor of p. Each point has a row in each matrix, and one more
- *follows:
+ * them, and M_p leaves out the factor of p. Each matrix has a row for each point, and then
+ * one more:
  *
  *	B'	the coefficients of M_p, rising		those of M
  *	G	(1, p, p^2) / M_p(p)			(0, 0, 1)

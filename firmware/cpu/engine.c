@@ -180,10 +180,13 @@ static void run_tiles(void *context, uint32_t index, uint32_t first, uint32_t co
 		dispatch->times[index].start_ns = host_now_ns();
 	if (kernel->flush_denormals)
 		fp_flush(true);
-	if (!dispatch->engine->takes_nudges)
+	if (!dispatch->engine->takes_nudges) {
 		kernel->run(&call);
-	else if (!weft_cpu_escape_run(&worker->escape, kernel->run, &call))
+	} else if (!weft_cpu_escape_run(&worker->escape, kernel->run, &call)) {
 		call.fault = (struct weft_fault){ WEFT_FAULT_TIMEOUT };
+		/* It may have claimed to keep what it had not yet written. */
+		worker->kept = UINT64_MAX;
+	}
 	if (kernel->flush_denormals)
 		fp_flush(false);
 	if (dispatch->times)

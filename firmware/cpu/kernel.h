@@ -67,7 +67,9 @@ bool weft_cpu_depthwise_slides(const struct weft_command *command);
 extern const struct cpu_kernel weft_cpu_pack_any, weft_cpu_scalar_matmul, weft_cpu_scalar_conv,
 	weft_cpu_scalar_pooling, weft_cpu_scalar_softmax, weft_cpu_scalar_norm;
 
-/* Whether the scratch is as this command left it after it last asked about @what, not UINT64_MAX.
+/*
+ * Whether the scratch holds what this command put there for @what, which is not UINT64_MAX. If it
+ * does not, the caller must put that there.
  */
 static inline bool call_keeps(const struct cpu_call *call, uint64_t what)
 {

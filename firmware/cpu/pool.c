@@ -131,8 +131,7 @@ static void end_ranges(struct cpu_pool *pool)
 	}
 }
 
-/* Counting tiles late saves trips to a shared line, and a thread with none taken holds up nobody.
- */
+/* Tiles are counted only at the end, which saves trips to a shared line. */
 static void drain_range(struct cpu_pool *pool, struct range *range, uint32_t worker)
 {
 	uint32_t first, count, done = 0;

@@ -86,6 +86,12 @@ static bool expand(struct match *match, struct weft_prim *prim, struct polynomia
 				       weft_prim_is_number(weft_match_step(prim, op, 1), b.c));
 }
 
+/* A gate that does not vary is left alone, since a slope of 0 would make NaN of an infinite x. */
+static bool expand_gate(struct match *match, struct weft_prim *argument, struct polynomial *p)
+{
+	return expand(match, argument, p) && p->c[1] != 0 && p->c[2] == 0;
+}
+
 static bool factorise(struct match *match, struct weft_prim *prim, bool is_root)
 {
 	struct weft_prim *divisor = weft_match_step(prim, WEFT_EXPR_DIV, 1);
@@ -128,7 +134,7 @@ static bool match_sigmoid(struct match *match, struct weft_prim *argument, doubl
 {
 	struct polynomial p;
 
-	if (!expand(match, argument, &p) || p.c[0] != 0 || p.c[2] != 0)
+	if (!expand_gate(match, argument, &p) || p.c[0] != 0)
 		return false;
 	if (p.c[3] == 0)
 		return describe(epilogue, WEFT_ACTIVATION_SWISH, factor * p.c[1], 0);
@@ -153,8 +159,8 @@ static bool match_gate(struct match *match, struct weft_cmd_epilogue *epilogue)
 		       match_sigmoid(match, weft_match_step(inner, WEFT_EXPR_TANH, 0), 2, epilogue);
 
 	inner = weft_match_sole(weft_match_constant(gate, WEFT_EXPR_MIN, &high), WEFT_PRIM_EXPR);
-	return expand(match, weft_match_constant(inner, WEFT_EXPR_MAX, &low), &p) && low == 0 &&
-	       high > 0 && near(match->constant * high, 1) && p.c[2] == 0 && p.c[3] == 0 &&
+	return expand_gate(match, weft_match_constant(inner, WEFT_EXPR_MAX, &low), &p) &&
+	       low == 0 && high > 0 && near(match->constant * high, 1) && p.c[3] == 0 &&
 	       describe(epilogue, WEFT_ACTIVATION_HARD_SWISH, p.c[1] / high, p.c[0] / high);
 }
 

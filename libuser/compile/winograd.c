@@ -5,8 +5,7 @@
 
 #include "compile/passes.h"
 
-/* Costs in operations: of a weight that comes from memory, and of an element that is transformed.
- */
+/* Costs in operations: of reading a weight from memory, and of transforming an element. */
 #define WEIGHT_COST 32
 #define TRANSFORM_COST 14
 /* The weights grow and the result is less exact, so a small gain is not worth having. */

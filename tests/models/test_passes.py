@@ -236,21 +236,19 @@ CURVES = {"zero": 0.0, "one": 1.0, "half": 0.5, "three": 3.0, "six": 6.0, "quick
 CURVES |= {"cube": 0.044715, "slope": (2 / np.pi) ** 0.5, "w": np.eye(8) * 4, "b": (8,)}
 TANH_GELU = """c = Pow(h, three) d = Mul(c, cube) s = Add(h, d) u = Mul(s, slope) t = Tanh(u)
     g = Add(t, one) p = Mul(h, half) y = Mul(p, g)"""
+GATED = [
+    "s = Sigmoid(h) y = Mul(h, s)",
+    "q = Mul(quick, h) s = Sigmoid(q) y = Mul(s, h)",
+    "y = HardSwish(h)",
+    "s = HardSigmoid(h) y = Mul(h, s)",
+    "a = Add(h, three) c = Clip(a, zero, six) p = Mul(h, c) y = Div(p, six)",
+    "y = LeakyRelu<alpha = 0.1>(h)",
+    'y = Gelu<approximate = "tanh">(h)',
+    TANH_GELU,
+]
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "s = Sigmoid(h) y = Mul(h, s)",
-        "q = Mul(quick, h) s = Sigmoid(q) y = Mul(s, h)",
-        "y = HardSwish(h)",
-        "s = HardSigmoid(h) y = Mul(h, s)",
-        "a = Add(h, three) c = Clip(a, zero, six) p = Mul(h, c) y = Div(p, six)",
-        "y = LeakyRelu<alpha = 0.1>(h)",
-        'y = Gelu<approximate = "tanh">(h)',
-        TANH_GELU,
-    ],
-)
+@pytest.mark.parametrize("body", GATED)
 def test_gated_activations_join_the_matmul(kernels, body):
     assert kernels(ROWS, f"m = MatMul(x, w) h = Add(b, m) {body}", **CURVES) == "matmul"
 
@@ -268,3 +266,32 @@ def test_gated_activations_join_the_matmul(kernels, body):
 )
 def test_what_only_resembles_a_gated_activation_is_kept(kernels, body):
     assert kernels(ROWS, f"h = MatMul(x, w) {body}", **CURVES) == "matmul expr"
+
+
+@pytest.mark.parametrize("body", GATED)
+def test_gates_keep_infinities_and_nan(kernels, body):
+    x = np.float32([[np.inf], [-np.inf], [np.nan], [-1e30], [-100], [0], [100]])
+    signature = "(float[7,1] x) => (float[7,8] y)"
+    kernels(signature, f"h = MatMul(x, row) {body}", feed={"x": x}, row=(1, 8), **CURVES)
+
+
+@pytest.mark.parametrize("gate", ["Sigmoid(c)", "HardSigmoid(c)", "Clip(c, zero, one)"])
+def test_a_constant_gate_keeps_an_infinity(kernels, gate):
+    kernels(
+        "(float[1,1] x) => (float[1,1] y)",
+        f"h = MatMul(x, w) g = {gate} y = Mul(h, g)",
+        feed={"x": np.float32([[np.inf]])},
+        **CURVES | {"w": (1, 1), "c": [[0.0 if gate.startswith("Sigmoid") else 0.5]]},
+    )
+
+
+@pytest.mark.parametrize("wanted", ["h", "q", "s"])
+def test_a_gate_s_steps_can_be_outputs(kernels, wanted):
+    signature = f"(float[N,8] x) => (float[N,8] y, float[N,8] {wanted})"
+    body = "h = MatMul(x, w) q = Mul(quick, h) s = Sigmoid(q) y = Mul(s, h)"
+    assert kernels(signature, body, **CURVES).split().count("matmul") == 1
+
+
+def test_a_gate_s_constant_may_broadcast_the_product(kernels):
+    body = "h = MatMul(x, w) q = Mul(h, twos) s = Sigmoid(q) y = Mul(h, s)"
+    kernels("(float[N,8] x) => (float[3,N,8] y)", body, w=(8, 8), twos=np.full((3, 1, 1), 2.0))

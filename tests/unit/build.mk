@@ -4,7 +4,7 @@
 KSELFTEST := $(WEFT_CACHE)/kselftest
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/tests/%,$(wildcard tests/unit/*_test.c))
 # The names of those that `make test` also runs under ThreadSanitizer.
-TSAN_TESTS := device embedded model
+TSAN_TESTS := cpu_engine device embedded model
 TSAN_TESTS += fence task task_device channel
 TSAN_TESTS += event capture operation pool observe modes
 # Those that take WEFT_DEVICE, which it also runs in a guest on each link.

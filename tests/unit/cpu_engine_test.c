@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "core/validate.h"
@@ -15,6 +16,7 @@
 #include "support/encode.h"
 
 #define THREADS 4
+#define MANY_THREADS (POOL_MAX_RANGES + 5) /* so that some share a range */
 #define LENGTH (1 << 18)
 #define F32 WEFT_CMD_F32
 
@@ -144,20 +146,31 @@ TEST_F(engine, tasks_that_take_turns_never_see_each_others_scratch)
 	}
 }
 
-/* The whole product would take weeks, so only an engine that keeps to its budget comes back. */
-TEST_F(engine, ends_a_slice_inside_a_huge_command)
+static void restart(struct __test_metadata *_metadata, FIXTURE_DATA(engine) * self,
+		    const struct weft_engine_options *options)
+{
+	char why[128];
+
+	self->engine->ops->destroy(self->engine);
+	ASSERT_EQ(0, weft_cpu_engine_create(options, &self->engine, why, sizeof(why)));
+}
+
+/* Three slices must each get further in a product of @rows by @cols, and none to its end. */
+static void slice_product(struct __test_metadata *_metadata, FIXTURE_DATA(engine) * self,
+			  uint32_t rows, uint32_t cols)
 {
 	const struct weft_cmd_matmul params = { 0 };
 	struct weft_cmd_view views[5] = {
-		DENSE(0, 0, F32, 1 << 24, 1 << 14),
-		DENSE(0, LENGTH * sizeof(float), F32, 1 << 24, 1 << 16),
-		DENSE(0, LENGTH * sizeof(float), F32, 1 << 16, 1 << 14),
+		DENSE(0, 0, F32, rows, cols),
+		DENSE(0, LENGTH * sizeof(float), F32, rows, 1 << 16),
+		DENSE(0, LENGTH * sizeof(float), F32, 1 << 16, cols),
 	};
 	const struct encode_command matmul = { WEFT_KERNEL_MATMUL, .nr_views = 5, .views = views,
 					       .params = &params, .params_size = sizeof(params) };
 
-	for (int i = 0; i < 3; i++)
-		views[i].strides[0] = 0;
+	views[1].strides[0] = views[2].strides[0] = 0;
+	if (view_elements(&views[0]) > LENGTH)
+		views[0].strides[0] = 0;
 	encode(&self->encoder, &matmul);
 	prepare(_metadata, self);
 
@@ -168,6 +181,18 @@ TEST_F(engine, ends_a_slice_inside_a_huge_command)
 		EXPECT_EQ(0, self->task.command);
 		EXPECT_GT(self->task.progress, before);
 	}
+}
+
+/* It would take weeks. Its rows of output overlap, so several threads would race for them. */
+TEST_F(engine, ends_a_slice_inside_a_huge_command)
+{
+	restart(_metadata, self, &(struct weft_engine_options){ .threads = 1 });
+	slice_product(_metadata, self, 1 << 24, 1 << 14);
+}
+
+TEST_F(engine, ends_a_slice_on_every_thread)
+{
+	slice_product(_metadata, self, 512, 512);
 }
 
 TEST_F(engine, ends_a_slice_between_small_and_empty_commands)
@@ -317,6 +342,54 @@ TEST_F(engine, can_be_destroyed_after_a_fork)
 	EXPECT_EQ(0, status);
 }
 
+static void *guarded;
+
+static void nudge_on_first_read(int signal)
+{
+	mprotect(guarded, LENGTH, PROT_READ);
+	raise(SIGUSR1);
+}
+
+/* The first of two tiles is abandoned while it fills the tables that the second would reuse. */
+TEST_F(engine, keeps_nothing_of_a_tile_that_was_abandoned)
+{
+	const struct weft_engine_options options = { .threads = 1, .nudges = true };
+	const struct sigaction once = { .sa_handler = nudge_on_first_read,
+					.sa_flags = SA_NODEFER | SA_RESETHAND };
+	const uint32_t channels = WEFT_WINOGRAD_MAX_CHANNELS,
+		       panel = self->engine->desc.panel_width;
+	const struct weft_cmd_winograd params = {
+		.conv.window = { { 1, 3, 3 }, { 1, 1, 1 }, { 1, 1, 1 } }, .side = 2
+	};
+	const struct weft_cmd_view views[5] = {
+		DENSE(0, 0, F32, 2, 1, 1, 1, 2 * panel),
+		DENSE(1, 0, F32, 2, 1, 1, 1, channels),
+		DENSE(1, LENGTH, F32, 1, 2, 16 * channels, panel),
+	};
+	const struct encode_command winograd = { WEFT_KERNEL_WINOGRAD, .nr_views = 5,
+						 .views = views, .params = &params,
+						 .params_size = sizeof(params) };
+	size_t size = LENGTH + view_elements(&views[2]) * sizeof(float);
+	struct weft_binding bindings[2] = { self->binding };
+
+	restart(_metadata, self, &options);
+	guarded = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	ASSERT_EQ(0, mprotect(guarded, LENGTH, PROT_NONE));
+	ASSERT_EQ(0, sigaction(SIGSEGV, &once, NULL));
+	encode(&self->encoder, &winograd);
+	((struct weft_cmd_program *)self->encoder.code)->nr_slots = 2;
+	prepare(_metadata, self);
+	bindings[1].address = (uintptr_t)guarded;
+	self->task.bindings = bindings;
+	for (uint32_t i = 0; i < 4 * panel; i++)
+		self->data[i] = 1;
+
+	EXPECT_EQ(WEFT_FAULT_TIMEOUT, run_slice(self, UINT64_MAX).fault.code);
+	for (uint32_t i = 0; i < 4 * panel; i++)
+		ASSERT_EQ(i / panel % 2 == 0, self->data[i] != 0);
+	munmap(guarded, size);
+}
+
 TEST(refuses_too_many_threads)
 {
 	const struct weft_engine_options options = { .threads = POOL_MAX_THREADS + 1 };
@@ -380,7 +453,7 @@ TEST(quota_is_the_tightest_of_a_cgroup_and_its_ancestors)
 
 struct tally {
 	atomic_int runs[200];
-	atomic_int busy[THREADS];
+	atomic_int busy[MANY_THREADS];
 	atomic_int clashes;
 };
 
@@ -398,12 +471,12 @@ static void count_tiles(void *context, uint32_t worker, uint32_t first, uint32_t
 	tally->busy[worker]--;
 }
 
-TEST(pool_runs_each_tile_once_however_often_it_is_stopped)
+static void check_pool(struct __test_metadata *_metadata, uint32_t threads, uint32_t rounds)
 {
 	struct cpu_pool *pool;
 
-	ASSERT_EQ(0, weft_cpu_pool_create(THREADS, &pool));
-	for (uint32_t round = 0; round < 5000; round++) {
+	ASSERT_EQ(0, weft_cpu_pool_create(threads, &pool));
+	for (uint32_t round = 0; round < rounds; round++) {
 		struct tally tally = { 0 };
 		uint32_t cursors[POOL_MAX_RANGES], done = 0;
 		struct pool_work work = {
@@ -433,6 +506,12 @@ TEST(pool_runs_each_tile_once_however_often_it_is_stopped)
 			weft_cpu_pool_rest(pool);
 	}
 	weft_cpu_pool_destroy(pool);
+}
+
+TEST(pool_runs_each_tile_once_however_often_it_is_stopped)
+{
+	check_pool(_metadata, THREADS, 5000);
+	check_pool(_metadata, MANY_THREADS, 200);
 }
 
 TEST_HARNESS_MAIN

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* DEPTHWISE: a tile is a block of pixels by a band of channels, read through a table of pointers.
- */
+/* DEPTHWISE: a tile is a block of pixels by a band of channels, read through pointers. */
 #include "cpu/kernels/gemm.h"
 #include "cpu/kernels/pointers.h"
 

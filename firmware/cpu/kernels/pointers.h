@@ -27,8 +27,7 @@ struct tap_runs {
 	float *copies; /* takes the runs of several taps that are padding in part */
 };
 
-/* Points @table[run][pixel] into view 1, the input of a command whose parameters begin as CONV's.
- */
+/* Points @table[run][pixel] into the input of a command whose parameters begin as CONV's. */
 void weft_cpu_point_taps(const float *(*table)[STRIP_MAX_ROWS], const struct cpu_call *call,
 			 const struct pixel_block *block, const struct tap_runs *runs);
 

@@ -57,7 +57,7 @@ static ALWAYS_INLINE void slide_sums(vec sums[][2], const struct slide *slide, c
 	}
 }
 
-/* Leaves a line's sums in @line, a panel for each pixel. The last tile may overlap another. */
+/* Leaves a line's sums in @line, a panel for each pixel. The last tile may pass its end. */
 static ALWAYS_INLINE void slide_line(float *line, const struct slide *slide, const float *in,
 				     const float *weights, size_t pixels, size_t width,
 				     size_t stride)

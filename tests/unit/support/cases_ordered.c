@@ -111,6 +111,23 @@ static void sort(struct kernel_case *kc, uint32_t number)
 		case_add_absent(kc);
 }
 
+/* Spans beyond the usual limit, which only some engines take. */
+static void sort_select(struct kernel_case *kc, uint32_t number)
+{
+	static const uint32_t keeps[] = { 1, 50, WEFT_SORT_MAX_SPAN };
+	uint32_t span = 4 * WEFT_SORT_MAX_SPAN, keep = keeps[number % COUNT_OF(keeps)];
+	uint32_t length = span + case_between(kc, 1, 2 * keep);
+
+	kc->params.sort =
+		(struct weft_cmd_sort){ span, keep, number % 2 ? WEFT_SORT_DESCENDING : 0 };
+	kc->params_size = sizeof(kc->params.sort);
+	case_add(kc, WEFT_CMD_I64, SHAPE(2, weft_sort_length(length, span, keep)), case_layout(kc),
+		 0);
+	case_add(kc, WEFT_CMD_F32, SHAPE(2, length), case_layout(kc),
+		 number % 2 ? FILL_EDGES : FILL_PLAIN);
+	case_add_absent(kc);
+}
+
 /* Corners on a coarse grid make the areas exact, and make ratios meet the threshold. */
 static void suppress(struct kernel_case *kc, uint32_t number)
 {
@@ -148,6 +165,7 @@ const struct case_family ordered_families[] = {
 	{ "scatter", WEFT_KERNEL_SCATTER, 2 * NR_SCATTERS *NR_ELEMENT_TYPES, scatter },
 	{ "scan", WEFT_KERNEL_SCAN, 10 * NR_NUMBER_TYPES, scan },
 	{ "sort", WEFT_KERNEL_SORT, 8 * NR_ELEMENT_TYPES, sort },
+	{ "sort-select", WEFT_KERNEL_SORT, 6, sort_select },
 	{ "suppress", WEFT_KERNEL_SUPPRESS, 96, suppress },
 	{ 0 },
 };

@@ -366,6 +366,9 @@ static const struct geometry patched[] = {
 	{ 2, 1, 3, 2, { 25, 25, 3, 1, 1, 1 }, { 23, 23, 3, 1, 1, 1 } },
 	{ 1, 1, 8, 150, { 3, 3, 3, 1, 1, 1 }, { 5, 3, 3, 1, 1, 0 } },
 	{ 1, 1, 1100, 2, { 2, 2, 3, 1, 1, 1 }, { 3, 3, 3, 1, 1, 1 } },
+	/* Patches so deep that the scratch decides their block, and blocks of several panels. */
+	{ 6, 1, WEFT_WINOGRAD_MAX_CHANNELS, 1, { 1, 1, 3, 1, 1, 1 }, { 1, 1, 3, 1, 1, 1 } },
+	{ 3, 1, 2, 35, { 6, 6, 3, 1, 5, 5 }, { 5, 5, 3, 1, 6, 6 } },
 	/* Nothing to read, and the largest fields. */
 	{ 1, 1, 3, 5, { 0, 2, 3, 1, 1, 1 }, { 3, 3, 3, 1, 1, 1 } },
 	{ 1, 1, 3, 5, { 2, 3, 3, 1, HUGE_DIM, HUGE_DIM }, { 4, 4, 3, 1, 1, HUGE_DIM } },
@@ -417,10 +420,8 @@ static void winograd(struct kernel_case *kc, uint32_t number)
 	case_add_epilogue(kc, &kc->params.conv.epilogue, out);
 }
 
-static void depthwise(struct kernel_case *kc, uint32_t number)
+static void add_depthwise(struct kernel_case *kc, struct geometry g, enum layout layout)
 {
-	enum layout layout;
-	struct geometry g = pick_geometry(kc, number, &layout);
 	struct shape out;
 
 	g.out_channels = g.in_channels;
@@ -428,6 +429,31 @@ static void depthwise(struct kernel_case *kc, uint32_t number)
 	kc->params_size = sizeof(kc->params.conv);
 	case_add(kc, kc->type, SHAPE(g.d.size, g.h.size, g.w.size, out.dims[4]), 0, draw_fill(kc));
 	case_add_epilogue(kc, &kc->params.conv.epilogue, out);
+}
+
+static void depthwise(struct kernel_case *kc, uint32_t number)
+{
+	enum layout layout;
+	struct geometry g = pick_geometry(kc, number, &layout);
+
+	add_depthwise(kc, g, layout);
+}
+
+/* Each width and stride that slides, in register tiles of 7 and of 8, and then in several bands. */
+static void depthwise_wide(struct kernel_case *kc, uint32_t number)
+{
+	uint32_t width = number & 1 ? 7 : 5, stride = number & 2 ? 2 : 1,
+		 cols = number & 4 ? 15 : 9;
+	struct geometry g = { 1, 1, case_between(kc, 1, 40), .d = { 1, 1, 1, 1, 1, 0 } };
+
+	g.h = (struct sweep){ 4, 3, case_between(kc, 1, 7), stride, 1, 2 };
+	g.w = (struct sweep){ cols * stride, cols, width, stride, 1, case_between(kc, 0, width) };
+	if (number == 8) {
+		g.in_channels = 400;
+		g.h = (struct sweep){ 4, 2, 1, 2, 1, 1 };
+		g.w = (struct sweep){ 62, 32, 5, 2, 1, 3 };
+	}
+	add_depthwise(kc, g, case_layout(kc) | LAYOUT_UNIT);
 }
 
 static void pool(struct kernel_case *kc, uint32_t number)
@@ -471,6 +497,7 @@ const struct case_family product_families[] = {
 	{ "conv", WEFT_KERNEL_CONV, 160 + NR_SKEWED, conv },
 	{ "winograd", WEFT_KERNEL_WINOGRAD, 100, winograd },
 	{ "depthwise", WEFT_KERNEL_DEPTHWISE, 120 + NR_SKEWED, depthwise },
+	{ "depthwise-wide", WEFT_KERNEL_DEPTHWISE, 9, depthwise_wide },
 	{ "pool", WEFT_KERNEL_POOL, 240 + 3 * NR_SKEWED, pool },
 	{ "pack-u8", WEFT_KERNEL_PACK, 24, pack_random, WEFT_CMD_U8 },
 	{ "pack-f16", WEFT_KERNEL_PACK, 8, pack_random, WEFT_CMD_F16 },

@@ -138,17 +138,12 @@ static const uint32_t attention_sizes[][4] = {
 	{ 7, 35, 20, 7 },
 };
 
-/* Four cases to a size: no mask, a plain one, and two that hide keys. */
-static void attention(struct kernel_case *kc, uint32_t number)
+/* In turn there is no mask, a plain one, and two that hide keys. One in three has spans. */
+static void add_attention(struct kernel_case *kc, uint32_t number, struct shape heads,
+			  const uint32_t *size)
 {
-	uint32_t size[4], mask = number % 4;
-	bool fixed = number / 4 < COUNT_OF(attention_sizes);
-	struct shape heads = case_shape(kc, number % 7, fixed ? 2 : 5), queries, keys;
-
-	for (int i = 0; i < 4; i++)
-		size[i] = fixed ? attention_sizes[number / 4][i] : case_length(kc, 40);
-	queries = shape_append(heads, size[0]);
-	keys = shape_append(heads, size[1]);
+	struct shape queries = shape_append(heads, size[0]), keys = shape_append(heads, size[1]);
+	uint32_t mask = number % 4;
 
 	kc->params.attention.flags = case_one_in(kc, 2) ? WEFT_ATTENTION_ZERO_MASKED : 0;
 	kc->params.attention.scale = f32_bits(case_one_in(kc, 3) ? -8 : 0.25f);
@@ -171,11 +166,31 @@ static void attention(struct kernel_case *kc, uint32_t number)
 		spoil_unseen(kc);
 }
 
+static void attention(struct kernel_case *kc, uint32_t number)
+{
+	bool fixed = number / 4 < COUNT_OF(attention_sizes);
+	struct shape heads = case_shape(kc, number % 7, fixed ? 2 : 5);
+	uint32_t size[4];
+
+	for (int i = 0; i < 4; i++)
+		size[i] = fixed ? attention_sizes[number / 4][i] : case_length(kc, 40);
+	add_attention(kc, number, heads, size);
+}
+
+/* Heads of several tiles, which keep packed keys. The first has more keys than can be kept. */
+static void attention_tall(struct kernel_case *kc, uint32_t number)
+{
+	static const uint32_t sizes[][4] = { { 46, 16700, 1, 1 }, { 130, 270, 2, 3 } };
+
+	add_attention(kc, 4 * number, SHAPE(number ? 2 : 1), sizes[number > 0]);
+}
+
 const struct case_family row_families[] = {
 	{ "softmax", WEFT_KERNEL_SOFTMAX, 140, softmax },
 	{ "norm", WEFT_KERNEL_NORM, 140, norm },
 	{ "softmax-f64", WEFT_KERNEL_SOFTMAX, 28, softmax, WEFT_CMD_F64 },
 	{ "norm-f64", WEFT_KERNEL_NORM, 30, norm, WEFT_CMD_F64 },
 	{ "attention", WEFT_KERNEL_ATTENTION, 200, attention },
+	{ "attention-tall", WEFT_KERNEL_ATTENTION, 5, attention_tall },
 	{ 0 },
 };

@@ -81,6 +81,10 @@ static bool is_supported(const struct kernel_case *kc)
 	};
 	uint32_t types = 0;
 
+	if (kc->kernel == WEFT_KERNEL_SORT && kc->views[2].type == WEFT_CMD_ABSENT &&
+	    kc->params.sort.span > WEFT_SORT_MAX_SPAN &&
+	    kc->params.sort.span > kc->desc->select_span)
+		return false;
 	for (uint32_t i = 0; i < kc->nr_views; i++) {
 		bool exempt = listed[kc->kernel] && !(listed[kc->kernel] & 1u << i);
 
