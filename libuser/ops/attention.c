@@ -43,6 +43,7 @@ static struct weft_prim *given_bias(struct weft_call *call, const struct weft_he
 	    (call->node->opset >= 24 || !weft_sym_equals(weft_prim_dim(mask, -1), 1)))
 		mask = weft_crop_or_pad(mask, mask->shape.rank - 1, weft_ir_int(call->ir, 0), total,
 					-INFINITY);
+	weft_require_scores(call, heads, MASK, mask);
 	return mask;
 }
 

@@ -38,7 +38,9 @@ static struct step step_of(struct weft_call *call)
 	if (last->shape.rank != 2)
 		weft_call_require_shape(call, LAST_POSITIONS, WEFT_SHAPE(q->shape.dims[0]));
 	last = weft_prim_reshape(last, WEFT_SHAPE(q->shape.dims[0], weft_ir_int(call->ir, 1)));
-	step.lengths = plus(as_int64(last), 1);
+	/* A row that is longer than the total would lose its last keys. */
+	last = as_int64(last);
+	step.lengths = plus(minimum(last, weft_checked_index(last, step.total)), 1);
 	/* A row of a prompt is padded at its end, and so may be shorter than the new tokens. */
 	start = weft_prim_with(WEFT_EXPR_MAX, subtract(step.lengths, weft_scalar(call->ir, count)),
 			       0);
@@ -119,7 +121,7 @@ static bool is_shared(const struct step *step, int index, struct weft_sym *past,
 static struct weft_prim *append(const struct step *step, int index, struct weft_prim *new)
 {
 	struct weft_call *call = step->call;
-	struct weft_prim *past = call->in[index], *cache, *present, *places, *key, *end;
+	struct weft_prim *past = call->in[index], *cache, *places, *key, *end;
 	struct weft_sym *zero = weft_ir_int(call->ir, 0), *length = zero;
 	struct weft_shape shape = new->shape;
 
@@ -139,14 +141,13 @@ static struct weft_prim *append(const struct step *step, int index, struct weft_
 	places = weft_insert_axis(weft_insert_axis(step->places, 1), 3);
 	cache = weft_prim_scatter(WEFT_SCATTER_SET, cache, weft_prim_expand(places, &new->shape),
 				  new, 2);
-	present = cache;
 	if (!is_shared(step, index, length, new)) {
 		key = weft_ramp(call->ir, cache->shape.dims[2], 2, 4);
 		end = weft_prim_along(weft_flatten(step->lengths), 0, 4);
 		end = maximum(end, weft_scalar(call->ir, new->shape.dims[2]));
-		present = keep_if(less(key, end), cache, 0);
+		cache = keep_if(less(key, end), cache, 0);
 	}
-	weft_call_offer(call, index - PAST_KEY + 1, present);
+	weft_call_offer(call, index - PAST_KEY + 1, cache);
 	return weft_prim_slice(cache, 2, zero, step->total, 1);
 }
 
@@ -173,8 +174,10 @@ static void lower_grouped_attention(struct weft_call *call)
 	heads.end = minimum(plus(step.places, 1), step.lengths);
 	if (window > 0 && window < INT32_MAX)
 		heads.first = weft_prim_with(WEFT_EXPR_MAX, plus(heads.end, (double)-window), 0);
-	if (call->in[BIAS])
+	if (call->in[BIAS]) {
 		weft_call_require_rank(call, BIAS, 4, 4);
+		weft_require_scores(call, &heads, BIAS, call->in[BIAS]);
+	}
 	heads.bias = call->in[BIAS];
 	weft_call_require_shape(call, SINKS, WEFT_SHAPE(heads.q->shape.dims[1]));
 	heads.sinks = call->in[SINKS];

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* ONNX Runtime's MultiHeadAttention, and its Attention, which also makes the projections. */
+#include <float.h>
+
 #include "ops/heads.h"
 #include "ops/maths.h"
 
@@ -16,6 +18,7 @@ static struct weft_prim *unmasked(struct weft_call *call, int index, const struc
 	if (mask->shape.rank > 1) {
 		while (mask->shape.rank < 4)
 			mask = weft_insert_axis(mask, 1);
+		weft_require_scores(call, heads, index, mask);
 		return less(weft_prim_number(mask, 0), mask);
 	}
 
@@ -30,29 +33,47 @@ static struct weft_prim *unmasked(struct weft_call *call, int index, const struc
 	return seen;
 }
 
+/* The last query sees every key, even if there are more new keys than queries. */
+static struct weft_prim *causal_end(const struct weft_heads *heads, struct weft_sym *past)
+{
+	struct weft_prim *end = weft_causal_end(heads->q, past);
+
+	return choose(less(end, length_as(end, weft_sym_add(past, heads->q->shape.dims[2]))), end,
+		      length_as(end, heads->k->shape.dims[2]));
+}
+
+static void add_mask(struct weft_call *call, struct weft_heads *heads, int index)
+{
+	float filter = weft_attr_float(call, "mask_filter_value", -1e4f);
+	struct weft_prim *penalty = keep_if(unmasked(call, index, heads),
+					    weft_prim_number(weft_widen(heads->q), 0), filter);
+
+	/*
+	 * ONNX Runtime hides the future behind the lowest float. If the mask is no higher, a query
+	 * in the padding sees the future, and so is not NaN, which the next layer would spread.
+	 */
+	if (heads->end && filter <= -FLT_MAX) {
+		struct weft_prim *key = weft_ramp(call->ir, heads->k->shape.dims[2], 3, 4);
+
+		penalty = keep_if(less(key, weft_insert_axis(heads->end, 2)), penalty, -FLT_MAX);
+		heads->end = NULL;
+	}
+	heads->bias = heads->bias ? add(heads->bias, penalty) : penalty;
+}
+
 /* Sets the first output, given which inputs are the mask and the bias, and the keys' @past. */
 static void attend(struct weft_call *call, struct weft_heads *heads, int mask, int bias,
 		   struct weft_sym *past)
 {
 	if (call->in[bias]) {
 		weft_call_require_rank(call, bias, 4, 4);
+		weft_require_scores(call, heads, bias, call->in[bias]);
 		heads->bias = weft_widen(call->in[bias]);
 	}
-	if (call->in[mask]) {
-		struct weft_prim *penalty = keep_if(
-			unmasked(call, mask, heads), weft_prim_number(weft_widen(heads->q), 0),
-			weft_attr_float(call, "mask_filter_value", -1e4f));
-
-		heads->bias = heads->bias ? add(heads->bias, penalty) : penalty;
-	}
-	if (weft_attr_int(call, "unidirectional", 0) == 1) {
-		struct weft_prim *end = weft_causal_end(heads->q, past);
-
-		/* The last query sees every key, even if there are more new keys than queries. */
-		heads->end = choose(
-			less(end, length_as(end, weft_sym_add(past, heads->q->shape.dims[2]))), end,
-			length_as(end, heads->k->shape.dims[2]));
-	}
+	if (weft_attr_int(call, "unidirectional", 0) == 1)
+		heads->end = causal_end(heads, past);
+	if (call->in[mask])
+		add_mask(call, heads, mask);
 	weft_call_finish(call, weft_merge_heads(weft_attend(call, heads)));
 }
 

@@ -42,6 +42,29 @@ void weft_require_heads(struct weft_call *call, struct weft_prim *q, struct weft
 	if (!fit)
 		weft_call_fail(call, "by head, queries %s, keys %s and values %s do not fit",
 			       weft_prim_text(q), weft_prim_text(k), weft_prim_text(v));
+	if (weft_sym_below(k->shape.dims[1], 1) ||
+	    !weft_sym_equal(weft_sym_mul(weft_sym_div(q->shape.dims[1], k->shape.dims[1]),
+					 k->shape.dims[1]),
+			    q->shape.dims[1]))
+		weft_call_fail(call, "%lld heads of queries cannot share %lld of keys",
+			       (long long)q->shape.dims[1]->hint,
+			       (long long)k->shape.dims[1]->hint);
+}
+
+void weft_require_scores(struct weft_call *call, const struct weft_heads *heads, int index,
+			 struct weft_prim *x)
+{
+	struct weft_prim scores = { .dtype = heads->q->dtype,
+				    .shape = heads->q->shape,
+				    .ir = call->ir };
+
+	scores.shape.dims[3] = heads->k->shape.dims[2];
+	for (int i = 1; i <= x->shape.rank; i++)
+		if (!weft_sym_equal(weft_prim_dim(x, -i), scores.shape.dims[4 - i]) &&
+		    !weft_sym_equals(weft_prim_dim(x, -i), 1))
+			weft_call_fail(
+				call, "input %d is %s, but the scores of queries by keys are %s",
+				index, weft_prim_text(call->in[index]), weft_prim_text(&scores));
 }
 
 /* Below, the heads are two axes: those of the keys, and the queries that share each. */

@@ -35,6 +35,10 @@ double weft_attention_scale(struct weft_call *call, struct weft_prim *q);
 void weft_require_heads(struct weft_call *call, struct weft_prim *q, struct weft_prim *k,
 			struct weft_prim *v);
 
+/* Fails the call unless @x, a form of input @index with up to 4 axes, fits the scores. */
+void weft_require_scores(struct weft_call *call, const struct weft_heads *heads, int index,
+			 struct weft_prim *x);
+
 /* Between [batch, length, heads * size] and [batch, heads, length, size]. */
 struct weft_prim *weft_split_heads(struct weft_prim *x, struct weft_sym *count);
 struct weft_prim *weft_merge_heads(struct weft_prim *x);

@@ -26,6 +26,8 @@ struct weft_prim *weft_matrix_product(struct weft_prim *a, struct weft_prim *b)
 	quantised = weft_quant_product(a, b);
 	if (quantised)
 		return quantised;
+	if (a->dtype == WEFT_FLOAT32)
+		b = weft_widen(b);
 	inputs[0] = with_batch(a, shape);
 	if (weft_sym_is(weft_shape_product(a->ir, &b_batch, 0, b_batch.rank), 1))
 		inputs[WEFT_WEIGHTS] = weft_prim_reshape(b, &plane);
@@ -63,7 +65,7 @@ static void lower_matmul(struct weft_call *call)
 	b = column ? weft_prim_along(b, 0, 2) : b;
 	/* The product of halves may be in range only once it is scaled. */
 	product = alpha == 1 ? weft_matrix_product(a, b) :
-			       times(weft_matrix_product(weft_widen(a), weft_widen(b)), alpha);
+			       times(weft_matrix_product(weft_widen(a), b), alpha);
 
 	/* The axis that made a vector a matrix goes again. */
 	shape = product->shape;

@@ -94,8 +94,12 @@ static void lower_microsoft_rotary(struct weft_call *call)
 	if (positions->shape.rank < 2)
 		positions = add(weft_ramp(call->ir, weft_prim_dim(x, -2), 1, 2),
 				weft_input_scalar(call, 1));
+	else
+		weft_call_require_shape(call, 1,
+					WEFT_SHAPE(positions->shape.dims[0], weft_prim_dim(x, -2)));
 	cosine = weft_angles_at(call, 2, positions);
-	if (x->shape.rank == 3 && weft_attr_int(call, "rotary_embedding_dim", 0))
+	if (x->shape.rank == 3 &&
+	    (weft_attr_int(call, "num_heads", 0) || weft_attr_int(call, "rotary_embedding_dim", 0)))
 		heads = weft_attr_length(call, "num_heads", 0);
 	else if (x->shape.rank == 3)
 		heads = weft_sym_div(x->shape.dims[2],

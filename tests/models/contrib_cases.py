@@ -13,6 +13,7 @@ from harness import Array, Feed
 from tiny import make_model, value
 
 INT4, UINT4 = map(helper.tensor_dtype_to_np_dtype, (TensorProto.INT4, TensorProto.UINT4))
+LOWEST = float(np.finfo(np.float32).min)
 OPSETS = (("", 21), ("com.microsoft", 1))
 
 
@@ -141,6 +142,7 @@ def fused_matmul(c: Case, op: str) -> None:
     batch, inputs = [c.count(1, 3) for _ in range(c.count(0, 2))], []
     attributes: dict[str, Any] = {}
     moves = bool(batch) and c.flip()
+    vectors = [side for side in "AB" if not moves and c.flip(0.1)]
     for side, plane in ("A", [m, k]), ("B", [k, n]):
         shape = [*(batch if moves else [c.pick(1, x) for x in batch[c.count(0, 1) :]]), *plane]
         attributes[f"trans{side}"] = transposed = c.flip()
@@ -149,11 +151,11 @@ def fused_matmul(c: Case, op: str) -> None:
         x = x.swapaxes(-1, -2) if transposed else x
         x = np.moveaxis(x, -2, 0) if moved else x
         # ONNX Runtime forgets to transpose A when B is a vector.
-        vector = not moves and c.flip(0.1) and not (side == "B" and attributes["transA"])
+        vector = side in vectors and not (side == "B" and attributes["transA"])
         x = c.floats(k) if vector else np.ascontiguousarray(x)
+        # A few sums of both signs can all cancel, which leaves no digits to compare.
+        x = abs(x) if vectors or m * n < 4 else x
         inputs.append(Constant(x) if side == "B" and c.flip() else x)
-    # A single sum can cancel to nearly nothing.
-    c.slack = 10
     c.add(op, inputs, alpha=c.maybe(c.pick(0.125, -3.0)), **attributes)
 
 
@@ -237,7 +239,7 @@ def attention_options(c: Case, heads: int, causal: bool) -> dict[str, Any]:
         "num_heads": heads,
         "unidirectional": causal,
         "scale": c.maybe(0.2),
-        "mask_filter_value": c.maybe(c.pick(-3.0, -1e9, float("-inf"))),
+        "mask_filter_value": c.maybe(c.pick(-3.0, -1e9, LOWEST, float("-inf"))),
     }
 
 

@@ -10,7 +10,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from binding import Session
-from contrib_cases import CASES, INT4, OPSETS, UINT4, Case, Constant, codes, scales
+from contrib_cases import CASES, INT4, LOWEST, OPSETS, UINT4, Case, Constant, angles, codes, scales
 from harness import assert_close, run_ort
 from tiny import make_model, save
 
@@ -88,6 +88,62 @@ def test_packed_heads_and_offsets_equal_the_plain_forms(run, first):
     assert_close(run(*packed.model()), run_ort(*plain.model()), 1e-5)
 
 
+@pytest.mark.parametrize("penalty", [None, LOWEST, -np.inf])
+@pytest.mark.parametrize("op", ["Attention", "MultiHeadAttention"])
+def test_a_causal_row_may_start_with_padding(run, op, penalty):
+    c, mask = Case(np.random.default_rng(0)), np.int32([[1] * 6, [0, 0, 1, 1, 1, 0]])
+    projected = [c.floats(2, 6, 8), c.floats(8, 24, scale=0.3), c.floats(24)]
+    inputs = projected if op == "Attention" else [*c.floats(3, 2, 6, 8), None]
+    c.add(op, [*inputs, mask], num_heads=2, unidirectional=1, mask_filter_value=penalty)
+    ours = run(*c.model())
+    assert np.isfinite(ours[0]).all()
+    assert_close(ours, run_ort(*c.model()))
+
+
+def grouped_step(c, past, last, total, bias=None, heads=4, **attributes):
+    """One new token for each row of `past`, which has 2 heads of 16."""
+    new = [c.floats(len(last), 1, 16 * count) for count in (heads, 2, 2)]
+    inputs = [*new, past, past, np.int32(last), np.int32(total), None, None, None, bias]
+    c.add("GroupQueryAttention", inputs, [True] * 3, num_heads=heads, kv_num_heads=2, **attributes)
+
+
+@pytest.mark.parametrize("softcap", [None, 2.0])
+def test_what_lies_past_a_row_of_a_cache_does_not_count(run, softcap):
+    c = Case(np.random.default_rng(0))
+    past = c.floats(2, 2, 9, 16)
+    past[0, :, 6:] = past[1, :, 2:] = np.nan
+    grouped_step(c, past, [6, 2], 7, softcap=softcap)
+    assert_close(run(*c.model()), run_ort(*c.model()), 1e-5)
+
+
+MISTAKES = {
+    "index 6 is out of range": lambda c: grouped_step(c, c.floats(1, 2, 9, 16), [6], 5),
+    "3 heads of queries cannot share 2": lambda c: grouped_step(
+        c, c.floats(1, 2, 4, 16), [4], 5, heads=3
+    ),
+    "input 10 is float32[1,1,1,9], but the scores": lambda c: grouped_step(
+        c, c.floats(1, 2, 9, 16), [4], 5, c.floats(1, 1, 1, 9)
+    ),
+    "input 4 is int32[2,5], but the scores": lambda c: c.add(
+        "MultiHeadAttention", [*c.floats(3, 2, 3, 8), None, np.ones((2, 5), "i4")], num_heads=4
+    ),
+    "input 1 is int64[1,1], but should be int64[1,3]": lambda c: c.add(
+        "RotaryEmbedding", [c.floats(1, 3, 8), np.int64([[2]]), *angles(c, 9, 4)]
+    ),
+    "cannot rotate 16 values of a head by 4 angles": lambda c: c.add(
+        "RotaryEmbedding", [c.floats(1, 3, 32), np.int64([0]), *angles(c, 9, 4)], num_heads=2
+    ),
+}
+
+
+@pytest.mark.parametrize("words", MISTAKES)
+def test_a_mistake_is_named(run, words):
+    c = Case(np.random.default_rng(0))
+    MISTAKES[words](c)
+    with pytest.raises(OSError, match=re.escape(words)):
+        run(*c.model())
+
+
 @pytest.mark.parametrize("op", ["SkipLayerNormalization", "SkipSimplifiedLayerNormalization"])
 def test_a_skip_norm_gives_its_statistics(run, op):
     """ONNX Runtime leaves them unwritten."""
@@ -114,6 +170,16 @@ def test_dequantised_weights_stay_quantised(tmp_path, op, block, dtype):
         assert_close(session.run(feed), run_ort(model, feed), 1e-5)
         bits = 8 * session.stats().constant_bytes / side**2
     assert bits < (6 if dtype in (INT4, UINT4) else 10)
+
+
+def test_a_scaled_float16_product_keeps_its_weights_quantised(tmp_path):
+    c, side = Case(np.random.default_rng(0), np.float16), 512
+    w = c.add("DequantizeLinear", [codes(c, INT4, side, side), scales(c, side)], domain="")
+    c.add("FusedMatMul", [c.floats(2, side), w], alpha=0.5)
+    model, feed = c.model()
+    with Session(save(model, tmp_path), 1) as session:
+        assert_close(session.run(feed), run_ort(model, feed), TOLERANCES[np.float16])
+        assert 8 * session.stats().constant_bytes / side**2 < 6
 
 
 def test_4_bit_constants_may_be_typed_fields_or_external(tmp_path, check_model):
@@ -163,6 +229,7 @@ def change(node, name, setting):
         ("GroupQueryAttention", "kv_cache_bit_width", 4),
         ("GroupQueryAttention", "local_window_size", 0),
         ("GroupQueryAttention", "qk_output", 1),
+        ("GroupQueryAttention", "sliding_window_cache", 1),
         ("MatMulNBits", "bits", 2),
         ("MatMulNBits", "block_size", 24),
         ("MatMulNBits", "weight_prepacked", 1),
