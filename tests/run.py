@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -24,6 +25,7 @@ FUZZ = BUILD / "selftests/fuzz"
 LINKS = ("local", "pci")
 # The harness limits each test; this only catches a hang outside any test.
 TIMEOUT_S = 1200
+SPENT = threading.local()
 
 TAP_PLAN = re.compile(r"1\.\.(\d+)")
 TAP_RESULT = re.compile(r"(ok|not ok) \d+ ?([^#]*)(?:# *(\w+))?")
@@ -91,31 +93,36 @@ def count_junit(report: Path, status: int) -> Tally:
     return tally
 
 
-def capture(command: Command) -> subprocess.CompletedProcess[str]:
+def capture(command: Command) -> tuple[int, str]:
+    """The status and the output. The processor time is added to this thread's."""
     # timeout(1) asks before it kills, which lets a script take down the guest that it started.
-    return subprocess.run(
+    with subprocess.Popen(
         ["timeout", "--foreground", "--kill-after=10", str(TIMEOUT_S), *command],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
         errors="replace",
-        check=False,
-    )
+    ) as process:
+        output = "".join(process.stdout or ())
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    SPENT.seconds += usage.ru_utime + usage.ru_stime
+    return process.returncode, output
 
 
 def run_tap(command: Command) -> tuple[Tally, str]:
-    result = capture(command)
-    return count_tap(result.stdout, result.returncode), result.stdout
+    status, output = capture(command)
+    return count_tap(output, status), output
 
 
 def run_pytest(markers: str, *paths: str) -> tuple[Tally, str]:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.xml"
-        result = capture(
+        status, output = capture(
             [sys.executable, "-m", "pytest", "-q", "-m", markers, f"--junitxml={report}", *paths]
         )
-        return count_junit(report, result.returncode), result.stdout
+        return count_junit(report, status), output
 
 
 def tap(*command: str | Path) -> Suite:
@@ -163,9 +170,9 @@ def debug_suites() -> Iterator[tuple[str, Suite]]:
         yield f"fuzzer and soak, {link} link", in_guest(link, "--debug", "sh", "-c", script)
 
 
-def timed(suite: Suite) -> tuple[Tally, str, float]:
-    start = time.monotonic()
-    return *suite(), time.monotonic() - start
+def timed(suite: Suite) -> tuple[Tally, str, str]:
+    start, SPENT.seconds = time.monotonic(), 0.0
+    return *suite(), f"{time.monotonic() - start:.0f} s, {SPENT.seconds:.0f} on a processor"
 
 
 def run_all(suites: Iterable[tuple[str, Suite]], per_core: int, total: Tally) -> None:
@@ -174,11 +181,11 @@ def run_all(suites: Iterable[tuple[str, Suite]], per_core: int, total: Tally) ->
     try:
         names = {pool.submit(timed, suite): name for name, suite in suites}
         for future in as_completed(names):
-            tally, output, seconds = future.result()
+            tally, output, times = future.result()
             if tally.failures:
                 print(output)
             verdict = "FAIL" if tally.failures else "PASS"
-            print(f"  {verdict:7} {names[future]} ({tally}; {seconds:.0f} s)", flush=True)
+            print(f"  {verdict:7} {names[future]} ({tally}; {times})", flush=True)
             total.add(names[future], tally)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -96,6 +96,6 @@ struct winograd_matrices winograd_matrices(uint32_t side);
 
 /* Where PACK puts an element, by row-major position in its output @view. */
 uint64_t packed_position(const struct kernel_case *kc, const struct weft_cmd_view *view,
-			 uint64_t group, uint64_t k, uint64_t col);
+			 uint64_t group, uint32_t k, uint32_t col);
 
 #endif

@@ -28,9 +28,9 @@ static uint32_t factor_type(struct kernel_case *kc)
 }
 
 uint64_t packed_position(const struct kernel_case *kc, const struct weft_cmd_view *view,
-			 uint64_t group, uint64_t k, uint64_t col)
+			 uint64_t group, uint32_t k, uint32_t col)
 {
-	uint64_t width = kc->desc->panel_width, together = view->shape[3] / width;
+	uint32_t width = kc->desc->panel_width, together = view->shape[3] / width;
 	uint64_t row = (group * view->shape[1] + col / width) * view->shape[2] + k / together;
 
 	return row * view->shape[3] + col % width * together + k % together;

@@ -111,9 +111,15 @@ uint64_t element_offset(const struct weft_cmd_view *view, uint64_t position)
 {
 	int64_t offset = 0;
 
-	for (int axis = view->rank - 1; axis >= 0; axis--) {
-		offset += (int64_t)(position % view->shape[axis]) * view->strides[axis];
-		position /= view->shape[axis];
+	/* The tests' time goes on these divisions, which are far slower in 64 bits. */
+	for (int axis = view->rank - 1; axis >= 0 && position; axis--) {
+		uint32_t length = view->shape[axis];
+		uint64_t rest = position < length ? 0 :
+				position >> 32	  ? position / length :
+						    (uint32_t)position / length;
+
+		offset += (int64_t)(position - rest * length) * view->strides[axis];
+		position = rest;
 	}
 	return view->offset + offset * weft_cmd_type_size(view->type);
 }

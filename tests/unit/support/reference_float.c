@@ -22,7 +22,7 @@ struct operands {
 	const struct kernel_case *kc;
 	const struct weft_cmd_view *views;
 	double *data[WEFT_CMD_MAX_VIEWS]; /* dense copies; NULL if absent */
-	struct winograd_matrices winograd;
+	double *filters; /* WINOGRAD's, by output, tap and input */
 };
 
 struct sum {
@@ -175,7 +175,7 @@ static uint64_t count_taps(const struct weft_cmd_window *window)
  * comes before the end of the input and its @pad_after.
  */
 static const double *read_tap(const struct operands *o, const struct weft_cmd_window *window,
-			      uint64_t pixel, uint64_t tap, const uint32_t *pad_after, bool *counts)
+			      uint32_t pixel, uint32_t tap, const uint32_t *pad_after, bool *counts)
 {
 	const uint32_t *out = o->views[0].shape, *in = o->views[1].shape;
 	uint64_t offset = 0, step = in[4];
@@ -183,8 +183,8 @@ static const double *read_tap(const struct operands *o, const struct weft_cmd_wi
 
 	*counts = true;
 	for (int i = 2; i >= 0; i--) {
-		int64_t at = (int64_t)(pixel % out[1 + i] * window->stride[i] +
-				       tap % window->size[i] * window->dilation[i]) -
+		int64_t at = (int64_t)(pixel % out[1 + i]) * window->stride[i] +
+			     (int64_t)(tap % window->size[i]) * window->dilation[i] -
 			     window->pad_before[i];
 
 		inside = inside && at >= 0 && at < in[1 + i];
@@ -205,7 +205,7 @@ static struct expected conv(const struct operands *o, uint64_t at)
 	uint64_t channels = o->views[0].shape[4], taps = count_taps(&params->window);
 	uint64_t groups = depthwise ? channels : o->views[2].shape[0];
 	uint64_t inputs = o->views[1].shape[4] / groups, outputs = channels / groups;
-	uint64_t group = at % channels / outputs;
+	uint64_t channel = at % channels, group = channel / outputs, col = at % outputs;
 	struct sum sum = { 0 };
 
 	for (uint64_t tap = 0; tap < taps; tap++) {
@@ -213,12 +213,11 @@ static struct expected conv(const struct operands *o, uint64_t at)
 			read_tap(o, &params->window, at / channels, tap, no_padding, &counts);
 
 		for (uint64_t i = 0; i < inputs; i++) {
-			double weight =
-				depthwise ? o->data[2][tap * channels + group] :
-					    packed_weight(o, group, tap * inputs + i, at % outputs);
+			double weight = depthwise ? o->data[2][tap * channels + group] :
+						    packed_weight(o, group, tap * inputs + i, col);
 
 			add(&sum, (in ? in[group * inputs + i] - zero_point(o, A_ZERO, 0) : 0) *
-					  (weight - zero_point(o, B_ZERO, at % channels)));
+					  (weight - zero_point(o, B_ZERO, channel)));
 		}
 	}
 	return finish(o, &params->epilogue, allow_for_depth(sum, taps * inputs), at);
@@ -226,14 +225,35 @@ static struct expected conv(const struct operands *o, uint64_t at)
 
 /*
  * The weights hold the filter's polynomial at each point, and the points' rows of B' are
- * Lagrange's basis, so they give back its taps. The sum is then CONV's, with no patch in it.
+ * Lagrange's basis, so they give back its taps.
  */
+static double *recover_filters(const struct operands *o)
+{
+	uint32_t outputs = o->views[0].shape[4], inputs = o->views[1].shape[4];
+	uint32_t side = o->kc->params.winograd.side, size = side + 2;
+	const struct winograd_matrices matrices = winograd_matrices(side);
+	double *filters = case_alloc(sizeof(double) * outputs * 9 * inputs);
+
+	for (uint32_t at = 0; at < outputs * 9 * inputs; at++) {
+		uint32_t i = at % inputs, tap = at / inputs % 9, col = at / inputs / 9;
+
+		filters[at] = 0;
+		for (uint32_t y = 0; y < size - 1; y++)
+			for (uint32_t x = 0; x < size - 1; x++)
+				filters[at] +=
+					matrices.input[y][tap / 3] * matrices.input[x][tap % 3] *
+					packed_weight(o, 0, (y * size + x) * inputs + i, col);
+	}
+	return filters;
+}
+
+/* The sum is CONV's, with no patch in it. */
 static struct expected winograd(const struct operands *o, uint64_t at)
 {
 	static const uint32_t no_padding[3];
 	const struct weft_cmd_winograd *params = &o->kc->params.winograd;
 	uint64_t outputs = o->views[0].shape[4], inputs = o->views[1].shape[4];
-	uint32_t size = params->side + 2;
+	const double *weight = o->filters + at % outputs * 9 * inputs;
 	struct sum sum = { 0 };
 	double filter_size = 0;
 
@@ -242,17 +262,9 @@ static struct expected winograd(const struct operands *o, uint64_t at)
 		const double *in =
 			read_tap(o, &params->conv.window, at / outputs, tap, no_padding, &counts);
 
-		for (uint64_t i = 0; i < inputs; i++) {
-			double weight = 0;
-
-			for (uint32_t y = 0; y < size - 1; y++)
-				for (uint32_t x = 0; x < size - 1; x++)
-					weight += o->winograd.input[y][tap / 3] *
-						  o->winograd.input[x][tap % 3] *
-						  packed_weight(o, 0, (y * size + x) * inputs + i,
-								at % outputs);
-			sum.value += in ? in[i] * weight : 0;
-			filter_size += fabs(weight);
+		for (uint64_t i = 0; i < inputs; i++, weight++) {
+			sum.value += in ? in[i] * *weight : 0;
+			filter_size += fabs(*weight);
 		}
 	}
 	/* Every input of the patch, each at most 1, has a part in the rounding. */
@@ -437,8 +449,6 @@ void reference_float(struct kernel_case *kc)
 		pack(kc);
 		return;
 	}
-	if (kc->kernel == WEFT_KERNEL_WINOGRAD)
-		o.winograd = winograd_matrices(kc->params.winograd.side);
 	for (uint32_t i = 1; i < kc->nr_views; i++) {
 		uint64_t elements = view_elements(&kc->views[i]);
 
@@ -451,6 +461,8 @@ void reference_float(struct kernel_case *kc)
 			o.data[i][at] = element_is_float(kc->views[i].type) ? x.f : (double)x.i;
 		}
 	}
+	if (kc->kernel == WEFT_KERNEL_WINOGRAD)
+		o.filters = recover_filters(&o);
 	for (uint64_t at = 0; at < count; at++) {
 		if (kernels[kc->kernel].element)
 			kc->expected[at] = kernels[kc->kernel].element(&o, at);
@@ -461,4 +473,5 @@ void reference_float(struct kernel_case *kc)
 		fit(&kc->expected[at], kc->views[0].type);
 	for (uint32_t i = 1; i < kc->nr_views; i++)
 		free(o.data[i]);
+	free(o.filters);
 }
