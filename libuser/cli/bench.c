@@ -135,7 +135,7 @@ const struct command bench_command = {
 	.name = "bench",
 	.summary = "Time whole runs of a model",
 	.synopsis = "MODEL [-i NAME=FILE]... [--runs N] [OPTION...]",
-	.accepts = "icrsDndetSTPj",
-	.takes_model = true,
+	.accepts = "icrsDndetSwaTPj",
+	.operand = "model",
 	.run = bench,
 };

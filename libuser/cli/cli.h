@@ -35,7 +35,7 @@ struct dim_option {
 };
 
 struct options {
-	const char *model;
+	const char *operand; /* a model, a CSV file or a cgroup */
 	const char **inputs; /* NAME=FILE; only the model's names tell which '=' it is */
 	size_t nr_inputs;
 	struct shape_option *shapes;
@@ -50,6 +50,7 @@ struct options {
 	struct weft_device_options device;
 	uint32_t runs;
 	uint32_t streams;
+	uint32_t model_flags;
 	const char *trace, *dump;
 	const char **dump_nodes;
 	size_t nr_dump_nodes;
@@ -71,8 +72,7 @@ struct command {
 	const char *summary;
 	const char *synopsis;
 	const char *accepts; /* the keys of its options; see options.c */
-	bool takes_model;
-	const char *operand; /* what it takes in place of a model, if anything */
+	const char *operand; /* what it takes beside options, if anything: "model", say */
 	int (*run)(const struct options *options);
 };
 

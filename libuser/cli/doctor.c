@@ -127,9 +127,9 @@ static void check_device(struct doctor *doctor, const char *name)
 			    "ran a job; %s link, engine %s (%s), %u unit%s", info.link, info.engine,
 			    info.target, info.nr_units, info.nr_units == 1 ? "" : "s");
 	}
-	if (!err && strcmp(info.release, weft_version()) != 0) {
+	if (!err && strcmp(info.firmware_version, weft_version()) != 0) {
 		doctor_note(doctor, VERDICT_WARNING, "versions",
-			    "%s has weftd %s, and libweft is %s", name, info.release,
+			    "%s has weftd %s, and libweft is %s", name, info.firmware_version,
 			    weft_version());
 		doctor_advise(doctor, "if weftd has been upgraded: sudo systemctl restart weftd");
 	}

@@ -48,7 +48,7 @@ static int no_such_input(const struct session *session, const char *name, size_t
 	for (size_t i = 0; i < session->nr_inputs && used < sizeof(known); i++)
 		used += snprintf(known + used, sizeof(known) - used, "%s\"%s\"", i ? ", " : "",
 				 weft_graph_input_name(session->graph, i));
-	return fail(-EINVAL, "%s has no input \"%.*s\"; it has %s%s", session->options->model,
+	return fail(-EINVAL, "%s has no input \"%.*s\"; it has %s%s", session->options->operand,
 		    (int)length, name, known, used < sizeof(known) ? "" : "...");
 }
 

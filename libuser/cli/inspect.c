@@ -332,7 +332,7 @@ static int describe(const struct options *options)
 	if (!err)
 		err = try_setup(&session, report);
 	if (report && !options->json)
-		print_report(options->model, report);
+		print_report(options->operand, report);
 	else if (report && json_print(json_incref(report)))
 		err = -EIO;
 	status = conclude(err);
@@ -351,7 +351,7 @@ const struct command inspect_command = {
 	.summary =
 		"Show a model's inputs, outputs, kernels and memory, and all that is unsupported",
 	.synopsis = "MODEL [--shape NAME=1x128]... [OPTION...]",
-	.accepts = "sDdetSGj",
-	.takes_model = true,
+	.accepts = "sDdetSwaGj",
+	.operand = "model",
 	.run = inspect,
 };

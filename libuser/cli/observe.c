@@ -23,7 +23,7 @@ int observe_start(struct session *session)
 		.folder = options->dump,
 		.nodes = options->dump_nodes,
 		.nr_nodes = options->nr_dump_nodes,
-		.flags = options->nr_dump_nodes ? WEFT_DUMP_INPUTS : 0,
+		.flags = options->nr_dump_nodes ? WEFT_DUMPER_INPUTS : 0,
 	};
 	int err = options->trace || options->profile ? start_profiler(session) : 0;
 
@@ -70,7 +70,7 @@ int profile_rows(const struct session *session, json_t **rows)
 					    (double)row.time_ns / runs / 1e6, "gflops",
 					    per_ns(row.flops, row.time_ns), "gbytes_per_s",
 					    per_ns(row.bytes, row.time_ns)));
-	if (err != -ENOENT)
+	if (err != -ERANGE)
 		return err;
 	return *rows ? 0 : no_memory();
 }

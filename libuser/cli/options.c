@@ -32,6 +32,8 @@ static const struct {
 	{ 'e', "engine", "NAME", "the engine that the device must have: cpu or hip" },
 	{ 't', "threads", "N", "the most threads that compute at once" },
 	{ 'S', "streams", "N", "the most streams that branches are spread over, up to 8" },
+	{ 'w', "no-winograd", NULL, "have each convolution sum only its own taps" },
+	{ 'a', "allow-narrowing", NULL, "let a kernel that lacks float64 use float32" },
 	{ 'T', "trace", "FILE", "write a trace that Perfetto opens" },
 	{ 'P', "profile", NULL, "also show each node's time, GFLOP/s and GB/s" },
 	{ 'U', "dump", "DIR", "turn fusion off, and write every node's outputs to DIR" },
@@ -204,6 +206,12 @@ static int apply(struct options *options, int key, const char *argument)
 		return parse_count("--threads", argument, INT32_MAX, &options->device.threads);
 	case 'S':
 		return parse_count("--streams", argument, WEFT_MAX_STREAMS, &options->streams);
+	case 'w':
+		options->model_flags |= WEFT_MODEL_NO_WINOGRAD;
+		break;
+	case 'a':
+		options->model_flags |= WEFT_MODEL_ALLOW_NARROWING;
+		break;
 	case 'T':
 		options->trace = argument;
 		return *argument ? 0 : fail(-EINVAL, "--trace takes a file, not an empty name");
@@ -212,6 +220,7 @@ static int apply(struct options *options, int key, const char *argument)
 		break;
 	case 'U':
 		options->dump = argument;
+		options->model_flags |= WEFT_MODEL_NO_FUSION;
 		return *argument ? 0 : fail(-EINVAL, "--dump takes a folder, not an empty name");
 	case 'N':
 		options->dump_nodes[options->nr_dump_nodes++] = argument;
@@ -246,10 +255,10 @@ static int apply(struct options *options, int key, const char *argument)
 
 static int add_operand(struct options *options, const struct command *command, const char *text)
 {
-	if (options->model || !command->takes_model)
+	if (options->operand || !command->operand)
 		return fail(-EINVAL, "unexpected argument \"%s\"%s", text,
 			    options->nr_inputs ? " (each input needs its own -i)" : "");
-	options->model = text;
+	options->operand = text;
 	return 0;
 }
 
@@ -302,8 +311,8 @@ int options_parse(struct options *options, const struct command *command, int ar
 	err = scan(options, command, argc, argv);
 	if (err || options->help)
 		return err;
-	if (command->takes_model && !options->model)
-		return fail(-EINVAL, "no %s is named", command->operand ?: "model");
+	if (command->operand && !options->operand)
+		return fail(-EINVAL, "no %s is named", command->operand);
 	if (options->nr_dump_nodes && !options->dump)
 		return fail(-EINVAL, "--dump-node needs --dump");
 	if (options->dot && options->json)

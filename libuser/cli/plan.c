@@ -62,19 +62,19 @@ static int chart_from_csv(struct chart *chart, const struct options *options)
 	struct weft_plan_options budget;
 	struct weft_plan *plan = NULL;
 	double start = now_ms();
-	int err = chart_read_csv(chart, options->model);
+	int err = chart_read_csv(chart, options->operand);
 
 	if (!err)
 		err = weft_plan_create(&plan);
 	if (!err)
-		err = add_rows(plan, chart, options->model);
+		err = add_rows(plan, chart, options->operand);
 	budget = budget_of(options, now_ms() - start);
 	start = now_ms();
 	if (!err)
 		err = weft_plan_solve(plan, &budget, &chart->report);
 	chart->plan_ms = now_ms() - start;
 	if (!err)
-		err = weft_plan_verify(plan, weft_plan_offsets(plan), chart->report.arena_size);
+		err = weft_plan_verify(plan, weft_plan_offsets(plan), chart->report.arena_bytes);
 	for (size_t i = 0; !err && i < chart->nr_rows; i++)
 		chart->rows[i].offset = weft_plan_offsets(plan)[i];
 	weft_plan_release(plan);
@@ -132,16 +132,17 @@ static void print_bytes(const char *title, uint64_t bytes)
 static void print_report(const struct chart *chart)
 {
 	const struct weft_plan_report *report = &chart->report;
-	double excess = (double)(report->arena_size - report->lower_bound);
+	double excess = (double)(report->arena_bytes - report->lower_bound_bytes);
 
 	printf("%-15s%15zu\n", "buffers", chart->nr_rows);
-	print_bytes("arena", report->arena_size);
+	print_bytes("arena", report->arena_bytes);
 	if (excess > 0)
-		printf("  %.3f%% over the lower bound", 100 * excess / (double)report->lower_bound);
-	puts(report->arena_size == report->proven_bound ? "  (optimal)" : "");
-	print_bytes("lower bound", report->lower_bound);
+		printf("  %.3f%% over the lower bound",
+		       100 * excess / (double)report->lower_bound_bytes);
+	puts(report->arena_bytes == report->proven_bound_bytes ? "  (optimal)" : "");
+	print_bytes("lower bound", report->lower_bound_bytes);
 	putchar('\n');
-	print_bytes("without reuse", report->unshared_size);
+	print_bytes("without reuse", report->unshared_bytes);
 	printf("\n%-15s%15.3f ms", "planning", chart->plan_ms);
 	if (chart->load_ms)
 		printf("     %.2f%% of the load", 100 * chart->plan_ms / chart->load_ms);
@@ -151,35 +152,35 @@ static void print_report(const struct chart *chart)
 static json_t *json_report(const struct chart *chart, uint64_t capacity)
 {
 	const struct weft_plan_report *report = &chart->report;
-	json_t *json =
-		json_pack("{s:I, s:I, s:I, s:I, s:I, s:b, s:f}", "buffers",
-			  (json_int_t)chart->nr_rows, "arena_bytes", (json_int_t)report->arena_size,
-			  "lower_bound_bytes", (json_int_t)report->lower_bound,
-			  "proven_bound_bytes", (json_int_t)report->proven_bound, "unshared_bytes",
-			  (json_int_t)report->unshared_size, "optimal",
-			  report->arena_size == report->proven_bound, "plan_ms", chart->plan_ms);
+	json_t *json = json_pack(
+		"{s:I, s:I, s:I, s:I, s:I, s:b, s:f}", "buffers", (json_int_t)chart->nr_rows,
+		"arena_bytes", (json_int_t)report->arena_bytes, "lower_bound_bytes",
+		(json_int_t)report->lower_bound_bytes, "proven_bound_bytes",
+		(json_int_t)report->proven_bound_bytes, "unshared_bytes",
+		(json_int_t)report->unshared_bytes, "optimal",
+		report->arena_bytes == report->proven_bound_bytes, "plan_ms", chart->plan_ms);
 
 	if (chart->load_ms)
 		json = json_merge(json, json_pack("{s:f}", "load_ms", chart->load_ms));
 	if (!capacity)
 		return json;
 	return json_merge(json, json_pack("{s:I, s:b}", "capacity_bytes", (json_int_t)capacity,
-					  "fits", report->arena_size <= capacity));
+					  "fits", report->arena_bytes <= capacity));
 }
 
 static int check_capacity(const struct weft_plan_report *report, uint64_t capacity)
 {
-	if (!capacity || report->arena_size <= capacity)
+	if (!capacity || report->arena_bytes <= capacity)
 		return 0;
-	if (report->proven_bound > capacity)
+	if (report->proven_bound_bytes > capacity)
 		return fail(-ENOSPC,
 			    "no plan fits %" PRIu64 " bytes: it is proven that at least %" PRIu64
 			    " are needed",
-			    capacity, report->proven_bound);
+			    capacity, report->proven_bound_bytes);
 	return fail(-ETIME,
 		    "time ran out before a plan fitted %" PRIu64 " bytes; the best takes %" PRIu64
 		    ", and a longer --time-limit may do better",
-		    capacity, report->arena_size);
+		    capacity, report->arena_bytes);
 }
 
 static bool is_csv(const char *path)
@@ -194,17 +195,17 @@ static int plan(const struct options *options)
 	struct chart chart = { .report.size = sizeof(chart.report) };
 	int err;
 
-	if (is_csv(options->model) &&
+	if (is_csv(options->operand) &&
 	    (options->nr_shapes || options->nr_dims || options->streams)) {
 		print_message("shapes and streams are for a model, not a CSV file");
 		return EXIT_USAGE;
 	}
-	if (!is_csv(options->model) && options->has_time_limit) {
+	if (!is_csv(options->operand) && options->has_time_limit) {
 		print_message("--time-limit is for a CSV file, such as the one that -o writes; "
 			      "a model gets the plan that a run uses");
 		return EXIT_USAGE;
 	}
-	err = (is_csv(options->model) ? chart_from_csv : chart_from_model)(&chart, options);
+	err = (is_csv(options->operand) ? chart_from_csv : chart_from_model)(&chart, options);
 	if (!err && options->json)
 		err = json_print(json_report(&chart, options->capacity));
 	else if (!err)
@@ -227,7 +228,7 @@ const struct command plan_command = {
 	.summary = "Plan the memory of a model, or of the buffers in a CSV file",
 	.synopsis =
 		"MODEL|FILE.csv [--capacity N] [--time-limit S] [-o OUT.csv] [--svg F] [OPTION...]",
-	.accepts = "OCLVSsDdetj",
-	.takes_model = true,
+	.accepts = "OCLVSwasDdetj",
+	.operand = "model or CSV file",
 	.run = plan,
 };

@@ -54,9 +54,9 @@ int chart_from_model(struct chart *chart, const struct options *options)
 		err = add_extent(chart, session.operation, i);
 	if (!err && info.flags & WEFT_OPERATION_HOST_STAGES)
 		print_message("note: this is the model's first segment; a run plans the others");
-	chart->report.arena_size = info.workspace_bytes;
-	chart->report.proven_bound = chart->report.lower_bound = info.lower_bound_bytes;
-	chart->report.unshared_size = info.unshared_bytes;
+	chart->report.arena_bytes = info.workspace_bytes;
+	chart->report.proven_bound_bytes = chart->report.lower_bound_bytes = info.lower_bound_bytes;
+	chart->report.unshared_bytes = info.unshared_bytes;
 	chart->plan_ms = (double)info.planning_ns / 1e6;
 	session_fini(&session);
 	return err;

@@ -81,7 +81,7 @@ static void write_axes(const struct frame *frame, const struct weft_plan_report 
 	fprintf(file, "<path d='M%d %dV%dH%d' fill='none' stroke='black'/>\n", LEFT, TOP,
 		HEIGHT - BOTTOM, WIDTH - RIGHT);
 	fprintf(file, "<path d='M%d %.6gH%d' stroke='#c00' stroke-dasharray='6 4'/>\n", LEFT,
-		y_of(frame, report->lower_bound), WIDTH - RIGHT);
+		y_of(frame, report->lower_bound_bytes), WIDTH - RIGHT);
 	for (uint64_t i = 0; i <= NR_TICKS; i++) {
 		uint64_t offset = frame->bytes * i / NR_TICKS;
 
@@ -97,12 +97,13 @@ static void write_axes(const struct frame *frame, const struct weft_plan_report 
 	fprintf(file,
 		"<text x='%d' y='%d' font-size='14'>Arena %" PRIu64 " bytes, lower bound %" PRIu64
 		" (dashed), %" PRIu64 " without reuse</text>\n",
-		LEFT, TOP - 16, report->arena_size, report->lower_bound, report->unshared_size);
+		LEFT, TOP - 16, report->arena_bytes, report->lower_bound_bytes,
+		report->unshared_bytes);
 }
 
 int chart_write_svg(const struct chart *chart, FILE *file)
 {
-	struct frame frame = { INT64_MAX, INT64_MIN, chart->report.arena_size };
+	struct frame frame = { INT64_MAX, INT64_MIN, chart->report.arena_bytes };
 	int err = 0;
 
 	for (size_t i = 0; i < chart->nr_rows; i++) {

@@ -115,7 +115,7 @@ const struct command run_command = {
 	.name = "run",
 	.summary = "Run a model once, and write or summarise its outputs",
 	.synopsis = "MODEL [-i NAME=FILE]... [-o DIR] [OPTION...]",
-	.accepts = "iocrsDdetSTUNj",
-	.takes_model = true,
+	.accepts = "iocrsDdetSwaTUNj",
+	.operand = "model",
 	.run = run,
 };

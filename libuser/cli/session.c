@@ -16,7 +16,7 @@ double now_ms(void)
 
 static int name_model(const struct session *session, int err)
 {
-	return err ? fail(err, "%s: %s", session->options->model, weft_last_error()) : 0;
+	return err ? fail(err, "%s: %s", session->options->operand, weft_last_error()) : 0;
 }
 
 static int import_model(struct session *session, const struct weft_onnx_options *given)
@@ -31,7 +31,7 @@ static int import_model(struct session *session, const struct weft_onnx_options 
 	if (!names)
 		return no_memory();
 	progress_begin("reading the model", 0);
-	err = weft_onnx_load(session->options->model, &import, &session->graph);
+	err = weft_onnx_load(session->options->operand, &import, &session->graph);
 	progress_end();
 	free(names);
 	return err;
@@ -60,7 +60,7 @@ int session_open_device(struct session *session)
 {
 	const struct weft_model_options options = {
 		.size = sizeof(options),
-		.flags = session->options->dump ? WEFT_MODEL_NO_FUSION : 0,
+		.flags = session->options->model_flags,
 		.max_streams = session->options->streams,
 		.workspace_limit = session->options->capacity,
 	};

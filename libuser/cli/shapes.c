@@ -36,7 +36,7 @@ static int no_such_axis(const struct session *session, const char *name)
 		}
 	}
 	return fail(-EINVAL, "%s has no input axis named \"%s\"; it has %s%s",
-		    session->options->model, name, known, used < sizeof(known) ? "" : "...");
+		    session->options->operand, name, known, used < sizeof(known) ? "" : "...");
 }
 
 int shapes_check_names(const struct session *session)

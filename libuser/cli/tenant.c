@@ -70,7 +70,7 @@ int tenant_parse_limit(struct weft_tenant_options *tenant, const char *text)
 static int tenant(const struct options *options)
 {
 	const char *device = options->device.name ?: getenv("WEFT_DEVICE");
-	const char *cgroup = strcmp(options->model, "default") != 0 ? options->model : NULL;
+	const char *cgroup = strcmp(options->operand, "default") != 0 ? options->operand : NULL;
 	struct weft_tenant_options settings = options->tenant;
 
 	if (options->clear && options->has_settings) {
@@ -87,7 +87,6 @@ const struct command tenant_command = {
 	.summary = "Set a cgroup's share of an accel device, and its limits",
 	.synopsis = "CGROUP-FOLDER|default [OPTION...]",
 	.accepts = "AWlX",
-	.takes_model = true,
 	.operand = "cgroup",
 	.run = tenant,
 };

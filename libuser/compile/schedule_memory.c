@@ -234,7 +234,7 @@ static int solve(const struct placer *placer, struct weft_plan *plan,
 	};
 	int err = weft_plan_solve(plan, &options, report);
 
-	if (err || !limits->workspace || report->arena_size <= limits->workspace ||
+	if (err || !limits->workspace || report->arena_bytes <= limits->workspace ||
 	    placer->scheduler->recording->nr_streams > 1)
 		return err;
 	/* The set-up would fail, so a longer search is worth its time. */
@@ -293,7 +293,7 @@ void weft_schedule_memory(struct weft_scheduler *scheduler)
 		take_offsets(&placer, weft_plan_offsets(plan));
 	weft_plan_release(plan);
 	weft_scope_check(scheduler->scope, err);
-	recording->arena_size = report.arena_size;
-	recording->lower_bound = report.lower_bound;
-	scheduler->proven_bound = report.proven_bound;
+	recording->arena_size = report.arena_bytes;
+	recording->lower_bound = report.lower_bound_bytes;
+	scheduler->proven_bound = report.proven_bound_bytes;
 }

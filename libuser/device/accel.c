@@ -151,7 +151,8 @@ static int get_info(struct weft_device *device, struct weft_device_info *info)
 	snprintf(info->link, sizeof(info->link), "%s",
 		 accel->link == DRM_WEFT_LINK_PCI ? "pci" : "local");
 	snprintf(info->state, sizeof(info->state), "%s", err ? "unplugged" : state_name(now.state));
-	snprintf(info->release, sizeof(info->release), "%s", err ? "" : now.firmware_release);
+	snprintf(info->firmware_version, sizeof(info->firmware_version), "%s",
+		 err ? "" : now.firmware_release);
 	info->shared_memory = now.shared_memory;
 	return 0;
 }

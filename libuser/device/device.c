@@ -140,7 +140,7 @@ int weft_device_get_info(struct weft_device *device, struct weft_device_info *ou
 		.engine_memory = device->engine.memory_size,
 		.nr_submits = device->nr_submits,
 		.features = device->features,
-		.release = WEFT_VERSION,
+		.firmware_version = WEFT_VERSION,
 	};
 	int err = weft_device_check(device) ?: device->backend->get_info(device, &info);
 

@@ -103,7 +103,7 @@ int weft_fence_fd(struct weft_fence *fence, int *fd)
 			close(flag);
 	}
 	if (weft_fence_wait(fence, 0) == -ETIME)
-		err = weft_fence_notify(fence, ignore_status, NULL);
+		err = weft_fence_add_callback(fence, ignore_status, NULL);
 	return err ?: weft_fd_copy(fence->flag, fd);
 }
 

@@ -217,8 +217,8 @@ static int watch_fence(struct weft_notifier *notifier, struct weft_fence *fence)
 	return 0;
 }
 
-int weft_fence_notify(struct weft_fence *fence, void (*callback)(int status, void *context),
-		      void *context)
+int weft_fence_add_callback(struct weft_fence *fence, void (*callback)(int status, void *context),
+			    void *context)
 {
 	int err = weft_device_check(fence->device);
 	struct weft_notifier *notifier;

@@ -93,9 +93,9 @@ static void make_ends(struct weft_operation *operation, struct weft_endpoint **e
 	check(weft_channel_create(&in, &descs[MODEL_IN].channel));
 	check(weft_channel_create(&out, &descs[MODEL_OUT].channel));
 	for (int i = LEFT; i <= RIGHT; i++)
-		check(weft_channel_view(descs[MODEL_IN].channel,
-					&(struct weft_channel_span){ { i, 0 }, { 1, 4 } },
-					&descs[i].channel));
+		check(weft_channel_create_view(descs[MODEL_IN].channel,
+					       &(struct weft_channel_span){ { i, 0 }, { 1, 4 } },
+					       &descs[i].channel));
 	descs[SINK].channel = descs[MODEL_OUT].channel;
 	descs[LEFT].flags = descs[RIGHT].flags = descs[MODEL_OUT].flags = WEFT_ENDPOINT_PRODUCER;
 	descs[MODEL_IN].device = descs[MODEL_OUT].device = weft_operation_device(operation);
@@ -112,7 +112,7 @@ static void add_host_task(struct frame *frame, const char *id, int (*run)(void *
 		.nr_endpoints = 1
 	};
 
-	check(weft_task_graph_add(frame->tasks, &task));
+	check(weft_task_graph_add_task(frame->tasks, &task));
 }
 
 static void make_frame(struct frame *frame, struct weft_model *model)
@@ -136,7 +136,7 @@ static void make_frame(struct frame *frame, struct weft_model *model)
 	task.endpoints = &ends[MODEL_IN];
 	task.nr_endpoints = 2;
 	check(weft_task_graph_create(NULL, &frame->tasks));
-	check(weft_task_graph_add(frame->tasks, &task));
+	check(weft_task_graph_add_task(frame->tasks, &task));
 	add_host_task(frame, "left", fill, LEFT);
 	add_host_task(frame, "right", fill, RIGHT);
 	add_host_task(frame, "sink", add_up, SINK);

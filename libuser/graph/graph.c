@@ -163,7 +163,7 @@ int weft_graph_add_input(struct weft_graph *graph, const char *name, const struc
 	return err;
 }
 
-int weft_graph_name_axis(struct weft_graph *graph, size_t input, size_t axis, const char *name)
+int weft_graph_set_axis_name(struct weft_graph *graph, size_t input, size_t axis, const char *name)
 {
 	const struct weft_type *type = weft_graph_input_type(graph, input);
 	int err = check_open(graph);

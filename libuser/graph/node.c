@@ -287,7 +287,7 @@ static void announce(const struct insertion *insertion, int err)
 	};
 	const struct weft_event event = {
 		.kind = WEFT_EVENT_NODE_INSERTED,
-		.flags = insertion->duplicate ? WEFT_EVENT_DUPLICATE : 0,
+		.flags = insertion->duplicate ? WEFT_EVENT_FLAG_DUPLICATE : 0,
 		.graph = graph,
 		.node = &info,
 		.status = err,

@@ -61,10 +61,10 @@ static void tap_node(struct weft_dumper *dumper, const struct weft_event *event)
 {
 	const struct weft_node_info *node = event->node;
 
-	if (dumper->options.flags & WEFT_DUMP_INPUTS)
+	if (dumper->options.flags & WEFT_DUMPER_INPUTS)
 		tap_all(dumper, event, 0, node->nr_inputs);
 	/* A node that ends a segment has no outputs yet. */
-	if (!tap_all(dumper, event, WEFT_EVENT_OUTPUT, node->nr_outputs) &&
+	if (!tap_all(dumper, event, WEFT_EVENT_FLAG_OUTPUT, node->nr_outputs) &&
 	    dumper->options.nr_nodes && node->outputs->place != WEFT_PLACE_ABSENT)
 		weft_scope_fail(&dumper->follower.scope, -ENODATA,
 				"node \"%s\" is fused, folded or unused, so it has nothing to dump",
@@ -93,7 +93,8 @@ static int open_file(const struct weft_dumper *dumper, const char *name, FILE **
 
 static int write_tensor(struct weft_dumper *dumper, const struct weft_event *event)
 {
-	const char *id = event->node->id, *side = event->flags & WEFT_EVENT_OUTPUT ? "out" : "in";
+	const char *id = event->node->id,
+		   *side = event->flags & WEFT_EVENT_FLAG_OUTPUT ? "out" : "in";
 	char part[MAX_NAME_PART + 1], name[MAX_NAME_PART + 64], *path;
 	size_t length = strlen(id);
 	FILE *file;
@@ -137,7 +138,8 @@ static void handle(struct weft_follower *follower, const struct weft_event *even
 	/* Another listener may have tapped more than we did. */
 	if (event->kind == WEFT_EVENT_NODE_FINISHED)
 		tap_node(dumper, event);
-	else if (event->flags & WEFT_EVENT_OUTPUT || dumper->options.flags & WEFT_DUMP_INPUTS)
+	else if (event->flags & WEFT_EVENT_FLAG_OUTPUT ||
+		 dumper->options.flags & WEFT_DUMPER_INPUTS)
 		weft_scope_check(&follower->scope, write_tensor(dumper, event));
 }
 
@@ -147,7 +149,7 @@ static void copy_options(void *context)
 	struct weft_dumper_options *options = &dumper->options;
 	struct weft_scope *scope = &dumper->follower.scope;
 
-	if (!options->folder || options->flags & ~WEFT_DUMP_INPUTS || options->reserved)
+	if (!options->folder || options->flags & ~WEFT_DUMPER_INPUTS || options->reserved)
 		weft_scope_fail(scope, -EINVAL, "a dumper needs a folder, and known flags");
 	options->folder = weft_scope_print(scope, "%s", options->folder);
 	dumper->choices = weft_scope_alloc(scope, options->nr_nodes, sizeof(*dumper->choices));

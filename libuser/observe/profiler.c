@@ -178,7 +178,7 @@ int weft_profiler_get_row(struct weft_profiler *profiler, size_t index,
 	int err = weft_follower_lock(&profiler->follower);
 
 	if (!err && index >= profiler->records.nr_rows)
-		err = weft_fail(-ENOENT, "the profile has no row %zu", index);
+		err = weft_fail(-ERANGE, "the profile has no row %zu", index);
 	if (!err)
 		err = weft_struct_write(row, profiler->records.rows[index], sizeof(*row),
 					"weft_profile_row");

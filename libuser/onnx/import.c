@@ -89,9 +89,9 @@ static int add_input(struct import *import, struct frame *frame, size_t index)
 		err = weft_graph_add_input(import->graph, info->name, &type, &value);
 	for (size_t i = 0; !err && i < WEFT_MAX_RANK; i++)
 		if (item.axes[i])
-			err = weft_graph_name_axis(import->graph,
-						   weft_graph_nr_inputs(import->graph) - 1, i,
-						   item.axes[i]);
+			err = weft_graph_set_axis_name(import->graph,
+						       weft_graph_nr_inputs(import->graph) - 1, i,
+						       item.axes[i]);
 	err = weft_onnx_report(import, &item, err);
 	weft_onnx_set_value(frame, symbol, item.unsupported ? import->stand_in : value);
 	return err;

@@ -118,7 +118,7 @@ int weft_operator_get_info(size_t index, struct weft_operator_info *info)
 
 	pthread_once(&once, build_index);
 	if (index >= nr_entries)
-		return weft_fail(-ENOENT, "there are only %zu operators", nr_entries);
+		return weft_fail(-ERANGE, "there are only %zu operators", nr_entries);
 	found.name = entries[index].name;
 	found.first_opset = entries[index].op->first_opset;
 	found.last_opset = weft_op_last_opset(entries[index].op);

@@ -53,14 +53,14 @@ uint64_t weft_zone_offer(struct weft_zone *zone, const uint64_t *offsets)
 /* The size above the base that is good enough. */
 static uint64_t goal_of(const struct job *job)
 {
-	uint64_t bound = job->report.proven_bound, capacity = job->options.capacity;
-	double margin = (double)job->report.lower_bound * job->options.tolerance;
+	uint64_t bound = job->report.proven_bound_bytes, capacity = job->options.capacity;
+	double margin = (double)job->report.lower_bound_bytes * job->options.tolerance;
 
 	if (capacity)
 		return capacity < bound ? UINT64_MAX : capacity - job->solver.base;
 	if (margin >= (double)WEFT_PLAN_MAX_BYTES)
 		return UINT64_MAX;
-	return MAX(bound, job->report.lower_bound + (uint64_t)margin) - job->solver.base;
+	return MAX(bound, job->report.lower_bound_bytes + (uint64_t)margin) - job->solver.base;
 }
 
 /* Starts a turn of @length, unless @zone is good enough or the budget is spent. */
@@ -93,8 +93,8 @@ static bool search(struct job *job, struct weft_zone *zone, uint64_t target)
 	}
 	if (!impossible)
 		return zone->size <= target;
-	job->report.proven_bound =
-		MAX(job->report.proven_bound, solver->base + target + zone->grain);
+	job->report.proven_bound_bytes =
+		MAX(job->report.proven_bound_bytes, solver->base + target + zone->grain);
 	return true;
 }
 
@@ -171,7 +171,7 @@ static void write_offsets(struct job *job)
 		const struct weft_item *item = &solver->items[i];
 
 		offsets[item->buffer] = item->offset;
-		job->report.arena_size = MAX(job->report.arena_size, item->offset + item->size);
+		job->report.arena_bytes = MAX(job->report.arena_bytes, item->offset + item->size);
 	}
 	for (uint32_t i = 0; i < solver->plan->nr_buffers; i++) {
 		if (buffers[i].previous != WEFT_PLAN_NONE)
@@ -191,11 +191,11 @@ static void solve(void *context)
 	struct weft_plan_report *report = &job->report;
 
 	weft_solver_reduce(solver);
-	report->proven_bound = report->lower_bound = solver->lower_bound;
+	report->proven_bound_bytes = report->lower_bound_bytes = solver->lower_bound;
 	for (struct weft_item *item = solver->items; item < solver->items + solver->nr_items;
 	     item++) {
-		item->offset = weft_item_align(item, report->unshared_size);
-		report->unshared_size = item->offset + item->size;
+		item->offset = weft_item_align(item, report->unshared_bytes);
+		report->unshared_bytes = item->offset + item->size;
 	}
 	if (!(job->options.flags & WEFT_PLAN_NO_REUSE)) {
 		weft_arena_free(&solver->scratch);

@@ -28,7 +28,7 @@ struct verifier {
 	struct weft_scope scope;
 	const struct weft_plan *plan;
 	const uint64_t *offsets;
-	uint64_t arena_size;
+	uint64_t arena_bytes;
 	struct tenant *tenants, **order;
 	uint64_t *addresses;
 	size_t nr_used, nr_addresses;
@@ -80,7 +80,8 @@ static void check_place(struct verifier *verifier, uint32_t i)
 				"buffer %u does not follow buffer %u of its group", i, before);
 	if (!verifier->tenants[i].used || !buffer->size)
 		return;
-	if (buffer->size > verifier->arena_size || offsets[i] > verifier->arena_size - buffer->size)
+	if (buffer->size > verifier->arena_bytes ||
+	    offsets[i] > verifier->arena_bytes - buffer->size)
 		weft_scope_fail(&verifier->scope, -EINVAL, "buffer %u ends outside the arena", i);
 	verifier->tenants[i].buffer = i;
 	verifier->order[verifier->nr_used++] = &verifier->tenants[i];
@@ -204,9 +205,9 @@ static void verify(void *context)
 		check_stream(verifier, stream);
 }
 
-int weft_plan_verify(const struct weft_plan *plan, const uint64_t *offsets, uint64_t arena_size)
+int weft_plan_verify(const struct weft_plan *plan, const uint64_t *offsets, uint64_t arena_bytes)
 {
-	struct verifier verifier = { .plan = plan, .offsets = offsets, .arena_size = arena_size };
+	struct verifier verifier = { .plan = plan, .offsets = offsets, .arena_bytes = arena_bytes };
 	int err;
 
 	if (!offsets && plan->nr_buffers)

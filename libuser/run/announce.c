@@ -76,7 +76,7 @@ static struct weft_prim *tapped(const struct weft_tap *tap)
 {
 	const struct weft_origin *origin = tap->origin;
 
-	if (tap->flags & WEFT_EVENT_OUTPUT)
+	if (tap->flags & WEFT_EVENT_FLAG_OUTPUT)
 		return tap->port < origin->node->nr_outputs ? origin->out[tap->port] : NULL;
 	return tap->port < origin->node->nr_inputs ? origin->in[tap->port] : NULL;
 }
@@ -110,7 +110,7 @@ int weft_event_tap(const struct weft_event *event, uint32_t flags, uint32_t port
 
 	if (!announcer)
 		return -EINVAL;
-	if (flags & ~WEFT_EVENT_OUTPUT)
+	if (flags & ~WEFT_EVENT_FLAG_OUTPUT)
 		return weft_fail(-EINVAL, "unknown flags %#x for a tap", flags);
 	announcer->tap =
 		(struct weft_tap){ announcer->ir->origins[event->node->index], flags, port };
@@ -196,7 +196,7 @@ static void announce_memory(struct announcer *announcer)
 		event.workspace_bytes = event.domain == own ? arena : 0;
 		tell(announcer, variant->graph, event);
 	}
-	event.flags = WEFT_EVENT_CLOSES_ROUND;
+	event.flags = WEFT_EVENT_FLAG_CLOSES_ROUND;
 	event.domain = own;
 	event.bytes = bytes[0] + bytes[1];
 	tell(announcer, variant->graph, event);

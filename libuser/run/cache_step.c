@@ -130,7 +130,7 @@ static int run_in_place(struct weft_cache *cache, struct weft_queue *queue,
 	const struct weft_ir *ir = &setup->variant->ir;
 	struct weft_operation *operation = cache->operation;
 	struct weft_run run = { operation->model->graph, setup->device, operation->id,
-				.flags = WEFT_EVENT_DEVICE_DONE | WEFT_EVENT_WAITED };
+				.flags = WEFT_EVENT_FLAG_DEVICE_DONE | WEFT_EVENT_FLAG_WAITED };
 	struct weft_dispatch dispatch = { queue, NULL, setup->variant->nr_slots, .wait = true,
 					  .cancelled = &operation->cancelled };
 	int err = weft_cache_reshelve(cache, queue) ?: bind(cache, setup);

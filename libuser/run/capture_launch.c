@@ -104,7 +104,7 @@ static int submit(struct weft_capture *capture, struct weft_dispatch *dispatch)
 	for (size_t i = 0; i < capture->nr_pieces; i++) {
 		submission.pieces[i] = capture->pieces[i];
 		submission.pieces[i].run.flags =
-			WEFT_EVENT_DEVICE_DONE | (dispatch->wait ? WEFT_EVENT_WAITED : 0);
+			WEFT_EVENT_FLAG_DEVICE_DONE | (dispatch->wait ? WEFT_EVENT_FLAG_WAITED : 0);
 		weft_run_begin(&submission.pieces[i].run, 0);
 	}
 	err = weft_submit(&submission, dispatch);

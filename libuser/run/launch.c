@@ -21,8 +21,8 @@ static struct weft_run run_of(const struct weft_operation *operation, bool wait)
 {
 	return (struct weft_run){ operation->model->graph, operation->model->device, operation->id,
 				  .stream = operation->stream,
-				  .flags =
-					  WEFT_EVENT_DEVICE_DONE | (wait ? WEFT_EVENT_WAITED : 0) };
+				  .flags = WEFT_EVENT_FLAG_DEVICE_DONE |
+					   (wait ? WEFT_EVENT_FLAG_WAITED : 0) };
 }
 
 static int submit(struct weft_operation *operation, struct weft_queue *queue, bool wait,
@@ -95,7 +95,7 @@ int weft_operation_dry_run(struct weft_operation *operation)
 		      weft_buffer_create(operation->model->device, setup->info.workspace_bytes,
 					 WEFT_BUFFER_ENGINE, &workspace);
 	if (!err) {
-		weft_run_begin(&run, WEFT_EVENT_DRY_RUN);
+		weft_run_begin(&run, WEFT_EVENT_FLAG_DRY_RUN);
 		weft_run_dispatched(&run);
 	}
 	weft_buffer_release(workspace);

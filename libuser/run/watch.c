@@ -246,7 +246,7 @@ static int submit_watched(const struct weft_submission *submission, struct weft_
 			weft_run_end(&submission->pieces[i].run, err);
 	}
 	/* With no memory for a callback, a launch waits rather than lose its events. */
-	if (watch && (err || dispatch->wait || weft_fence_notify(fence, finish, watch))) {
+	if (watch && (err || dispatch->wait || weft_fence_add_callback(fence, finish, watch))) {
 		int status = err ?: weft_fence_wait(fence, WEFT_FOREVER);
 
 		finish(status, watch);

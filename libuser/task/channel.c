@@ -78,8 +78,8 @@ int weft_channel_import(struct weft_device *device, const struct weft_channel_la
 	return 0;
 }
 
-int weft_channel_view(struct weft_channel *channel, const struct weft_channel_span *span,
-		      struct weft_channel **out)
+int weft_channel_create_view(struct weft_channel *channel, const struct weft_channel_span *span,
+			     struct weft_channel **out)
 {
 	int err = weft_channel_check_span(span, &channel->type);
 	struct weft_channel *view;

@@ -181,7 +181,7 @@ static void add_task(void *context)
 	graph->tasks[graph->nr_tasks++] = task;
 }
 
-int weft_task_graph_add(struct weft_task_graph *graph, const struct weft_task_desc *given)
+int weft_task_graph_add_task(struct weft_task_graph *graph, const struct weft_task_desc *given)
 {
 	struct weft_task_desc desc;
 	int err = check_open(graph);

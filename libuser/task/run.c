@@ -180,7 +180,7 @@ static void launch(struct weft_work *work)
 		if (unit->children[i].by_fence)
 			pass(unit->children[i].child);
 	/* The job is out, so running short of memory or descriptors must not lose sight of it. */
-	if (weft_fence_notify(unit->state.fence, on_fence, unit)) {
+	if (weft_fence_add_callback(unit->state.fence, on_fence, unit)) {
 		work->run = wait_on_thread;
 		weft_task_graph_queue(graph, work);
 	}

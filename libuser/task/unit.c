@@ -41,7 +41,8 @@ void weft_unit_fail(struct weft_unit *unit, int status)
 	size = strlen(message) + 1;
 	own->text = malloc(size);
 	message = own->text ? memcpy(own->text, message, size) : "(no memory for the message)";
-	own->error = (struct weft_task_error){ status, unit->task->desc.id, message };
+	own->error = (struct weft_task_error){ sizeof(own->error), status,
+					       .task = unit->task->desc.id, .message = message };
 	own->label = unit->label;
 	own->hash = weft_hash_bytes((uint64_t)status, message, strlen(message));
 }

@@ -15,7 +15,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 
-from harness import BUILD, TIMEOUT_S, load_outputs, run_weft, save_feed, weft
+from harness import BUILD, TIMEOUT_S, assert_close, load_outputs, run_weft, save_feed, weft
 from nested import graph, node
 from tiny import assert_refused, echo_model, make_model, save, value
 
@@ -423,3 +423,26 @@ def test_devices():
 def test_example():
     env = os.environ | {"WEFT_DEVICE": "embedded"}
     assert subprocess.check_output([BUILD / "example-submit"], env=env) == b"y = [70, 100]\n"
+
+
+def test_no_winograd_keeps_an_infinity_within_its_windows():
+    w = np.random.default_rng(0).uniform(1, 2, (64, 64, 3, 3)).astype("f4")
+    x = np.ones((1, 64, 18, 18), "f4")
+    x[0, 0, 8, 8] = np.inf
+    conv = make_node("Conv", ["x", "w"], ["y"])
+    model = make_model([conv], [value("x", x.shape)], ["y"], [numpy_helper.from_array(w, "w")])
+    [y] = run_weft(model, {"x": x}, "--no-winograd")
+    assert np.isinf(y[0, :, 6:9, 6:9]).all()
+    assert np.isfinite(y).sum() == 64 * (16 * 16 - 9)
+
+
+def test_float64_is_narrowed_only_if_that_is_allowed():
+    x = np.random.default_rng(0).standard_normal((1, 2, 5, 8))
+    attention = make_node("Attention", ["x", "x", "x"], ["y"])
+    model = make_model(
+        [attention], [value("x", x.shape, TensorProto.DOUBLE)], ["y"], [], [("", 23)]
+    )
+    [wide], [narrow] = run_weft(model, {"x": x}), run_weft(model, {"x": x}, "--allow-narrowing")
+    assert not np.array_equal(wide, wide.astype("f4"))
+    assert np.array_equal(narrow, narrow.astype("f4"))
+    assert_close([narrow], [wide], 1e-6)

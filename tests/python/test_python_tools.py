@@ -87,7 +87,7 @@ def test_a_listener_does_not_keep_its_session():
 
 def test_plan_by_lifetimes():
     plan = weft.plan([(0, 2, 100), (1, 3, 50), (2, 4, 100)], alignment=10)
-    assert plan.arena_size == plan.lower_bound == 150
+    assert plan.arena_bytes == plan.lower_bound_bytes == 150
     assert plan.offsets[0] == plan.offsets[2] != plan.offsets[1]
     assert weft.plan([]).offsets == []
 
@@ -100,7 +100,7 @@ def test_plan_by_steps(waits, size):
     planner.add_step([first])
     planner.add_step([view], stream=1, waits=waits)
     plan = planner.solve(time_limit=1)
-    assert (plan.arena_size, plan.offsets[view]) == (size, plan.offsets[second] + 16)
+    assert (plan.arena_bytes, plan.offsets[view]) == (size, plan.offsets[second] + 16)
     planner.verify(plan.offsets, size)
     with pytest.raises(weft.InvalidArgument):
         planner.verify(plan.offsets, size - 1)

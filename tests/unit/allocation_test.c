@@ -54,7 +54,7 @@ static void rig_fini(struct rig *rig)
 
 static void tap(const struct weft_event *event, void *context)
 {
-	weft_event_tap(event, WEFT_EVENT_OUTPUT, 0);
+	weft_event_tap(event, WEFT_EVENT_FLAG_OUTPUT, 0);
 }
 
 /* With @again, a step that fails is taken again, which works only if the failure changed nothing.

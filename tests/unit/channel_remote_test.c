@@ -83,8 +83,9 @@ static int consume(int socket)
 	MUST(CONNECT(ends, ENDPOINT(channel, device, REMOTE_PRODUCER), ENDPOINT(channel, device)));
 	wrong = about(ends[1]).flags & WEFT_ENDPOINT_COPY;
 	in = weft_endpoint_tensor(ends[1]);
-	MUST(weft_task_graph_add(graph, TASK("square", ON_DEVICE(binary("Mul", square, in, in)),
-					     .endpoints = &ends[1], .nr_endpoints = 1)));
+	MUST(weft_task_graph_add_task(graph,
+				      TASK("square", ON_DEVICE(binary("Mul", square, in, in)),
+					   .endpoints = &ends[1], .nr_endpoints = 1)));
 	MUST(weft_task_graph_freeze(graph));
 
 	for (int frame = 1; frame <= NR_FRAMES; frame++) {

@@ -69,9 +69,9 @@ TEST_F(on, nested_views_share_their_root_s_buffer)
 	struct weft_endpoint *ends[5];
 	float *data;
 
-	EXPECT_ERROR(
-		-ERANGE, "3 elements from 0 leave axis 0, which has 2",
-		weft_channel_view(bottom, &(struct weft_channel_span){ { 0 }, { 3, 1 } }, &view));
+	EXPECT_ERROR(-ERANGE, "3 elements from 0 leave axis 0, which has 2",
+		     weft_channel_create_view(
+			     bottom, &(struct weft_channel_span){ { 0 }, { 3, 1 } }, &view));
 	ASSERT_EQ(0, CONNECT(ends, ENDPOINT(top, PRODUCES), ENDPOINT(left, PRODUCES),
 			     ENDPOINT(right, PRODUCES), ENDPOINT(batch, self->device),
 			     ENDPOINT(bottom, self->device)));

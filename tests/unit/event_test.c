@@ -68,7 +68,7 @@ TEST_F(on, an_insertion_is_new_or_a_duplicate_or_an_error)
 
 	EXPECT_STREQ("inserted:first inserted:first inserted:third inserted:bad ", log->text);
 	for (size_t i = 0; i < 4; i++) {
-		EXPECT_EQ(log->events[i].flags, i == 1 ? WEFT_EVENT_DUPLICATE : 0);
+		EXPECT_EQ(log->events[i].flags, i == 1 ? WEFT_EVENT_FLAG_DUPLICATE : 0);
 		EXPECT_EQ(log->events[i].status, i == 3 ? -EINVAL : 0);
 	}
 	EXPECT_NE(strstr(log->message, "node \"bad\" (Add)"), NULL);
@@ -142,7 +142,7 @@ TEST_F(on, the_order_is_announced_once_with_its_streams)
 
 static void ask_for_less(const struct weft_event *event, void *context)
 {
-	if (event->flags & WEFT_EVENT_CLOSES_ROUND && !event->round)
+	if (event->flags & WEFT_EVENT_FLAG_CLOSES_ROUND && !event->round)
 		MUST(weft_event_replan(event, event->workspace_bytes - 1, 2));
 }
 
@@ -158,7 +158,7 @@ TEST_F(on, a_listener_gets_another_round_with_a_smaller_workspace)
 	MUST(weft_operation_setup(operation, &FLOATS(WIDE, WIDE), 1));
 	ASSERT_EQ(log->count, 2 * per_round);
 	EXPECT_TRUE(!log->events[0].flags && log->events[0].domain == WEFT_DOMAIN_SHARED);
-	EXPECT_TRUE(first->flags == WEFT_EVENT_CLOSES_ROUND && last->round == 1);
+	EXPECT_TRUE(first->flags == WEFT_EVENT_FLAG_CLOSES_ROUND && last->round == 1);
 	EXPECT_EQ(first->bytes, first->workspace_bytes + sizeof(float) * (WIDE * WIDE + 1));
 	EXPECT_LT(last->workspace_bytes, first->workspace_bytes);
 	EXPECT_EQ(last->workspace_bytes, operation_info(operation).workspace_bytes);
@@ -243,12 +243,12 @@ static void tap_neg(const struct weft_event *event, void *context)
 	float *seen = context;
 
 	if (event->kind == WEFT_EVENT_TAPPED) {
-		memcpy(seen + (event->flags & WEFT_EVENT_OUTPUT ? 2 : 0), event->data,
+		memcpy(seen + (event->flags & WEFT_EVENT_FLAG_OUTPUT ? 2 : 0), event->data,
 		       2 * sizeof(float));
 	} else if (!strcmp(event->node->id, "neg")) {
 		MUST(weft_event_tap(event, 0, 0));
 		MUST(weft_event_tap(event, 0, 1) != -ENODATA);
-		seen[4] = (float)weft_event_tap(event, WEFT_EVENT_OUTPUT, 0);
+		seen[4] = (float)weft_event_tap(event, WEFT_EVENT_FLAG_OUTPUT, 0);
 	}
 }
 
@@ -300,7 +300,7 @@ TEST_F(on, every_run_and_replay_times_its_kernels_before_it_finishes)
 		EXPECT_TRUE(neg->time.start_ns && neg->time.start_ns <= neg->time.end_ns);
 		EXPECT_TRUE(neg->time.end_ns <= abs->time.start_ns);
 		EXPECT_EQ(log->events[5].flags,
-			  WEFT_EVENT_DEVICE_DONE | (way % 2 ? 0 : WEFT_EVENT_WAITED));
+			  WEFT_EVENT_FLAG_DEVICE_DONE | (way % 2 ? 0 : WEFT_EVENT_FLAG_WAITED));
 		forget(log);
 	}
 }
@@ -380,7 +380,7 @@ TEST_F(on, a_loop_s_body_is_announced_and_has_listeners_and_runs_of_its_own)
 	EXPECT_EQ(outer->events[0].subgraph, body);
 	EXPECT_EQ(strstr(outer->text, "inner"), NULL);
 	EXPECT_EQ(outer->events[outer->count - 1].flags,
-		  WEFT_EVENT_WAITED | WEFT_EVENT_DEVICE_DONE);
+		  WEFT_EVENT_FLAG_WAITED | WEFT_EVENT_FLAG_DEVICE_DONE);
 	EXPECT_STREQ("start finished start finished ", inner->text);
 	EXPECT_STREQ("graph/loop", inner->operation);
 	EXPECT_EQ(inner->events[1].flags, 0);
@@ -416,7 +416,7 @@ TEST_F(on, a_dry_run_plans_and_records_but_runs_nothing)
 	ASSERT_EQ(weft_operation_dry_run(operation), 0);
 	EXPECT_EQ(strncmp(log->text, "kernel:neg kernel:abs memory memory ", 36), 0);
 	EXPECT_STREQ("start ", strstr(log->text, "start"));
-	EXPECT_EQ(log->events[log->count - 1].flags, WEFT_EVENT_DRY_RUN);
+	EXPECT_EQ(log->events[log->count - 1].flags, WEFT_EVENT_FLAG_DRY_RUN);
 	EXPECT_EQ(info_of(self->device).nr_submits, submits);
 	EXPECT_TRUE(HOLDS(output_of(operation, 0), 0, 0));
 }

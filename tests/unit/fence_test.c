@@ -157,16 +157,16 @@ TEST_F(device, each_callback_comes_once_with_the_status)
 
 	for (int i = 0; i < 3; i++)
 		sem_init(&calls[i].made, 0, 0);
-	EXPECT_ERROR(-EINVAL, "NULL", weft_fence_notify(fence, NULL, NULL));
-	ASSERT_EQ(0, weft_fence_notify(fence, note_call, &calls[0]));
-	ASSERT_EQ(0, weft_fence_notify(fence, note_call, &calls[1]));
+	EXPECT_ERROR(-EINVAL, "NULL", weft_fence_add_callback(fence, NULL, NULL));
+	ASSERT_EQ(0, weft_fence_add_callback(fence, note_call, &calls[0]));
+	ASSERT_EQ(0, weft_fence_add_callback(fence, note_call, &calls[1]));
 	EXPECT_EQ(-ETIME, weft_fence_wait(fence, 10000000));
 	EXPECT_EQ(-1, sem_trywait(&calls[0].made));
 	EXPECT_EQ(0, weft_fence_cancel(endless));
 	sem_wait(&calls[1].made);
 	EXPECT_EQ(0, sem_trywait(&calls[0].made));
 
-	ASSERT_EQ(0, weft_fence_notify(fence, note_call, &calls[2]));
+	ASSERT_EQ(0, weft_fence_add_callback(fence, note_call, &calls[2]));
 	weft_fence_release(fence);
 	sem_wait(&calls[2].made);
 	for (int i = 0; i < 3; i++) {
@@ -184,7 +184,7 @@ TEST_F(device, a_callback_may_submit_and_wait)
 	struct weft_fence *fence = submit(self->queue, calls.job);
 
 	sem_init(&calls.made, 0, 0);
-	ASSERT_EQ(0, weft_fence_notify(fence, note_call, &calls));
+	ASSERT_EQ(0, weft_fence_add_callback(fence, note_call, &calls));
 	weft_fence_release(fence);
 	sem_wait(&calls.made);
 	EXPECT_EQ(0, calls.status);
@@ -207,7 +207,7 @@ static void *watch_many(void *queue)
 	for (int i = 0; i < 200; i++) {
 		struct weft_fence *fence = submit(queue, job);
 
-		MUST(weft_fence_notify(fence, post, &made));
+		MUST(weft_fence_add_callback(fence, post, &made));
 		if (i % 3 == 0)
 			MUST(weft_fence_wait(fence, WEFT_FOREVER));
 		weft_fence_release(fence);
@@ -245,7 +245,7 @@ TEST_F(device, the_last_callback_frees_the_thread_and_its_descriptors)
 	ASSERT_EQ(0, finish(submit(queue, job)));
 	threads = count_entries("/proc/self/task");
 	fence = submit(queue, job);
-	ASSERT_EQ(0, weft_fence_notify(fence, post, &made));
+	ASSERT_EQ(0, weft_fence_add_callback(fence, post, &made));
 	EXPECT_EQ(threads + 1, count_entries("/proc/self/task"));
 
 	weft_fence_release(fence);

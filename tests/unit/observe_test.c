@@ -99,7 +99,7 @@ TEST_F(on, the_profiler_traces_the_host_s_calls_and_the_kernels_of_nested_graphs
 	json_decref(trace);
 
 	weft_profiler_clear(profiler);
-	EXPECT_EQ(weft_profiler_get_row(profiler, 0, &row), -ENOENT);
+	EXPECT_EQ(weft_profiler_get_row(profiler, 0, &row), -ERANGE);
 	weft_profiler_release(profiler);
 }
 
@@ -126,7 +126,8 @@ TEST_F(on, the_dumper_writes_the_inputs_and_outputs_of_chosen_nodes)
 	MUST(!mkdtemp(folder));
 	MUST(weft_dumper_create(weft_operation_graph(operation),
 				SIZED(weft_dumper_options, folder,
-				      LIST(const char *, "top/f/neg", ODD_NAME), WEFT_DUMP_INPUTS),
+				      LIST(const char *, "top/f/neg", ODD_NAME),
+				      WEFT_DUMPER_INPUTS),
 				&dumper));
 	MUST(BIND(operation, number(self->device, 2)));
 	MUST(weft_operation_launch(operation, new_queue(self->device), NULL));

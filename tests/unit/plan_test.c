@@ -162,10 +162,10 @@ static struct weft_plan_report solve(struct __test_metadata *_metadata, struct w
 
 	options.size = sizeof(options);
 	ASSERT_EQ(weft_plan_solve(plan, &options, &report), 0);
-	ASSERT_EQ(weft_plan_verify(plan, weft_plan_offsets(plan), report.arena_size), 0)
+	ASSERT_EQ(weft_plan_verify(plan, weft_plan_offsets(plan), report.arena_bytes), 0)
 	TH_LOG("%s", weft_last_error());
-	ASSERT_LE(report.lower_bound, report.proven_bound);
-	ASSERT_LE(report.proven_bound, report.arena_size);
+	ASSERT_LE(report.lower_bound_bytes, report.proven_bound_bytes);
+	ASSERT_LE(report.proven_bound_bytes, report.arena_bytes);
 	return report;
 }
 
@@ -183,11 +183,11 @@ TEST(small_plans_are_as_small_as_brute_force_finds)
 			       (struct weft_plan_options){ .effort = UNLIMITED });
 		for (uint32_t i = 0; i < sample.count; i++)
 			ASSERT_TRUE(is_allowed(&sample, weft_plan_offsets(sample.plan), i,
-					       report.arena_size));
-		ASSERT_EQ(report.proven_bound, report.arena_size);
-		ASSERT_FALSE(fits_by_brute_force(&sample, offsets, 0, report.arena_size - 1))
+					       report.arena_bytes));
+		ASSERT_EQ(report.proven_bound_bytes, report.arena_bytes);
+		ASSERT_FALSE(fits_by_brute_force(&sample, offsets, 0, report.arena_bytes - 1))
 		TH_LOG("round %d", round);
-		nr_above_bound += report.arena_size > report.lower_bound;
+		nr_above_bound += report.arena_bytes > report.lower_bound_bytes;
 		weft_plan_release(sample.plan);
 	}
 	EXPECT_GT(nr_above_bound, 500);
@@ -204,7 +204,7 @@ TEST(the_verifier_agrees_with_the_definition)
 		ASSERT_EQ(make_sample(&sample, &seed, round % 16, 1 + below(&seed, MAX_BUFFERS)),
 			  0);
 		size = solve(_metadata, sample.plan, (struct weft_plan_options){ .effort = 20000 })
-			       .arena_size;
+			       .arena_bytes;
 		for (int change = 0; change < 8; change++) {
 			bool right = true;
 
@@ -266,9 +266,9 @@ TEST(perfect_packings_are_found_again)
 						     .capacity = round % 2 ? 1024 : 0 };
 
 		ASSERT_NE(plan, NULL);
-		nr_hard += solve(_metadata, plan, options).arena_size > 1024;
+		nr_hard += solve(_metadata, plan, options).arena_bytes > 1024;
 		options.effort = 2000000000;
-		ASSERT_EQ(solve(_metadata, plan, options).arena_size, 1024);
+		ASSERT_EQ(solve(_metadata, plan, options).arena_bytes, 1024);
 		weft_plan_release(plan);
 	}
 	EXPECT_GT(nr_hard, 30);
@@ -338,7 +338,7 @@ TEST_F(plan, the_report_has_the_size_the_bound_and_the_size_without_reuse)
 {
 	struct weft_plan_report report;
 
-	EXPECT_EQ(SOLVE(0).arena_size, 0);
+	EXPECT_EQ(SOLVE(0).arena_bytes, 0);
 	ADD(10, INT64_MIN, 2);
 	ADD(20, 1, 3);
 	ADD(5, 2, INT64_MAX);
@@ -347,10 +347,10 @@ TEST_F(plan, the_report_has_the_size_the_bound_and_the_size_without_reuse)
 	EXPECT_EQ(weft_plan_offsets(self->plan), NULL);
 	report = SOLVE(0);
 	EXPECT_EQ(report.nr_buffers, 5);
-	EXPECT_EQ(report.arena_size, 30);
-	EXPECT_EQ(report.lower_bound, 30);
-	EXPECT_EQ(report.unshared_size, 35);
-	EXPECT_EQ(SOLVE(.flags = WEFT_PLAN_NO_REUSE).arena_size, 35);
+	EXPECT_EQ(report.arena_bytes, 30);
+	EXPECT_EQ(report.lower_bound_bytes, 30);
+	EXPECT_EQ(report.unshared_bytes, 35);
+	EXPECT_EQ(SOLVE(.flags = WEFT_PLAN_NO_REUSE).arena_bytes, 35);
 }
 
 TEST_F(plan, only_a_wait_lets_two_streams_share_memory)
@@ -362,7 +362,7 @@ TEST_F(plan, only_a_wait_lets_two_streams_share_memory)
 		ASSERT_EQ(weft_plan_add_step(self->plan, i, &first, i == 2, NULL), 0);
 		ASSERT_EQ(weft_plan_add_use(self->plan, i, i), 0);
 	}
-	EXPECT_EQ(SOLVE(0).arena_size, 200);
+	EXPECT_EQ(SOLVE(0).arena_bytes, 200);
 	EXPECT_EQ(weft_plan_offsets(self->plan)[0], weft_plan_offsets(self->plan)[2]);
 	EXPECT_EQ(weft_plan_verify(self->plan, (uint64_t[]){ 0, 0, 100 }, 200), -EINVAL);
 	EXPECT_NE(strstr(weft_last_error(), "buffers 0 and 1"), NULL);
@@ -373,7 +373,7 @@ TEST_F(plan, members_of_a_group_keep_their_own_lifetimes)
 	uint32_t members[] = { ADD(100, 0, 4), ADD(100, 3, 4) }, early = ADD(100, 0, 3);
 
 	ASSERT_EQ(weft_plan_add_group(self->plan, members, 2), 0);
-	EXPECT_EQ(SOLVE(0).arena_size, 200);
+	EXPECT_EQ(SOLVE(0).arena_bytes, 200);
 	EXPECT_EQ(weft_plan_offsets(self->plan)[early], 100);
 }
 
@@ -382,8 +382,8 @@ TEST_F(plan, the_place_of_an_unused_member_is_free)
 	uint32_t members[] = { ADD(5, 0, 4), ADD(10, 0, 0), ADD(5, 0, 4) }, other = ADD(10, 0, 4);
 
 	ASSERT_EQ(weft_plan_add_group(self->plan, members, 3), 0);
-	EXPECT_EQ(SOLVE(.capacity = 20).proven_bound, 20);
-	EXPECT_EQ(SOLVE(0).arena_size, 20);
+	EXPECT_EQ(SOLVE(.capacity = 20).proven_bound_bytes, 20);
+	EXPECT_EQ(SOLVE(0).arena_bytes, 20);
 	EXPECT_EQ(weft_plan_offsets(self->plan)[other], 5);
 }
 
@@ -398,9 +398,9 @@ TEST_F(plan, a_capacity_above_the_lower_bound_can_be_proven_too_small)
 		ADD((uint64_t)buffers[i][0], buffers[i][1], buffers[i][2]);
 	ADD(1, 2, 3);
 	report = SOLVE(.capacity = 4);
-	EXPECT_EQ(report.lower_bound, 4);
-	EXPECT_EQ(report.proven_bound, 5);
-	EXPECT_EQ(SOLVE(.capacity = 5).arena_size, 5);
+	EXPECT_EQ(report.lower_bound_bytes, 4);
+	EXPECT_EQ(report.proven_bound_bytes, 5);
+	EXPECT_EQ(SOLVE(.capacity = 5).arena_bytes, 5);
 }
 
 TEST_F(plan, an_effort_is_kept_to_and_gives_the_same_plan_again)
@@ -434,7 +434,7 @@ TEST_F(plan, long_chains_and_crowds_need_no_search)
 		ADD(64, i, i < 25000 ? 25000 : 50001);
 	}
 	report = SOLVE(0);
-	EXPECT_EQ(report.arena_size, 2 * 4096 + 25000 * 64);
+	EXPECT_EQ(report.arena_bytes, 2 * 4096 + 25000 * 64);
 	EXPECT_EQ(report.effort, 0);
 }
 
@@ -457,7 +457,7 @@ TEST_F(plan, wrong_calls_are_refused_and_change_nothing)
 	EXPECT_EQ(weft_plan_add_group(plan, (uint32_t[]){ a, b, a }, 3), -EINVAL);
 	EXPECT_EQ(weft_plan_solve(plan, &options, NULL), -EINVAL);
 	EXPECT_EQ(weft_plan_add_group(plan, (uint32_t[]){ b, a }, 2), 0);
-	EXPECT_EQ(SOLVE(0).arena_size, 16);
+	EXPECT_EQ(SOLVE(0).arena_bytes, 16);
 	EXPECT_EQ(weft_plan_offsets(plan)[alias], 12);
 }
 

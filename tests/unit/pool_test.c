@@ -112,7 +112,7 @@ TEST_F(on, a_tensor_that_a_task_names_stays_only_while_the_task_graph_lives)
 	struct weft_task_graph *graph;
 
 	MUST(weft_task_graph_create(&options, &graph));
-	MUST(weft_task_graph_add(graph, &task));
+	MUST(weft_task_graph_add_task(graph, &task));
 	MUST(weft_task_graph_freeze(graph));
 	EXPECT_EQ(take(&filled, 2), -ENOMEM);
 	weft_task_graph_release(graph);

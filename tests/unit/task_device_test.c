@@ -18,7 +18,7 @@ static struct gate add_gated(struct weft_task_graph *graph, const char *id,
 	struct weft_endpoint *ends[2];
 
 	MUST(CONNECT(ends, ENDPOINT(channel, device, PRODUCES), ENDPOINT(channel, device)));
-	MUST(weft_task_graph_add(
+	MUST(weft_task_graph_add_task(
 		graph, TASK(id, ON_DEVICE(operation), .endpoints = &ends[1], .nr_endpoints = 1)));
 	MUST(weft_endpoint_finish(ends[0], gate.fence));
 	return gate;
@@ -175,7 +175,7 @@ TEST_F(on, tasks_on_two_devices_keep_their_order)
 	add_edges(graph, "ab");
 	mixed[0] = binary("Add", x, one, one);
 	mixed[1] = binary("Add", t[1], t[0], t[0]);
-	EXPECT_ERROR(-EXDEV, "operation 1", weft_task_graph_add(graph, TASK("c", mixed, 2)));
+	EXPECT_ERROR(-EXDEV, "operation 1", weft_task_graph_add_task(graph, TASK("c", mixed, 2)));
 	ASSERT_EQ(0, weft_task_graph_freeze(graph));
 	before = nr_submits(second);
 	ASSERT_EQ(0, weft_task_graph_execute(graph));
@@ -201,8 +201,9 @@ TEST_F(on, derived_dependencies_follow_only_the_bytes_that_overlap)
 	}
 	sem_init(&writer.started, 0, 0);
 	sem_init(&writer.go, 0, 0);
-#define USES(id, probe, ...) \
-	weft_task_graph_add(graph, TASK(id, .run = run_probe, .context = &(probe), __VA_ARGS__))
+#define USES(id, probe, ...)            \
+	weft_task_graph_add_task(graph, \
+				 TASK(id, .run = run_probe, .context = &(probe), __VA_ARGS__))
 	ASSERT_EQ(0, USES("writer", writer, .writes = &halves[0], .nr_writes = 1));
 	ASSERT_EQ(0, USES("other", other, .reads = &halves[1], .nr_reads = 1));
 	ASSERT_EQ(0, USES("reader", reader, .reads = &whole, .nr_reads = 1));
@@ -259,9 +260,9 @@ TEST_F(on, random_derived_graphs_give_the_results_of_running_in_order)
 			if (rand_r(&state) % 4)
 				add_operation(graph, id, binary("Sub", t[out], t[a], t[b]));
 			else
-				MUST(weft_task_graph_add(graph, TASK(id, .run = subtract,
-								     .context = &differences[i],
-								     reads, 2, &t[out], 1)));
+				MUST(weft_task_graph_add_task(
+					graph, TASK(id, .run = subtract, .context = &differences[i],
+						    reads, 2, &t[out], 1)));
 		}
 		ASSERT_EQ(0, weft_task_graph_freeze(graph));
 		ASSERT_EQ(0, run_graph(graph));
@@ -327,7 +328,7 @@ TEST_F(on, cancelling_stops_a_running_job_and_those_that_wait)
 	products[0] = binary("MatMul", product, square, square);
 	for (size_t i = 1; i < ARRAY_LENGTH(products); i++)
 		products[i] = products[0];
-	ASSERT_EQ(0, weft_task_graph_add(graph, TASK("a", products, ARRAY_LENGTH(products))));
+	ASSERT_EQ(0, weft_task_graph_add_task(graph, TASK("a", products, ARRAY_LENGTH(products))));
 	add_counters(graph, self->device, t, 2);
 	add_probe(graph, "h", &child);
 	add_edges(graph, "ab ah");
@@ -408,7 +409,7 @@ TEST_F(on, a_task_with_host_stages_runs_on_a_thread_and_can_be_cancelled)
 	add_counters(graph, self->device, t, 2);
 	operations[0] = triple(self->device, three, one);
 	operations[1] = binary("Add", t[0], three, three);
-	ASSERT_EQ(0, weft_task_graph_add(graph, TASK("a", operations, 2)));
+	ASSERT_EQ(0, weft_task_graph_add_task(graph, TASK("a", operations, 2)));
 	add_edges(graph, "ab");
 	ASSERT_EQ(0, weft_task_graph_freeze(graph));
 	ASSERT_EQ(0, weft_task_graph_execute(graph));
@@ -466,11 +467,11 @@ static struct weft_task_graph *relay(struct weft_device *device, struct hand *ha
 		struct weft_tensor *out = weft_endpoint_tensor(ends[2 * i + 2]);
 
 		hands[i].endpoint = ends[5 * i];
-		MUST(weft_task_graph_add(graph,
-					 TASK(i ? "sink" : "source", .run = use_endpoint,
-					      .context = &hands[i], .endpoints = &ends[5 * i],
-					      .nr_endpoints = 1)));
-		MUST(weft_task_graph_add(
+		MUST(weft_task_graph_add_task(graph,
+					      TASK(i ? "sink" : "source", .run = use_endpoint,
+						   .context = &hands[i], .endpoints = &ends[5 * i],
+						   .nr_endpoints = 1)));
+		MUST(weft_task_graph_add_task(
 			graph, TASK(i ? "second" : "first", ON_DEVICE(binary("Add", out, in, in)),
 				    .endpoints = &ends[2 * i + 1], .nr_endpoints = 2)));
 	}
@@ -529,9 +530,9 @@ TEST_F(on, an_endpoint_belongs_to_one_task_where_it_is)
 
 	ASSERT_EQ(0, CONNECT(ends, ENDPOINT(channel, PRODUCES), ENDPOINT(channel, self->device)));
 #define WITH(id, end) TASK(id, .run = run_probe, .endpoints = &(end), .nr_endpoints = 1)
-	EXPECT_ERROR(-EXDEV, "endpoint 0", weft_task_graph_add(graph, WITH("a", ends[1])));
-	ASSERT_EQ(0, weft_task_graph_add(graph, WITH("a", ends[0])));
-	ASSERT_EQ(0, weft_task_graph_add(graph, WITH("b", ends[0])));
+	EXPECT_ERROR(-EXDEV, "endpoint 0", weft_task_graph_add_task(graph, WITH("a", ends[1])));
+	ASSERT_EQ(0, weft_task_graph_add_task(graph, WITH("a", ends[0])));
+	ASSERT_EQ(0, weft_task_graph_add_task(graph, WITH("b", ends[0])));
 	EXPECT_ERROR(-EINVAL, "the same endpoint", weft_task_graph_freeze(graph));
 }
 

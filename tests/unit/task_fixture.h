@@ -196,7 +196,7 @@ static inline struct weft_channel *view_of(struct weft_channel *channel,
 {
 	struct weft_channel *view;
 
-	MUST(weft_channel_view(channel, &span, &view));
+	MUST(weft_channel_create_view(channel, &span, &view));
 	return keep_channel(view);
 }
 
@@ -279,13 +279,13 @@ static inline void add_probe(struct weft_task_graph *graph, const char *id, stru
 {
 	sem_init(&probe->started, 0, 0);
 	sem_init(&probe->go, 0, 0);
-	MUST(weft_task_graph_add(graph, TASK(id, .run = run_probe, .context = probe)));
+	MUST(weft_task_graph_add_task(graph, TASK(id, .run = run_probe, .context = probe)));
 }
 
 static inline void add_operation(struct weft_task_graph *graph, const char *id,
 				 struct weft_operation *operation)
 {
-	MUST(weft_task_graph_add(graph, TASK(id, ON_DEVICE(operation))));
+	MUST(weft_task_graph_add_task(graph, TASK(id, ON_DEVICE(operation))));
 }
 
 /* Edges between tasks with ids of one letter: "ab bc" has a before b, and b before c. */

@@ -58,8 +58,8 @@ static void build_rig(struct rig *rig, struct weft_device *device)
 	PERSIST(weft_channel_create(&desc, &channel));
 	keep_channel(channel);
 	for (int i = 0; i < 2; i++) {
-		PERSIST(weft_channel_view(channel, &(struct weft_channel_span){ { i }, { 1 } },
-					  &views[i]));
+		PERSIST(weft_channel_create_view(
+			channel, &(struct weft_channel_span){ { i }, { 1 } }, &views[i]));
 		keep_channel(views[i]);
 	}
 	PERSIST(CONNECT(rig->ends, ENDPOINT(channel, PRODUCES), ENDPOINT(views[0], device),
@@ -75,11 +75,11 @@ static void build_rig(struct rig *rig, struct weft_device *device)
 
 	PERSIST(weft_task_graph_create(&options, &rig->graph));
 	keep_task_graph(rig->graph);
-	PERSIST(weft_task_graph_add(rig->graph,
-				    TASK("h", .run = write_three, .context = rig->ends[0],
-					 .endpoints = rig->ends, .nr_endpoints = 1)));
+	PERSIST(weft_task_graph_add_task(rig->graph,
+					 TASK("h", .run = write_three, .context = rig->ends[0],
+					      .endpoints = rig->ends, .nr_endpoints = 1)));
 	for (int i = 0; i < 3; i++)
-		PERSIST(weft_task_graph_add(
+		PERSIST(weft_task_graph_add_task(
 			rig->graph, TASK((char[]){ (char)('a' + i), 0 }, &operations[i], 1,
 					 .endpoints = &rig->ends[i + 1], .nr_endpoints = i < 2)));
 	PERSIST(weft_task_graph_add_dependency(rig->graph, "c", "h"));

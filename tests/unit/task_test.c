@@ -67,12 +67,13 @@ TEST_F(host, used_and_unknown_ids_are_refused)
 	struct weft_future *future;
 
 	EXPECT_ERROR(-EEXIST, "already a task \"a\"",
-		     weft_task_graph_add(self->graph, TASK("a", .run = run_probe)));
+		     weft_task_graph_add_task(self->graph, TASK("a", .run = run_probe)));
 	EXPECT_ERROR(-EINVAL, "needs an id",
-		     weft_task_graph_add(self->graph, TASK(NULL, .run = run_probe)));
-	EXPECT_ERROR(-EINVAL, "either", weft_task_graph_add(self->graph, TASK("x")));
-	EXPECT_ERROR(-EINVAL, "NULL",
-		     weft_task_graph_add(self->graph, TASK("x", .run = run_probe, .nr_reads = 1)));
+		     weft_task_graph_add_task(self->graph, TASK(NULL, .run = run_probe)));
+	EXPECT_ERROR(-EINVAL, "either", weft_task_graph_add_task(self->graph, TASK("x")));
+	EXPECT_ERROR(
+		-EINVAL, "NULL",
+		weft_task_graph_add_task(self->graph, TASK("x", .run = run_probe, .nr_reads = 1)));
 	EXPECT_ERROR(-ENOENT, "no task \"x\"",
 		     weft_task_graph_add_dependency(self->graph, "x", "a"));
 	EXPECT_ERROR(-ENOENT, "no task \"x\"",
@@ -87,7 +88,7 @@ TEST_F(host, a_frozen_graph_cannot_change)
 	EXPECT_ERROR(-EINVAL, "not frozen", weft_task_graph_execute(self->graph));
 	freeze(self->graph, "");
 	EXPECT_ERROR(-EPERM, "frozen",
-		     weft_task_graph_add(self->graph, TASK("x", .run = run_probe)));
+		     weft_task_graph_add_task(self->graph, TASK("x", .run = run_probe)));
 	EXPECT_ERROR(-EPERM, "frozen", weft_task_graph_add_dependency(self->graph, "a", "b"));
 	EXPECT_ERROR(-EPERM, "frozen", weft_task_graph_freeze(self->graph));
 }
@@ -314,8 +315,9 @@ TEST_F(host, cancelling_skips_waiting_tasks_and_stops_running_ones)
 
 	sem_init(&sleeper.started, 0, 0);
 	sem_init(&sleeper.woken, 0, 0);
-	ASSERT_EQ(0, weft_task_graph_add(self->graph, TASK("s", .run = sleep_until_stopped,
-							   .stop = wake, .context = &sleeper)));
+	ASSERT_EQ(0,
+		  weft_task_graph_add_task(self->graph, TASK("s", .run = sleep_until_stopped,
+							     .stop = wake, .context = &sleeper)));
 	freeze(self->graph, "as sb ac cd ae es");
 	EXPECT_EQ(0, weft_task_graph_cancel(self->graph));
 	execute_up_to(self->graph, &self->c);

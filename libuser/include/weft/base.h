@@ -5,10 +5,19 @@
  * Conventions of the whole library:
  *  - A function that can fail returns 0 or a negative errno, and leaves a message for
  *    weft_last_error(). On failure its outputs are untouched. Nothing aborts, prints or exits.
- *  - A struct whose first member is "size" may grow. Zero it and set size to its sizeof; zero is
- *    the default of every other member. A pointer to options may be NULL.
+ *  - A struct whose first member is "size" may grow. Zero it and set size to its sizeof, also for
+ *    a call that fills it; zero is the default of every other member. A pointer to options may be
+ *    NULL. Other structs keep their size, and a member called "reserved" must be zero.
+ *  - A handle that comes back through a pointer argument is a reference, which the caller releases,
+ *    unless its type has no release function. A handle or a string that is returned is borrowed
+ *    from the argument, except by a retain function.
  *  - An object keeps alive what it was made from, so handles may be released in any order.
- *    Releasing NULL does nothing.
+ *    Releasing NULL does nothing. Strings and arrays that a call is given are needed only during
+ *    the call, unless it says otherwise.
+ *  - An index past the end gives -ERANGE, or NULL from a function that returns a pointer.
+ *  - Each header says which threads may use its objects.
+ *  - Later versions only add to this interface. They may add values to an enum and bits to a set of
+ *    flags, so ignore those that you do not know.
  */
 #ifndef WEFT_BASE_H
 #define WEFT_BASE_H

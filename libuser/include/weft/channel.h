@@ -44,8 +44,8 @@ struct weft_channel_span {
 };
 
 /* A view of part of @channel, which may itself be a view. -ERANGE if @span leaves it. */
-int weft_channel_view(struct weft_channel *channel, const struct weft_channel_span *span,
-		      struct weft_channel **view);
+int weft_channel_create_view(struct weft_channel *channel, const struct weft_channel_span *span,
+			     struct weft_channel **view);
 
 /* Where the elements of a tensor lie in a buffer. */
 struct weft_channel_layout {

@@ -34,6 +34,10 @@ struct weft_device_options {
 	uint32_t reserved;
 };
 
+/*
+ * -EINVAL for a malformed name, -ENOTSUP for an engine that the device does not have, or what
+ * opening the node gave.
+ */
 int weft_device_open(const struct weft_device_options *options, struct weft_device **device);
 struct weft_device *weft_device_retain(struct weft_device *device);
 void weft_device_release(struct weft_device *device);
@@ -62,7 +66,7 @@ struct weft_device_info {
 	uint64_t nr_submits; /* batches sent by this handle: on an accel node, one ioctl each */
 	uint32_t features; /* WEFT_DEVICE_* */
 	uint32_t reserved;
-	char release[32]; /* the firmware's: on an accel node, weftd's version */
+	char firmware_version[32]; /* on an accel node, weftd's */
 };
 
 int weft_device_get_info(struct weft_device *device, struct weft_device_info *info);
@@ -236,8 +240,8 @@ int weft_fence_fd(struct weft_fence *fence, int *fd);
  * which the first call starts. It holds no lock, so a callback may call anything, but the device's
  * other callbacks and descriptors wait their turn. Those of one fence run in the order given.
  */
-int weft_fence_notify(struct weft_fence *fence, void (*callback)(int status, void *context),
-		      void *context);
+int weft_fence_add_callback(struct weft_fence *fence, void (*callback)(int status, void *context),
+			    void *context);
 
 /*
  * To and from a sync_file, for other processes and drivers; -ENOTSUP without WEFT_DEVICE_SHARES.

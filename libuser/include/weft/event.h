@@ -20,7 +20,10 @@
 extern "C" {
 #endif
 
-/* Each line names the members of struct weft_event that are set, beyond the first four. */
+/*
+ * Each line names the members of struct weft_event that are set, beyond the first four, and in
+ * capitals the WEFT_EVENT_FLAG_* that may be.
+ */
 enum weft_event_kind {
 	/* node, with only its id, op, graph_id and index; status and message; DUPLICATE */
 	WEFT_EVENT_NODE_INSERTED,
@@ -58,12 +61,12 @@ enum weft_event_kind {
 #define WEFT_EVENT_BIT(kind) (UINT64_C(1) << (kind))
 #define WEFT_ALL_EVENTS (WEFT_EVENT_BIT(WEFT_EVENT_BEFORE_DEFRAGMENT + 1) - 1)
 
-#define WEFT_EVENT_DUPLICATE (1u << 0) /* the graph had this node already */
-#define WEFT_EVENT_CLOSES_ROUND (1u << 1)
-#define WEFT_EVENT_DRY_RUN (1u << 2)
-#define WEFT_EVENT_OUTPUT (1u << 3) /* the port is an output, not an input */
-#define WEFT_EVENT_WAITED (1u << 4) /* the caller waited for this run, rather than launch it */
-#define WEFT_EVENT_DEVICE_DONE (1u << 5) /* not for a subgraph, whose parent has more to run */
+#define WEFT_EVENT_FLAG_DUPLICATE (1u << 0) /* the graph had this node already */
+#define WEFT_EVENT_FLAG_CLOSES_ROUND (1u << 1)
+#define WEFT_EVENT_FLAG_DRY_RUN (1u << 2)
+#define WEFT_EVENT_FLAG_OUTPUT (1u << 3) /* the port is an output, not an input */
+#define WEFT_EVENT_FLAG_WAITED (1u << 4) /* the caller waited for this run */
+#define WEFT_EVENT_FLAG_DEVICE_DONE (1u << 5) /* not for a subgraph: its parent runs on */
 
 enum weft_domain {
 	WEFT_DOMAIN_SHARED, /* memory that the host can map */
@@ -100,8 +103,7 @@ struct weft_event {
 
 	uint32_t domain;
 	uint32_t round; /* from 0 */
-	uint64_t
-		bytes; /* all that the set-up needs there: workspace, weights, inputs and outputs */
+	uint64_t bytes; /* all that the set-up needs there, with weights, inputs and outputs */
 	uint64_t workspace_bytes;
 
 	const struct weft_type *type;
@@ -136,8 +138,8 @@ void weft_listener_flush(struct weft_listener *listener);
 /* What a callback may ask of the event that it has been given; -EINVAL for another kind. */
 
 /*
- * Adds a command that copies an input of the node or, with WEFT_EVENT_OUTPUT, an output. Each run
- * of this set-up then sends WEFT_EVENT_TAPPED. -ENODATA for a tensor that is absent or never
+ * Adds a command that copies an input of the node or, with WEFT_EVENT_FLAG_OUTPUT, an output. Each
+ * run of this set-up then sends WEFT_EVENT_TAPPED. -ENODATA for a tensor that is absent or never
  * stored.
  */
 int weft_event_tap(const struct weft_event *event, uint32_t flags, uint32_t port);

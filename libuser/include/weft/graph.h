@@ -46,7 +46,7 @@ int weft_graph_add_input(struct weft_graph *graph, const char *name, const struc
 			 struct weft_value **value);
 
 /* Names an axis of an input, for people. Axes of one name need not have one length. */
-int weft_graph_name_axis(struct weft_graph *graph, size_t input, size_t axis, const char *name);
+int weft_graph_set_axis_name(struct weft_graph *graph, size_t input, size_t axis, const char *name);
 
 /* Do not copy: the data stays valid and unchanged while the graph lives. See weft_graph_keep(). */
 #define WEFT_CONSTANT_BORROW (1u << 0)
@@ -108,7 +108,7 @@ int weft_graph_add_output(struct weft_graph *graph, const char *name, struct wef
  */
 int weft_graph_hint_output(struct weft_graph *graph, size_t output, const struct weft_type *type);
 
-/* Names and types live as long as the graph. An index past the end gives NULL. */
+/* Names and types live as long as the graph. An axis with no name gives NULL. */
 size_t weft_graph_nr_inputs(const struct weft_graph *graph);
 const char *weft_graph_input_name(const struct weft_graph *graph, size_t index);
 const struct weft_type *weft_graph_input_type(const struct weft_graph *graph, size_t index);

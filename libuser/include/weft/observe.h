@@ -45,13 +45,13 @@ struct weft_profile_row {
 	uint64_t nr_calls, time_ns, flops, bytes;
 };
 
-/* The rows in the order in which they first ran, then -ENOENT. */
+/* The rows in the order in which they first ran, then -ERANGE. */
 int weft_profiler_get_row(struct weft_profiler *profiler, size_t index,
 			  struct weft_profile_row *row);
 
 struct weft_dumper;
 
-#define WEFT_DUMP_INPUTS (1u << 0) /* as well as outputs */
+#define WEFT_DUMPER_INPUTS (1u << 0) /* as well as outputs */
 
 struct weft_dumper_options {
 	size_t size;

@@ -9,7 +9,6 @@
 extern "C" {
 #endif
 
-/* More kinds may be added, so ignore those that you do not know. */
 enum weft_onnx_item_kind {
 	WEFT_ONNX_OPSET, /* of the default domain; its name is the version, in decimal */
 	WEFT_ONNX_INPUT,

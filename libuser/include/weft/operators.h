@@ -49,7 +49,7 @@ struct weft_operator_info {
 	struct weft_signature signature;
 };
 
-/* Describes the operators in turn, then gives -ENOENT. What @info points to is never freed. */
+/* Describes the operators in turn, then gives -ERANGE. What @info points to is never freed. */
 int weft_operator_get_info(size_t index, struct weft_operator_info *info);
 
 #ifdef __cplusplus

@@ -47,7 +47,7 @@ int weft_plan_add_alias(struct weft_plan *plan, uint32_t source, uint64_t offset
  * and each other as soon after the one before as its own allows. They keep their own lifetimes.
  * None may be an alias or in another group.
  */
-int weft_plan_add_group(struct weft_plan *plan, const uint32_t *buffers, size_t count);
+int weft_plan_add_group(struct weft_plan *plan, const uint32_t *buffers, size_t nr_buffers);
 
 /* Extends the life of @buffer to cover the times from @lower up to but not including @upper. */
 int weft_plan_add_lifetime(struct weft_plan *plan, uint32_t buffer, int64_t lower, int64_t upper);
@@ -82,16 +82,17 @@ struct weft_plan_options {
 struct weft_plan_report {
 	size_t size;
 	uint64_t nr_buffers;
-	uint64_t arena_size;
-	uint64_t lower_bound; /* the most bytes alive at once, with steps taken in their order */
-	uint64_t proven_bound; /* no arena is smaller; at least the lower bound */
-	uint64_t unshared_size; /* the arena with no reuse */
+	uint64_t arena_bytes;
+	uint64_t lower_bound_bytes; /* the most bytes alive at once, with steps taken in their order
+				     */
+	uint64_t proven_bound_bytes; /* no arena is smaller; at least the lower bound */
+	uint64_t unshared_bytes; /* the arena with no reuse */
 	uint64_t effort; /* spent */
 };
 
 /*
- * Places the buffers. It succeeds even if the capacity is not met: arena_size then exceeds it, and
- * so does proven_bound if that is proven impossible. @report may be NULL.
+ * Places the buffers. It succeeds even if the capacity is not met: arena_bytes then exceeds it, and
+ * so does proven_bound_bytes if that is proven impossible. @report may be NULL.
  */
 int weft_plan_solve(struct weft_plan *plan, const struct weft_plan_options *options,
 		    struct weft_plan_report *report);
@@ -100,10 +101,10 @@ int weft_plan_solve(struct weft_plan *plan, const struct weft_plan_options *opti
 const uint64_t *weft_plan_offsets(const struct weft_plan *plan);
 
 /*
- * Checks @offsets, one for each buffer, against all that @plan requires of an arena of @arena_size
+ * Checks @offsets, one for each buffer, against all that @plan requires of an arena of @arena_bytes
  * bytes. -EINVAL names the buffers at fault. It shares no logic with weft_plan_solve().
  */
-int weft_plan_verify(const struct weft_plan *plan, const uint64_t *offsets, uint64_t arena_size);
+int weft_plan_verify(const struct weft_plan *plan, const uint64_t *offsets, uint64_t arena_bytes);
 
 #ifdef __cplusplus
 }

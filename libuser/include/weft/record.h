@@ -3,7 +3,8 @@
  * What a set-up made of each node: its kernels, their streams, and where its tensors lie.
  *
  * All pointers are valid until the operation's next set-up. Records are made when they are first
- * asked for, so a set-up that nobody looks at pays nothing for them.
+ * asked for, so a set-up that nobody looks at pays nothing for them. These calls count as a
+ * use of the operation, which one thread makes at a time.
  */
 #ifndef WEFT_RECORD_H
 #define WEFT_RECORD_H
@@ -30,8 +31,8 @@ struct weft_placement {
 	int64_t strides[WEFT_MAX_RANK]; /* the layout, in elements */
 	uint64_t offset, size; /* of its block in the arena, aligned; size 0 if it lies outside */
 	uint32_t place; /* an enum weft_place */
-	uint32_t
-		alias; /* for a node's output, the input whose memory it shares, or WEFT_NO_INDEX */
+	uint32_t alias; /* the input whose memory a node's output shares, or WEFT_NO_INDEX */
+	uint64_t reserved[2];
 };
 
 /* One command. Kernels are numbered in the order in which they are submitted. */
@@ -49,8 +50,8 @@ struct weft_kernel_info {
 	const uint32_t *waits; /* kernels of other streams that must finish first */
 	const struct weft_placement *operands; /* the output, then the inputs */
 	size_t nr_operands;
-	const uint32_t
-		*sources; /* per operand, the last kernel before to write it, or WEFT_NO_INDEX */
+	/* Per operand, the last kernel before this one to write it, or WEFT_NO_INDEX. */
+	const uint32_t *sources;
 };
 
 /* It handles only constants, and ran when they were loaded. */

@@ -79,7 +79,7 @@ struct weft_task_desc {
  * Each copies what it is given, and changes nothing if it fails: -EEXIST for an id that is in use,
  * -ENOENT for one that is not, -EPERM once the graph is frozen.
  */
-int weft_task_graph_add(struct weft_task_graph *graph, const struct weft_task_desc *desc);
+int weft_task_graph_add_task(struct weft_task_graph *graph, const struct weft_task_desc *desc);
 int weft_task_graph_add_dependency(struct weft_task_graph *graph, const char *child,
 				   const char *parent);
 
@@ -138,7 +138,9 @@ int weft_future_add_callback(struct weft_future *future,
 
 /* Valid until the next reset. */
 struct weft_task_error {
-	int status;
+	size_t size;
+	int32_t status;
+	uint32_t reserved;
 	const char *task; /* the first that failed in this way; of a chain, its first */
 	const char *message;
 };

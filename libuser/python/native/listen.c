@@ -55,7 +55,7 @@ static PyObject *from_event(const struct weft_event *event)
 		from_text(event->operation), "name", from_text(event->name), "run", event->run,
 		"start_ns", event->time.start_ns, "end_ns", event->time.end_ns, "bytes",
 		event->bytes, "workspace_bytes", event->workspace_bytes, "port", event->port,
-		"is_output", PyBool_FromLong(event->flags & WEFT_EVENT_OUTPUT), "errno",
+		"is_output", PyBool_FromLong(event->flags & WEFT_EVENT_FLAG_OUTPUT), "errno",
 		-event->status, "message", from_text(event->message));
 }
 
@@ -117,7 +117,7 @@ static PyObject *event_tap(PyObject *module, PyObject *args)
 	event = PyCapsule_GetPointer(capsule, EVENT_CAPSULE);
 	if (!event)
 		return NULL;
-	return none_or_error(weft_event_tap(event, output ? WEFT_EVENT_OUTPUT : 0, port));
+	return none_or_error(weft_event_tap(event, output ? WEFT_EVENT_FLAG_OUTPUT : 0, port));
 }
 
 PyMethodDef listen_functions[] = {

@@ -101,20 +101,20 @@ static PyObject *plan_solve(PyObject *module, PyObject *args)
 		return raise_error(err);
 	offsets = PyBytes_FromStringAndSize((const char *)weft_plan_offsets(plan),
 					    (Py_ssize_t)(report.nr_buffers * sizeof(uint64_t)));
-	return Py_BuildValue("(NKKKK)", offsets, report.arena_size, report.lower_bound,
-			     report.proven_bound, report.unshared_size);
+	return Py_BuildValue("(NKKKK)", offsets, report.arena_bytes, report.lower_bound_bytes,
+			     report.proven_bound_bytes, report.unshared_bytes);
 }
 
 static PyObject *plan_verify(PyObject *module, PyObject *args)
 {
-	unsigned long long arena_size;
+	unsigned long long arena_bytes;
 	struct weft_plan *plan;
 	Py_buffer offsets;
 	int err;
 
-	if (!PyArg_ParseTuple(args, "O&y*K", to_plan, &plan, &offsets, &arena_size))
+	if (!PyArg_ParseTuple(args, "O&y*K", to_plan, &plan, &offsets, &arena_bytes))
 		return NULL;
-	err = without_gil(weft_plan_verify(plan, offsets.buf, arena_size));
+	err = without_gil(weft_plan_verify(plan, offsets.buf, arena_bytes));
 	PyBuffer_Release(&offsets);
 	return none_or_error(err);
 }

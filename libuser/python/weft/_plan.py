@@ -12,10 +12,10 @@ from ._errors import invalid, unsigned
 
 class Plan(NamedTuple):
     offsets: list[int]
-    arena_size: int
-    lower_bound: int  # the most bytes alive at once
-    proven_bound: int  # no arena is smaller
-    unshared_size: int  # the arena with no reuse
+    arena_bytes: int
+    lower_bound_bytes: int  # the most bytes alive at once
+    proven_bound_bytes: int  # no arena is smaller
+    unshared_bytes: int  # the arena with no reuse
 
 
 class Planner:
@@ -78,13 +78,13 @@ class Planner:
             offsets, *sizes = _native.plan_solve(self._handle, *limits, tolerance)
         return Plan(array("Q", offsets).tolist(), *sizes)
 
-    def verify(self, offsets: Iterable[int], arena_size: int) -> None:
+    def verify(self, offsets: Iterable[int], arena_bytes: int) -> None:
         """Raises InvalidArgument, naming the buffers at fault, unless `offsets` are a plan."""
         numbers = array("Q", (unsigned("an offset", offset) for offset in offsets))
         with self._lock:
             if len(numbers) != self._nr_buffers:
                 raise invalid(f"there are {len(numbers)} offsets for {self._nr_buffers} buffers")
-            _native.plan_verify(self._handle, numbers, unsigned("arena_size", arena_size))
+            _native.plan_verify(self._handle, numbers, unsigned("arena_bytes", arena_bytes))
 
     def _count(self, buffer: int) -> int:
         self._nr_buffers = buffer + 1
