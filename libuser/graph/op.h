@@ -13,7 +13,7 @@ struct weft_call {
 	struct weft_ir *ir;
 	const struct weft_node *node;
 	struct weft_prim **in; /* NULL where left out; reads as NULL up to the operator's maximum */
-	struct weft_prim **out;
+	struct weft_prim **out; /* only as many as the node has: see weft_call_offer() */
 };
 
 struct weft_op {

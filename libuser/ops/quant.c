@@ -192,8 +192,8 @@ static void lower_dynamic_quantize(struct weft_call *call)
 
 	call->out[0] =
 		weft_quant_saturate(weft_prim_binary(WEFT_EXPR_DIV, x, scale), zero, WEFT_UINT8);
-	call->out[1] = scale;
-	call->out[2] = zero;
+	weft_call_offer(call, 1, scale);
+	weft_call_offer(call, 2, zero);
 }
 
 const struct weft_op weft_quant_ops[] = {

@@ -12,6 +12,7 @@ import pytest
 from onnx import TensorProto, defs, helper, numpy_helper
 
 from binding import Session
+from harness import assert_close
 from signatures import MANUAL, OPTIONAL, SETS, VARIADIC, operators, updated_manual
 from tiny import save
 
@@ -107,6 +108,28 @@ def single_nodes():
             feed = {t.name: numpy_helper.to_array(t) for t in map(onnx.load_tensor, paths)}
             found.setdefault(node.op_type, []).append((node, model.opset_import[0].version, feed))
     return found
+
+
+def fullest_cases():
+    """For each operator that has several outputs, the case with the most."""
+    found = {
+        name: max(cases, key=lambda case: len(case[0].output))
+        for name, cases in single_nodes().items()
+    }
+    return {name: case for name, case in found.items() if case[0].output[1:] and name != "Split"}
+
+
+@pytest.mark.parametrize("name", fullest_cases())
+def test_any_last_outputs_may_be_left_out(name, tmp_path):
+    node, opset, feed = fullest_cases()[name]
+    model, results = with_feed([node], feed, opset), []
+    for count in range(len(node.output), 0, -1):
+        del model.graph.node[0].output[count:]
+        del model.graph.output[len(list(filter(None, node.output[:count]))) :]
+        if model.graph.output:
+            with Session(save(model, tmp_path), 1) as session:
+                results.append(session.run(feed))
+            assert_close(results[-1], results[0][: len(results[-1])], 1e-6)
 
 
 def float_cases():
