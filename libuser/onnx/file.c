@@ -157,16 +157,22 @@ static void budget_free(void *context, void *memory)
 	free(memory);
 }
 
-static int parse(const ProtobufCMessageDescriptor *schema, const void *data, size_t size,
-		 const char *what, ProtobufCMessage **message)
+/* Two bytes of a file can ask for hundreds. Data takes at most 8 for each of its own. */
+static size_t room_for(size_t size)
 {
-	/* Two bytes of a file can ask for hundreds. Data takes at most 8 for each of its own. */
-	struct budget budget = { .left = 8 * size + MAX_STRUCTURE_SIZE };
+	return 8 * size + MAX_STRUCTURE_SIZE;
+}
+
+static int parse(const ProtobufCMessageDescriptor *schema, const void *data, size_t size,
+		 const char *what, size_t *room, ProtobufCMessage **message)
+{
+	struct budget budget = { .left = *room };
 	ProtobufCAllocator allocator = { budget_alloc, budget_free, &budget };
 
 	if (size > MAX_MESSAGE_SIZE)
 		return too_large();
 	*message = protobuf_c_message_unpack(schema, &allocator, size, data);
+	*room = budget.left;
 	if (*message)
 		return 0;
 	if (budget.err == -E2BIG)
@@ -175,11 +181,14 @@ static int parse(const ProtobufCMessageDescriptor *schema, const void *data, siz
 	return budget.err ? no_memory() : diagnose(data, size, what, "it does not parse");
 }
 
-int weft_onnx_parse_model(const void *data, size_t size, Onnx__Model **model)
+int weft_onnx_parse_model(const void *data, size_t size, size_t *room, Onnx__Model **model)
 {
 	ProtobufCMessage *message;
 	Onnx__Model *parsed;
-	int err = parse(&onnx__model__descriptor, data, size, "model", &message);
+	int err;
+
+	*room = room_for(size);
+	err = parse(&onnx__model__descriptor, data, size, "model", room, &message);
 
 	if (err)
 		return err;
@@ -197,10 +206,10 @@ int weft_onnx_parse_model(const void *data, size_t size, Onnx__Model **model)
 	return err;
 }
 
-int weft_onnx_parse_graph(const void *data, size_t size, Onnx__Graph **graph)
+int weft_onnx_parse_graph(const void *data, size_t size, size_t *room, Onnx__Graph **graph)
 {
 	ProtobufCMessage *message;
-	int err = parse(&onnx__graph__descriptor, data, size, "graph", &message);
+	int err = parse(&onnx__graph__descriptor, data, size, "graph", room, &message);
 
 	if (!err)
 		*graph = (Onnx__Graph *)message;
@@ -211,7 +220,8 @@ int weft_onnx_parse_tensor(const void *data, size_t size, Onnx__Tensor **tensor)
 {
 	ProtobufCMessage *message;
 	Onnx__Tensor *parsed;
-	int err = parse(&onnx__tensor__descriptor, data, size, "tensor", &message);
+	size_t room = room_for(size);
+	int err = parse(&onnx__tensor__descriptor, data, size, "tensor", &room, &message);
 
 	if (err)
 		return err;

@@ -34,9 +34,12 @@ void weft_onnx_file_close(struct weft_onnx_file *file);
 
 bool weft_onnx_is_lfs_pointer(const void *data, size_t size);
 
-/* The results come from malloc(), field by field, so that a field can be taken out and kept. */
-int weft_onnx_parse_model(const void *data, size_t size, Onnx__Model **model);
-int weft_onnx_parse_graph(const void *data, size_t size, Onnx__Graph **graph);
+/*
+ * The results come from malloc(), field by field, so that a field can be taken out and kept. A
+ * model sets *@room to the memory that its subgraphs may still take, and each of those lowers it.
+ */
+int weft_onnx_parse_model(const void *data, size_t size, size_t *room, Onnx__Model **model);
+int weft_onnx_parse_graph(const void *data, size_t size, size_t *room, Onnx__Graph **graph);
 int weft_onnx_parse_tensor(const void *data, size_t size, Onnx__Tensor **tensor);
 
 #endif

@@ -136,55 +136,54 @@ static int build_graph(struct import *import, const struct body *body)
 	return err ? err : weft_onnx_verdict(import);
 }
 
-/* Frees @model. */
-static int import_model(Onnx__Model *model, const char *path,
-			const struct weft_onnx_options *options, struct weft_graph **graph)
+/* Frees the model, which @import starts with. */
+static int import_model(struct import *import, const struct weft_onnx_options *options,
+			struct weft_graph **graph)
 {
-	struct import import = { .model = model, .path = path };
 	struct body *body;
-	int err = read_options(&import.options, options);
+	int err = read_options(&import->options, options);
 
 	if (!err)
-		err = weft_onnx_resolve_model(&import, &body);
+		err = weft_onnx_resolve_model(import, &body);
 	if (!err)
-		err = weft_onnx_check_limits(&import, body);
+		err = weft_onnx_check_limits(import, body);
 	if (!err)
-		err = build_graph(&import, body);
+		err = build_graph(import, body);
 
-	weft_onnx_report_fini(&import);
-	weft_onnx_external_fini(&import);
-	weft_onnx_pool_fini(&import);
-	onnx__model__free_unpacked(model, NULL);
+	weft_onnx_report_fini(import);
+	weft_onnx_external_fini(import);
+	weft_onnx_pool_fini(import);
+	onnx__model__free_unpacked(import->model, NULL);
 	if (err)
-		weft_graph_release(import.graph);
+		weft_graph_release(import->graph);
 	else
-		*graph = import.graph;
+		*graph = import->graph;
 	return err;
 }
 
 int weft_onnx_load(const char *path, const struct weft_onnx_options *options,
 		   struct weft_graph **graph)
 {
+	struct import import = { .path = path };
 	struct weft_onnx_file file;
-	Onnx__Model *model;
 	int err = weft_onnx_file_open(&file, path);
 
 	if (!err) {
-		err = weft_onnx_parse_model(file.data, file.size, &model);
+		err = weft_onnx_parse_model(file.data, file.size, &import.room, &import.model);
 		weft_onnx_file_close(&file);
 	}
 	if (!err)
-		err = import_model(model, path, options, graph);
+		err = import_model(&import, options, graph);
 	return err ? fail(err, "%s: %s", path, weft_last_error()) : 0;
 }
 
 int weft_onnx_load_memory(const void *data, size_t size, const struct weft_onnx_options *options,
 			  struct weft_graph **graph)
 {
-	Onnx__Model *model;
-	int err = weft_onnx_parse_model(data, size, &model);
+	struct import import = { 0 };
+	int err = weft_onnx_parse_model(data, size, &import.room, &import.model);
 
 	if (!err)
-		err = import_model(model, NULL, options, graph);
+		err = import_model(&import, options, graph);
 	return err ? fail(err, "model in memory: %s", weft_last_error()) : 0;
 }

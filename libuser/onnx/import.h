@@ -115,6 +115,7 @@ struct import {
 	struct function *functions; /* sorted */
 	struct pool_chunk *pool;
 	struct subgraph *subgraphs; /* parsed so far */
+	size_t room; /* bytes, for parsing the rest */
 	size_t nr_nodes; /* resolved so far */
 	uint64_t dense_size; /* of the sparse tensors so far */
 

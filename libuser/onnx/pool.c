@@ -55,9 +55,13 @@ const char *weft_onnx_format(struct import *import, const char *format, ...)
 int weft_onnx_parse_subgraph(struct import *import, Onnx__Attribute *attribute, Onnx__Graph **graph)
 {
 	struct subgraph *subgraph = weft_onnx_alloc(import, 1, sizeof(*subgraph));
-	int err = subgraph ? weft_onnx_parse_graph(attribute->g.data, attribute->g.len, graph) :
-			     no_memory();
+	int err;
 
+	if (!subgraph)
+		return no_memory();
+	/* Its bytes are freed below. */
+	import->room += attribute->g.len;
+	err = weft_onnx_parse_graph(attribute->g.data, attribute->g.len, &import->room, graph);
 	if (err)
 		return err;
 	*subgraph = (struct subgraph){ import->subgraphs, *graph };

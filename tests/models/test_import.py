@@ -11,11 +11,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from google.protobuf.descriptor_pool import DescriptorPool
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 
 from binding import Session
-from harness import run_weft, weft
+from harness import ROOT, run_weft, weft
 from tiny import assert_refused, make_model, save, value
 
 X = np.array([[1, -2, 3], [-4, 5, -6]], "f4")
@@ -299,6 +301,47 @@ def test_too_many_nodes(refuses, tmp_path):
     path = save(add_model(), tmp_path)
     path.write_bytes(path.read_bytes() + onnx.ModelProto(graph=more).SerializeToString())
     refuses(path, "number of nodes", "limit of 1000000")
+
+
+def test_subgraphs_share_the_memory_for_parsing(refuses, tmp_path):
+    def field(tag, body):
+        return bytes([tag, *(len(body) >> n & 127 | 128 for n in (0, 7)), len(body) >> 14]) + body
+
+    # A tensor that comes in parts is merged, and each part copies the axes so far: 0.6 GiB in all.
+    costly = onnx.AttributeProto(name="value", type=onnx.AttributeProto.TENSOR).SerializeToString()
+    costly += field(0x2A, TensorProto(dims=[1]).SerializeToString()) * 12_500
+    constant = make_node("Constant", [], ["y"]).SerializeToString() + field(0x2A, costly)
+    branch = onnx.GraphProto(output=[value("y")]).SerializeToString() + field(0x0A, constant)
+    node = make_node("If", ["x"], ["z"]).SerializeToString()
+    model = make_model([], [value("x", [], TensorProto.BOOL)], ["z"]).SerializeToString()
+    for name, cause in ("then_branch", "no element type"), ("else_branch", "1 GiB of memory"):
+        attribute = onnx.AttributeProto(name=name, type=onnx.AttributeProto.GRAPH)
+        node += field(0x2A, attribute.SerializeToString() + field(0x32, branch))
+        (tmp_path / "model.onnx").write_bytes(model + field(0x3A, field(0x0A, node)))
+        refuses(tmp_path / "model.onnx", cause)
+
+
+def test_the_schema_has_the_numbers_and_types_of_onnx(tmp_path):
+    folder = ROOT / "libuser/onnx"
+    subprocess.run(["protoc-c", "-I", folder, "-o", tmp_path / "set", "schema.proto"], check=True)
+    (schema,) = FileDescriptorSet.FromString((tmp_path / "set").read_bytes()).file
+    pool = DescriptorPool()
+    pool.Add(schema)
+
+    def compare(ours, theirs):
+        for field in ours.fields:
+            other = theirs.fields_by_number[field.number]
+            assert (field.name, field.is_repeated) == (other.name, other.is_repeated)
+            # A message may be left as its bytes.
+            assert field.type == other.type or (
+                field.type == field.TYPE_BYTES and other.message_type
+            )
+            for item in field.enum_type.values if field.enum_type else ():
+                assert other.enum_type.values_by_number[item.number].name.startswith(item.name)
+            if field.message_type:
+                compare(field.message_type, other.message_type)
+
+    compare(pool.FindMessageTypeByName("onnx.Model"), onnx.ModelProto.DESCRIPTOR)
 
 
 def test_a_constant_that_would_fold_to_a_terabyte(refuses):
