@@ -7,12 +7,13 @@
 static int start_profiler(struct session *session)
 {
 	const char *path = session->options->trace;
+	int err;
 
 	/* Before the run, which may be long. */
 	if (path && !(session->trace = fopen(path, "we")))
 		return system_error(path);
-	return weft_profiler_create(&session->profiler) ?:
-		       weft_profiler_watch(session->profiler, session->graph);
+	err = weft_profiler_create(&session->profiler);
+	return err ?: weft_profiler_watch(session->profiler, session->graph);
 }
 
 int observe_start(struct session *session)
@@ -27,10 +28,10 @@ int observe_start(struct session *session)
 	};
 	int err = options->trace || options->profile ? start_profiler(session) : 0;
 
-	if (!err && options->dump)
-		err = make_folder(options->dump) ?:
-			      weft_dumper_create(session->graph, &dump, &session->dumper);
-	return err;
+	if (err || !options->dump)
+		return err;
+	err = make_folder(options->dump);
+	return err ?: weft_dumper_create(session->graph, &dump, &session->dumper);
 }
 
 int observe_finish(struct session *session)

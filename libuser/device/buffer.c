@@ -161,8 +161,9 @@ int weft_buffer_export(struct weft_buffer *buffer, int *fd)
 
 int weft_buffer_import(struct weft_device *device, int fd, struct weft_buffer **buffer)
 {
-	return weft_device_check_sharing(device) ?:
-						   device->backend->buffer_import(device, fd, buffer);
+	int err = weft_device_check_sharing(device);
+
+	return err ?: device->backend->buffer_import(device, fd, buffer);
 }
 
 struct weft_buffer *weft_buffer_retain(struct weft_buffer *buffer)

@@ -92,8 +92,9 @@ int weft_program_create(struct weft_device *device, const struct weft_program_de
 	char *labels;
 	int err;
 
-	err = weft_device_check(device) ?:
-		      weft_struct_read(&desc, sizeof(desc), given, "weft_program_desc");
+	err = weft_device_check(device);
+	if (!err)
+		err = weft_struct_read(&desc, sizeof(desc), given, "weft_program_desc");
 	if (err)
 		return err;
 	if (!desc.code || (desc.nr_labels && !desc.labels))

@@ -11,8 +11,9 @@ int weft_queue_create(struct weft_device *device, const struct weft_queue_option
 	struct weft_queue *queue;
 	int err;
 
-	err = weft_device_check(device) ?:
-		      weft_struct_read(&options, sizeof(options), given, "weft_queue_options");
+	err = weft_device_check(device);
+	if (!err)
+		err = weft_struct_read(&options, sizeof(options), given, "weft_queue_options");
 	if (err)
 		return err;
 	if (options.reserved)

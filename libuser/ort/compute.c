@@ -8,8 +8,7 @@
 
 struct port {
 	void *data; /* ONNX Runtime's */
-	struct weft_buffer *staging; /* kept from run to run, where the device cannot reach that */
-	bool is_staged;
+	struct weft_staging *staging;
 };
 
 /* Its arrays have the inputs, and then the outputs. */
@@ -28,7 +27,6 @@ struct partition {
 	const struct provider *provider;
 	struct weft_model *model;
 	size_t nr_inputs, nr_ports;
-	bool wraps;
 	pthread_mutex_t lock;
 	struct runner *idle;
 };
@@ -36,7 +34,7 @@ struct partition {
 static void runner_destroy(const struct partition *partition, struct runner *runner)
 {
 	for (size_t i = 0; runner->ports && i < partition->nr_ports; i++)
-		weft_buffer_release(runner->ports[i].staging);
+		weft_staging_release(runner->ports[i].staging);
 	weft_operation_release(runner->operation);
 	weft_queue_release(runner->queue);
 	free(runner->values);
@@ -59,6 +57,8 @@ static int runner_create(const struct partition *partition, struct runner **resu
 	runner->types = calloc(partition->nr_ports, sizeof(*runner->types));
 	runner->values = calloc(partition->nr_ports, sizeof(*runner->values));
 	err = runner->ports && runner->tensors && runner->types && runner->values ? 0 : no_memory();
+	for (size_t i = 0; !err && i < partition->nr_ports; i++)
+		err = weft_staging_create(provider->device, &runner->ports[i].staging);
 	err = err ?: weft_operation_create(partition->model, &runner->operation);
 	err = err ?: weft_queue_create(provider->device, &provider->queue_options, &runner->queue);
 	if (err)
@@ -68,47 +68,13 @@ static int runner_create(const struct partition *partition, struct runner **resu
 	return err;
 }
 
-static int stage(struct weft_device *device, struct port *port, uint64_t size)
-{
-	uint64_t held = port->staging ? weft_buffer_size(port->staging) : 0;
-
-	if (port->staging && held >= size)
-		return 0;
-	weft_buffer_release(port->staging);
-	port->staging = NULL;
-	/* With room to spare, for a cache or a mask that grows at every run. */
-	held += held / 4;
-	return weft_buffer_create(device, held > size ? held : size, 0, &port->staging);
-}
-
 /* Makes the tensor of a port whose data and type are known. */
-static int place(const struct partition *partition, struct runner *runner, size_t index)
+static int place(struct runner *runner, size_t index, uint32_t flags)
 {
-	struct weft_device *device = partition->provider->device;
-	bool is_input = index < partition->nr_inputs;
-	struct port *port = &runner->ports[index];
-	struct weft_buffer *buffer = NULL;
-	uint64_t size = 0;
-	void *staged;
-	int err = weft_type_bytes(&runner->types[index], &size);
+	const struct port *port = &runner->ports[index];
 
-	if (err)
-		return err;
-	port->is_staged = !partition->wraps || !size ||
-			  weft_buffer_wrap(device, port->data, size,
-					   is_input ? WEFT_BUFFER_READ_ONLY : 0, &buffer);
-	if (port->is_staged)
-		err = stage(device, port, size);
-	if (!err && port->is_staged && is_input && size) {
-		err = weft_buffer_map(port->staging, &staged);
-		if (!err)
-			memcpy(staged, port->data, size);
-	}
-	if (!err)
-		err = weft_tensor_wrap(buffer ?: port->staging, 0, &runner->types[index],
-				       &runner->tensors[index]);
-	weft_buffer_release(buffer);
-	return err;
+	return weft_staging_create_tensor(port->staging, &runner->types[index], port->data, flags,
+					  &runner->tensors[index]);
 }
 
 static int take_input(struct runner *runner, OrtKernelContext *context, size_t index)
@@ -142,7 +108,7 @@ static int bind_ports(const struct partition *partition, struct runner *runner,
 	int err = 0;
 
 	for (size_t i = 0; !err && i < nr_inputs; i++)
-		err = take_input(runner, context, i) ?: place(partition, runner, i);
+		err = take_input(runner, context, i) ?: place(runner, i, WEFT_STAGING_INPUT);
 	if (!err)
 		err = weft_operation_setup_with_values(runner->operation, runner->types,
 						       runner->values, nr_inputs);
@@ -152,35 +118,25 @@ static int bind_ports(const struct partition *partition, struct runner *runner,
 			continue;
 		err = make_output(context, i - nr_inputs, &runner->types[i],
 				  &runner->ports[i].data);
-		err = err ?: place(partition, runner, i);
+		err = err ?: place(runner, i, 0);
 	}
 	return err ?: weft_operation_prepare(runner->operation, &arguments);
 }
 
-/* Copies out what was not written in place, which is also all whose shape only the run has told. */
+/* An output whose shape only the run has told gets its memory now. */
 static int deliver(const struct partition *partition, struct runner *runner,
 		   OrtKernelContext *context, size_t index)
 {
 	struct weft_tensor **tensor = &runner->tensors[index];
 	size_t output = index - partition->nr_inputs;
 	struct port *port = &runner->ports[index];
-	uint64_t size = 0;
-	void *data;
 	int err = 0;
 
-	if (*tensor && !port->is_staged)
-		return 0;
 	if (!*tensor) {
 		err = weft_operation_get_output(runner->operation, output, tensor);
 		err = err ?: make_output(context, output, weft_tensor_type(*tensor), &port->data);
 	}
-	err = err ?: weft_type_bytes(weft_tensor_type(*tensor), &size);
-	err = err ?: weft_tensor_map(*tensor, &data);
-	if (err || !size)
-		return err;
-	memcpy(port->data, data, size);
-	/* A device that was unplugged meanwhile has given zeros. */
-	return weft_tensor_map(*tensor, &data);
+	return err ?: weft_tensor_read(*tensor, port->data);
 }
 
 static OrtStatus *compute(OrtNodeComputeInfo *info, void *state, OrtKernelContext *context)
@@ -230,7 +186,6 @@ static void release_state(OrtNodeComputeInfo *info, void *state)
 int partition_create(const struct provider *provider, struct weft_graph *graph,
 		     OrtNodeComputeInfo **info)
 {
-	struct weft_device_info device = { .size = sizeof(device) };
 	struct partition *partition = malloc(sizeof(*partition));
 	int err;
 
@@ -243,16 +198,12 @@ int partition_create(const struct provider *provider, struct weft_graph *graph,
 		.nr_ports = weft_graph_nr_inputs(graph) + weft_graph_nr_outputs(graph),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
-	err = weft_device_get_info(provider->device, &device);
-	if (!err)
-		err = weft_model_create(provider->device, graph, &provider->model_options,
-					&partition->model);
+	err = weft_model_create(provider->device, graph, &provider->model_options,
+				&partition->model);
 	if (err) {
 		free(partition);
 		return err;
 	}
-	/* An accel node would pin the pages and tell its firmware, at every run. */
-	partition->wraps = !strcmp(device.link, "embedded");
 	*info = &partition->info;
 	return 0;
 }

@@ -109,10 +109,10 @@ static int name_operator(struct reader *reader, const OrtNode *node, struct weft
 	const char *op = "", *domain = "";
 	char *whole;
 	size_t size;
-	int err = ORT(Node_GetOperatorType, node, &op)	     ?:
-			  ORT(Node_GetDomain, node, &domain) ?:
-							       ORT(Node_GetName, node, &desc->name);
+	int err = ORT(Node_GetOperatorType, node, &op);
 
+	err = err ?: ORT(Node_GetDomain, node, &domain);
+	err = err ?: ORT(Node_GetName, node, &desc->name);
 	size = strlen(domain) + sizeof("::") + strlen(op);
 	err = err ?: reader_alloc(reader, size, 1, &whole);
 	if (err)

@@ -18,8 +18,7 @@ struct staged {
 	bool is_read; /* by another stage, or from outside the graph */
 };
 
-/* A node alone in a graph. Its constants stay constants, since operators ask that of some inputs.
- */
+/* A node alone in a graph. Its constants stay so, since operators ask that of some inputs. */
 struct trial {
 	struct weft_graph *graph;
 	struct weft_value **inputs, **outputs;

@@ -37,25 +37,37 @@ static int read_priority(const char *key, const char *value, int32_t *priority)
 	return 0;
 }
 
+/* Sets @flag if @value is @when. */
+static int read_flag(const char *key, const char *value, const char *when, uint32_t flag,
+		     uint32_t *flags)
+{
+	if (strcmp(value, "0") != 0 && strcmp(value, "1") != 0)
+		return bad_value(key, value, "0 or 1");
+	*flags |= strcmp(value, when) != 0 ? 0 : flag;
+	return 0;
+}
+
 static int read_option(struct provider *provider, struct weft_device_options *device,
 		       const char *key, const char *value)
 {
+	struct weft_model_options *model = &provider->model_options;
+
 	if (!strcmp(key, "threads"))
 		return read_count(key, value, &device->threads);
 	if (!strcmp(key, "max_setups"))
-		return read_count(key, value, &provider->model_options.max_setups);
+		return read_count(key, value, &model->max_setups);
 	if (!strcmp(key, "priority"))
 		return read_priority(key, value, &provider->queue_options.priority);
+	if (!strcmp(key, "winograd"))
+		return read_flag(key, value, "0", WEFT_MODEL_NO_WINOGRAD, &model->flags);
+	if (!strcmp(key, "allow_narrowing"))
+		return read_flag(key, value, "1", WEFT_MODEL_ALLOW_NARROWING, &model->flags);
 	if (!strcmp(key, "device"))
 		device->name = value;
 	else if (!strcmp(key, "engine"))
 		device->engine = value;
-	else if (strcmp(key, "winograd") != 0)
+	else
 		return weft_set_error(-EINVAL, "there is no option \"%s\"", key);
-	else if (!strcmp(value, "0"))
-		provider->model_options.flags |= WEFT_MODEL_NO_WINOGRAD;
-	else if (strcmp(value, "1") != 0)
-		return bad_value(key, value, "0 or 1");
 	return 0;
 }
 

@@ -75,11 +75,15 @@ void reader_close(struct reader *reader);
 int reader_alloc(struct reader *reader, size_t count, size_t size, void *pointer);
 
 /* Reads one of the API's lists, such as Node_GetInputs(), through its function that counts. */
-#define READ_LIST(reader, kind, list, object, array, count)                     \
-	(ORT(kind##_GetNum##list, object, count)		       ?:       \
-		 reader_alloc(reader, *(count), sizeof(void *), array) ?:       \
-		 *(count) ? ORT(kind##_Get##list, object, *(array), *(count)) : \
-			    0)
+#define READ_LIST(reader, kind, list, object, array, count)                           \
+	({                                                                            \
+		int err_ = ORT(kind##_GetNum##list, object, count);                   \
+                                                                                      \
+		err_ = err_ ?: reader_alloc(reader, *(count), sizeof(void *), array); \
+		if (!err_ && *(count))                                                \
+			err_ = ORT(kind##_Get##list, object, *(array), *(count));     \
+		err_;                                                                 \
+	})
 #define READ_VALUES(reader, list, node, values) \
 	READ_LIST(reader, Node, list, node, &(values)->items, &(values)->count)
 
@@ -92,8 +96,7 @@ int type_of_value(const OrtValue *value, struct weft_type *type);
 
 /* convert.c */
 
-/* Copies the initialiser @value into @graph, or only points at it. -ENOENT if it is not constant.
- */
+/* Copies the initialiser @value into @graph, or points at it. -ENOENT if it is not constant. */
 int convert_constant(const OrtValueInfo *value, struct weft_graph *graph, uint32_t flags,
 		     struct weft_value **result);
 

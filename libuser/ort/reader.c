@@ -27,11 +27,14 @@ int reader_alloc(struct reader *reader, size_t count, size_t size, void *pointer
 
 static int read_opsets(struct reader *reader)
 {
-	return ORT(Graph_GetNumOperatorSets, reader->graph, &reader->nr_opsets)			 ?:
-		       reader_alloc(reader, reader->nr_opsets, sizeof(char *), &reader->domains) ?:
-		       reader_alloc(reader, reader->nr_opsets, sizeof(int64_t), &reader->opsets) ?:
-		       ORT(Graph_GetOperatorSets, reader->graph, reader->domains, reader->opsets,
-			   reader->nr_opsets);
+	const OrtGraph *graph = reader->graph;
+	size_t count = 0;
+	int err = ORT(Graph_GetNumOperatorSets, graph, &count);
+
+	reader->nr_opsets = count;
+	err = err ?: reader_alloc(reader, count, sizeof(char *), &reader->domains);
+	err = err ?: reader_alloc(reader, count, sizeof(int64_t), &reader->opsets);
+	return err ?: ORT(Graph_GetOperatorSets, graph, reader->domains, reader->opsets, count);
 }
 
 int reader_open(struct reader *reader, const OrtGraph *graph)
@@ -46,9 +49,9 @@ int reader_open(struct reader *reader, const OrtGraph *graph)
 	for (size_t i = 0; !err && i < reader->nr_nodes; i++) {
 		size_t inputs = 0, implicit = 0, outputs = 0;
 
-		err = ORT(Node_GetNumInputs, reader->nodes[i], &inputs)			  ?:
-			      ORT(Node_GetNumImplicitInputs, reader->nodes[i], &implicit) ?:
-			      ORT(Node_GetNumOutputs, reader->nodes[i], &outputs);
+		err = ORT(Node_GetNumInputs, reader->nodes[i], &inputs);
+		err = err ?: ORT(Node_GetNumImplicitInputs, reader->nodes[i], &implicit);
+		err = err ?: ORT(Node_GetNumOutputs, reader->nodes[i], &outputs);
 		total += inputs + implicit + outputs;
 	}
 	if (!err && !hcreate_r(2 * total + 1, &reader->names))
@@ -103,9 +106,9 @@ int type_of_info(const OrtValueInfo *value, struct weft_type *type)
 		err = ORT(GetOnnxTypeFromTypeInfo, info, &kind);
 	if (err || kind != ONNX_TYPE_TENSOR)
 		return err ?: weft_set_error(-ENOTSUP, "a value is not known to be a tensor");
-	err = ORT(CastTypeInfoToTensorInfo, info, &tensor)	?:
-		      ORT(GetTensorElementType, tensor, &dtype) ?:
-		      ORT(GetDimensionsCount, tensor, &rank);
+	err = ORT(CastTypeInfoToTensorInfo, info, &tensor);
+	err = err ?: ORT(GetTensorElementType, tensor, &dtype);
+	err = err ?: ORT(GetDimensionsCount, tensor, &rank);
 	err = err ?: start_type(type, dtype, rank) ?: ORT(GetDimensions, tensor, type->dims, rank);
 	if (!err && !ort->TensorTypeAndShape_HasShape(tensor))
 		type->rank = WEFT_DYNAMIC;

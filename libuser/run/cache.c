@@ -52,9 +52,9 @@ static int add_entry(struct weft_cache *cache, const struct weft_cache_entry *gi
 	if (given->axis < -declared->rank || given->axis >= declared->rank)
 		return weft_fail(-EINVAL, "%s has no axis %d", label, given->axis);
 
-	*entry = (struct weft_cached){ (uint32_t)given->input, (uint32_t)given->output,
-				       (uint32_t)(given->axis < 0 ? given->axis + declared->rank :
-								    given->axis) };
+	entry->input = (uint32_t)given->input;
+	entry->output = (uint32_t)given->output;
+	entry->axis = (uint32_t)(given->axis < 0 ? given->axis + declared->rank : given->axis);
 	cache->is_cached[entry->input] = true;
 	cache->is_cached[graph->inputs.count + entry->output] = true;
 	start_entry(cache, entry, declared, batch ?: 1);

@@ -4,25 +4,16 @@
 
 #include "run/cache.h"
 
-static const struct weft_port *port_at(const struct weft_cache *cache, uint32_t port)
-{
-	const struct weft_graph *graph = cache->operation->model->graph;
-
-	return port < graph->inputs.count ? &graph->inputs.items[port] :
-					    &graph->outputs.items[port - graph->inputs.count];
-}
-
 /* Pins the caller's tensor for @port, and notes an input's type and values. */
 static int take(struct weft_cache *cache, uint32_t port, struct weft_tensor *tensor)
 {
 	bool input = port < cache->operation->nr_inputs;
-	const char *label = port_at(cache, port)->label;
-	void *memory;
+	const char *label = weft_operation_port_label(cache->operation, port);
 
+	if (!tensor && input && !cache->is_cached[port])
+		return weft_fail(-EINVAL, "%s has no tensor", label);
 	if (!tensor)
-		return input && !cache->is_cached[port] ?
-			       weft_fail(-EINVAL, "%s has no tensor", label) :
-			       0;
+		return 0;
 	if (cache->is_cached[port])
 		return weft_fail(-EINVAL, "%s is in the cache, so it takes no tensor", label);
 	if (weft_buffer_device(tensor->region.buffer) != cache->operation->model->device)
@@ -32,12 +23,10 @@ static int take(struct weft_cache *cache, uint32_t port, struct weft_tensor *ten
 		if (cache->tensors[i] &&
 		    weft_regions_overlap(&tensor->region, &cache->tensors[i]->region))
 			return weft_fail(-EINVAL, "%s overlaps %s", label,
-					 port_at(cache, i)->label);
+					 weft_operation_port_label(cache->operation, i));
 	if (input) {
 		cache->types[port] = tensor->type;
-		cache->values[port] = weft_buffer_map(tensor->region.buffer, &memory) ?
-					      NULL :
-					      (char *)memory + tensor->region.offset;
+		cache->values[port] = weft_tensor_peek(tensor);
 	}
 	return 0;
 }
@@ -84,7 +73,8 @@ static int bind_output(struct weft_cache *cache, const struct weft_setup *setup,
 		return weft_tensor_create(setup->device, type, NULL, tensor);
 	if (!weft_type_equal(&(*tensor)->type, type))
 		return weft_fail(-EINVAL, "%s comes out as %s, but its tensor is %s",
-				 port_at(cache, port)->label, weft_type_format(type, wanted),
+				 weft_operation_port_label(cache->operation, port),
+				 weft_type_format(type, wanted),
 				 weft_type_format(&(*tensor)->type, given));
 	return 0;
 }
@@ -96,8 +86,8 @@ static int bind(struct weft_cache *cache, const struct weft_setup *setup)
 	int err = weft_operation_reserve(operation, setup);
 	struct weft_region *ports;
 
-	err = err   ?:
-		      weft_operation_own_arena(operation, setup->info.workspace_bytes,
+	if (!err)
+		err = weft_operation_own_arena(operation, setup->info.workspace_bytes,
 					       &operation->regions[WEFT_ARENA_SLOT]);
 	if (err)
 		return err;

@@ -55,8 +55,9 @@ static int copy(struct weft_queue *queue, const struct weft_type *type, struct p
 	if (!weft_view_elements(code.views) || !from.region.size)
 		return 0;
 	regions[0].flags = WEFT_REGION_WRITE;
-	err = weft_program_create(weft_queue_device(queue), &desc, &job.program) ?:
-		      weft_queue_run(queue, &job, 1);
+	err = weft_program_create(weft_queue_device(queue), &desc, &job.program);
+	if (!err)
+		err = weft_queue_run(queue, &job, 1);
 	weft_program_release(job.program);
 	return err;
 }
@@ -102,8 +103,9 @@ int weft_cache_reshelve(struct weft_cache *cache, struct weft_queue *queue)
 	}
 	if (same)
 		return 0;
-	err = lay_out(new, count, &total) ?:
-		      weft_buffer_create(cache->operation->model->device, total, WEFT_BUFFER_ENGINE,
+	err = lay_out(new, count, &total);
+	if (!err)
+		err = weft_buffer_create(cache->operation->model->device, total, WEFT_BUFFER_ENGINE,
 					 &buffer);
 	for (size_t i = 0; !err && cache->buffer && i < count; i++)
 		err = copy(queue, weft_cache_type(cache, i), place_of(buffer, &new[i]),
@@ -132,8 +134,8 @@ int weft_cache_read(struct weft_cache *cache, struct weft_queue *queue, size_t i
 	struct weft_tensor *new = NULL;
 	int err = check_access(cache, queue, index);
 
-	err = err   ?:
-		      weft_tensor_create(weft_queue_device(queue), weft_cache_type(cache, index),
+	if (!err)
+		err = weft_tensor_create(weft_queue_device(queue), weft_cache_type(cache, index),
 					 NULL, &new);
 	if (!err && cache->buffer)
 		err = copy(queue, &new->type, (struct place){ new->region, &new->type },
@@ -168,10 +170,10 @@ static int make_room(struct weft_cache *cache, struct weft_queue *queue, size_t 
 		     const struct weft_type *type)
 {
 	const struct weft_cached *entries = cache->caching.entries;
-	int err = cache->shelves[index].fixed ?
-			  0 :
-			  weft_cache_raise_capacity(cache, type->dims[entries[index].axis]);
+	int err = 0;
 
+	if (!cache->shelves[index].fixed)
+		err = weft_cache_raise_capacity(cache, type->dims[entries[index].axis]);
 	for (size_t i = 0; i < cache->caching.count; i++) {
 		struct weft_type *store = &cache->next_shelves[i].type;
 

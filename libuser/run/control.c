@@ -238,10 +238,10 @@ static int infer_series(struct iteration *it)
 	struct weft_setup *setup;
 	int err = weft_graph_check_inputs(body->graph, body->types, body->graph->inputs.count);
 
-	err = err   ?:
-		      weft_model_get_setup(
-			      body->operation->model, body->graph, (struct weft_position){ 0 },
-			      &(struct weft_feed){ body->types, body->data }, body->id, &setup);
+	if (!err)
+		err = weft_model_get_setup(
+			body->operation->model, body->graph, (struct weft_position){ 0 },
+			&(struct weft_feed){ body->types, body->data }, body->id, &setup);
 	if (err)
 		return err;
 	ir = &setup->variant->ir;
@@ -310,9 +310,9 @@ static int run_loop(struct iteration *it)
 	/* With no condition among its inputs, a loop only passes the body's on. */
 	bool heeded = node->nr_inputs > 1 && node->inputs[1];
 	int64_t limit = INT64_MAX, going = 1;
-	int err =
-		read_scalar(it->frame, node, 0, &limit) ?: read_scalar(it->frame, node, 1, &going);
+	int err = read_scalar(it->frame, node, 0, &limit);
 
+	err = err ?: read_scalar(it->frame, node, 1, &going);
 	it->first_input = 2;
 	it->first_output = 1;
 	it->nr_states = node->nr_inputs > 2 ? node->nr_inputs - 2 : 0;
@@ -347,8 +347,9 @@ static int pass_slice(struct iteration *it, uint32_t input, int64_t *length)
 	*length = whole->dims[axis];
 	for (int i = 0; i < type.rank; i++)
 		type.dims[i] = whole->dims[i + (i >= axis)];
-	err = read_input(it->frame, it->node, input, &from) ?:
-		      weft_frame_allocate(it->body, input, &type, &to);
+	err = read_input(it->frame, it->node, input, &from);
+	if (!err)
+		err = weft_frame_allocate(it->body, input, &type, &to);
 	if (err || !*length)
 		return err;
 	slicing = slicing_of(whole, axis);
@@ -402,6 +403,7 @@ int weft_frame_run_node(struct weft_frame *frame, const struct weft_node *node,
 			struct weft_queue *queue)
 {
 	int64_t condition = 0;
+	int err;
 
 	if (weft_node_has_callback(node))
 		return run_callback(frame, node);
@@ -409,8 +411,8 @@ int weft_frame_run_node(struct weft_frame *frame, const struct weft_node *node,
 	case WEFT_CONTROL_CALL:
 		return run_once(frame, node, 0, 0, queue);
 	case WEFT_CONTROL_IF:
-		return read_scalar(frame, node, 0, &condition) ?:
-			       run_once(frame, node, !!condition, 1, queue);
+		err = read_scalar(frame, node, 0, &condition);
+		return err ?: run_once(frame, node, !!condition, 1, queue);
 	default:
 		return iterate(frame, node, queue);
 	}

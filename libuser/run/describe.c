@@ -219,8 +219,9 @@ int weft_setup_describe(struct weft_setup *setup)
 		return weft_no_memory();
 	describer =
 		(struct describer){ setup, &setup->variant->ir, new, &new->scope, &new->recording };
-	err = weft_setup_record(setup, &new->scope, &new->recording) ?:
-		      weft_scope_run(&new->scope, describe, &describer);
+	err = weft_setup_record(setup, &new->scope, &new->recording);
+	if (!err)
+		err = weft_scope_run(&new->scope, describe, &describer);
 	if (err || !atomic_compare_exchange_strong(&setup->description, &none, new))
 		weft_description_destroy(new);
 	return err;

@@ -272,11 +272,8 @@ int weft_operation_run_stages(struct weft_operation *operation, struct weft_run 
 	empty(operation->frame, 0, UINT32_MAX);
 	for (uint32_t i = 0; i < operation->nr_inputs; i++) {
 		const struct weft_tensor *tensor = operation->tensors[i];
-		void *memory;
-		bool mapped = !weft_buffer_map(tensor->region.buffer, &memory);
 
-		fill(operation->frame, i, &tensor->type, &tensor->region,
-		     mapped ? (char *)memory + tensor->region.offset : NULL);
+		fill(operation->frame, i, &tensor->type, &tensor->region, weft_tensor_peek(tensor));
 	}
 	err = run_segments(operation->frame, operation->setup, run, dispatch);
 	if (err)

@@ -31,9 +31,10 @@ static int submit(struct weft_operation *operation, struct weft_queue *queue, bo
 	struct weft_dispatch dispatch = { queue, .wait = wait, .fence = fence };
 	struct weft_run run = run_of(operation, wait);
 	struct weft_fence *own = NULL;
-	int err = weft_operation_check_prepared(operation) ?:
-			  weft_operation_check_cancelled(operation);
+	int err = weft_operation_check_prepared(operation);
 
+	if (!err)
+		err = weft_operation_check_cancelled(operation);
 	if (err)
 		return err;
 	if (weft_queue_device(queue) != operation->model->device)
@@ -77,9 +78,10 @@ int weft_operation_execute(struct weft_operation *operation, const struct weft_a
 			   struct weft_queue *queue, struct weft_fence **fence)
 {
 	uint64_t start_ns = weft_span_begin(operation->model->graph);
-	int err = weft_operation_prepare(operation, arguments) ?:
-			  weft_operation_launch(operation, queue, fence);
+	int err = weft_operation_prepare(operation, arguments);
 
+	if (!err)
+		err = weft_operation_launch(operation, queue, fence);
 	return weft_span_end(operation->model->graph, operation->id, "execute", start_ns, err);
 }
 
@@ -91,8 +93,8 @@ int weft_operation_dry_run(struct weft_operation *operation)
 	int err = weft_operation_check_set_up(operation);
 
 	err = err ?: weft_setup_repeat(operation->model, operation->setup, operation->id, &setup);
-	err = err   ?:
-		      weft_buffer_create(operation->model->device, setup->info.workspace_bytes,
+	if (!err)
+		err = weft_buffer_create(operation->model->device, setup->info.workspace_bytes,
 					 WEFT_BUFFER_ENGINE, &workspace);
 	if (!err) {
 		weft_run_begin(&run, WEFT_EVENT_FLAG_DRY_RUN);

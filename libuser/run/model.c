@@ -43,9 +43,10 @@ int weft_model_create(struct weft_device *device, struct weft_graph *graph,
 {
 	struct weft_model_options known;
 	struct weft_model *new;
-	int err = weft_struct_read(&known, sizeof(known), options, "weft_model_options") ?:
-			  check_options(graph, &known);
+	int err = weft_struct_read(&known, sizeof(known), options, "weft_model_options");
 
+	if (!err)
+		err = check_options(graph, &known);
 	if (err)
 		return err;
 	new = calloc(1, sizeof(*new) + graph->inputs.count * sizeof(bool));

@@ -48,7 +48,8 @@ int weft_operation_create(struct weft_model *model, struct weft_operation **oper
 
 struct weft_operation *weft_operation_retain(struct weft_operation *operation)
 {
-	operation->references++;
+	if (operation)
+		operation->references++;
 	return operation;
 }
 

@@ -52,6 +52,9 @@ int weft_operation_check_set_up(const struct weft_operation *operation);
 
 /* prepare.c */
 
+/* For messages. Ports are numbered with the inputs first. */
+const char *weft_operation_port_label(const struct weft_operation *operation, uint32_t port);
+
 void weft_operation_unprepare(struct weft_operation *operation);
 int weft_operation_check_prepared(const struct weft_operation *operation);
 

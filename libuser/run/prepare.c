@@ -4,13 +4,12 @@
 
 #include "run/operation.h"
 
-/* Ports are numbered with the inputs first. */
 static uint32_t nr_ports(const struct weft_operation *operation)
 {
 	return operation->nr_inputs + operation->nr_outputs;
 }
 
-static const char *label_at(const struct weft_operation *operation, uint32_t port)
+const char *weft_operation_port_label(const struct weft_operation *operation, uint32_t port)
 {
 	const struct weft_graph *graph = operation->model->graph;
 
@@ -53,7 +52,7 @@ static int check_tensor(const struct weft_operation *operation, const struct wef
 	const struct weft_tensor *tensor = operation->next_tensors[port];
 	char wanted[WEFT_TYPE_TEXT_SIZE], given[WEFT_TYPE_TEXT_SIZE];
 	const struct weft_type *type = type_at(operation, port);
-	const char *label = label_at(operation, port);
+	const char *label = weft_operation_port_label(operation, port);
 
 	if (!tensor)
 		return port < operation->nr_inputs ? weft_fail(-EINVAL, "%s has no tensor", label) :
@@ -71,7 +70,8 @@ static int check_tensor(const struct weft_operation *operation, const struct wef
 		const struct weft_tensor *other = operation->next_tensors[i];
 
 		if (i != port && other && weft_regions_overlap(&tensor->region, &other->region))
-			return weft_fail(-EINVAL, "%s overlaps %s", label, label_at(operation, i));
+			return weft_fail(-EINVAL, "%s overlaps %s", label,
+					 weft_operation_port_label(operation, i));
 	}
 	return 0;
 }
@@ -201,7 +201,7 @@ int weft_operation_get_output(struct weft_operation *operation, size_t index,
 	index += operation->nr_inputs;
 	if (!operation->tensors[index])
 		return weft_fail(-ENODATA, "%s is made by a run, and none has succeeded",
-				 label_at(operation, (uint32_t)index));
+				 weft_operation_port_label(operation, (uint32_t)index));
 	*tensor = weft_tensor_retain(operation->tensors[index]);
 	return 0;
 }

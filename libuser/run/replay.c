@@ -74,6 +74,7 @@ int weft_replay_submit(const struct weft_replay *replay, const struct weft_dispa
 		struct weft_job jobs[WEFT_MAX_BATCH];
 		struct weft_fence *next = NULL, **fence;
 		size_t count = 0;
+		bool wait;
 
 		if (dispatch->cancelled && *dispatch->cancelled)
 			return weft_fail(-ECANCELED, "the run was cancelled");
@@ -88,9 +89,11 @@ int weft_replay_submit(const struct weft_replay *replay, const struct weft_dispa
 				.flags = count ? WEFT_JOB_CHAINED : 0,
 			};
 		fence = done < replay->nr_programs ? &next : dispatch->fence;
-		err = dispatch->wait ? weft_queue_run(dispatch->queue, jobs, count) :
-				       weft_queue_submit(dispatch->queue, jobs, count, fence);
-		if (!err && !dispatch->wait && fence)
+		/* A cancel cannot stop a batch that is out, so the next must not be. */
+		wait = dispatch->wait || (dispatch->cancelled && fence == &next);
+		err = wait ? weft_queue_run(dispatch->queue, jobs, count) :
+			     weft_queue_submit(dispatch->queue, jobs, count, fence);
+		if (!err && !wait && fence)
 			weft_fence_extend(*fence, previous);
 		weft_fence_release(previous);
 		previous = next;

@@ -25,7 +25,8 @@ struct weft_dispatch {
 	size_t nr_waits;
 	bool wait; /* for the end */
 	struct weft_fence **fence; /* otherwise; may be NULL */
-	const atomic_bool *cancelled; /* optional, with @wait; looked at between long jobs */
+	const atomic_bool
+		*cancelled; /* optional; looked at between long jobs, which it waits for */
 };
 
 int weft_replay_create(struct weft_device *device, const struct weft_encode_options *options,

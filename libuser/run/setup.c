@@ -137,8 +137,8 @@ static int load_stages(struct weft_setup *setup, const struct weft_setup *kin,
 		setup->late_info = kin->late_info;
 		setup->nr_borrowed = kin->late_info.nr_kernels;
 	} else {
-		err = weft_record_stage(scope, &options, stages, WEFT_LATE, &recording) ?:
-			      load(setup, &recording, NULL, &setup->late_info, &setup->late);
+		err = weft_record_stage(scope, &options, stages, WEFT_LATE, &recording);
+		err = err ?: load(setup, &recording, NULL, &setup->late_info, &setup->late);
 	}
 	setup->info = setup->late_info;
 	err = err ?: weft_record_stage(scope, &options, stages, WEFT_EARLY, &recording);

@@ -64,7 +64,8 @@ int weft_tensor_create(struct weft_device *device, const struct weft_type *type,
 
 struct weft_tensor *weft_tensor_retain(struct weft_tensor *tensor)
 {
-	tensor->references++;
+	if (tensor)
+		tensor->references++;
 	return tensor;
 }
 
@@ -82,7 +83,7 @@ struct weft_tensor *weft_tensor_pin(struct weft_tensor *tensor)
 {
 	if (tensor && tensor->lease)
 		weft_lease_add_pins(tensor->lease, 1);
-	return tensor ? weft_tensor_retain(tensor) : NULL;
+	return weft_tensor_retain(tensor);
 }
 
 void weft_tensor_unpin(struct weft_tensor *tensor)
@@ -90,6 +91,15 @@ void weft_tensor_unpin(struct weft_tensor *tensor)
 	if (tensor && tensor->lease)
 		weft_lease_add_pins(tensor->lease, -1);
 	weft_tensor_release(tensor);
+}
+
+const void *weft_tensor_peek(const struct weft_tensor *tensor)
+{
+	void *memory;
+
+	if (weft_buffer_map(tensor->region.buffer, &memory))
+		return NULL;
+	return (char *)memory + tensor->region.offset;
 }
 
 const struct weft_type *weft_tensor_type(const struct weft_tensor *tensor)
@@ -115,6 +125,23 @@ int weft_tensor_map(struct weft_tensor *tensor, void **data)
 	weft_tensor_get_region(tensor, &region);
 	*data = (char *)memory + region.offset;
 	return 0;
+}
+
+int weft_tensor_read(struct weft_tensor *tensor, void *data)
+{
+	void *memory;
+	int err = weft_buffer_map(tensor->region.buffer, &memory);
+
+	if (err)
+		return err;
+	weft_tensor_pin(tensor);
+	memory = (char *)memory + tensor->region.offset;
+	if (tensor->region.size && memory != data)
+		memcpy(data, memory, tensor->region.size);
+	/* A device that was unplugged meanwhile has given zeros. */
+	err = weft_buffer_map(tensor->region.buffer, &memory);
+	weft_tensor_unpin(tensor);
+	return err;
 }
 
 void weft_tensor_unmap(struct weft_tensor *tensor)

@@ -30,6 +30,9 @@ static inline bool weft_regions_overlap(const struct weft_region *a, const struc
 struct weft_tensor *weft_tensor_pin(struct weft_tensor *tensor);
 void weft_tensor_unpin(struct weft_tensor *tensor);
 
+/* The elements of a pinned tensor, or NULL if the host cannot read them. */
+const void *weft_tensor_peek(const struct weft_tensor *tensor);
+
 /* pool.c */
 
 void weft_lease_add_pins(struct weft_lease *lease, int change);

@@ -10,7 +10,7 @@
 /* A status with its message, which outlives a reset. */
 struct verdict {
 	int status;
-	char message[2048];
+	char message[WEFT_MESSAGE_SIZE];
 };
 
 void weft_future_init(struct weft_future *future, struct weft_task_graph *graph)

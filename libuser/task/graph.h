@@ -121,8 +121,7 @@ struct weft_task_schedule {
 	size_t nr_units;
 	struct weft_lane *lanes;
 	size_t nr_lanes;
-	const struct weft_failure *
-		*failures; /* the distinct ones, with room for one of each unit */
+	const struct weft_failure **failures; /* the distinct ones, with room for one a unit */
 	size_t nr_failures;
 	pthread_t *threads;
 };

@@ -109,14 +109,18 @@ def test_repeated_heads_take_no_memory():
 
 def test_a_merged_decoder_holds_its_weights_once():
     twins = Twins(MERGED)
-    weights = 4 * sum(rows * columns for rows, columns in WEIGHTS.values())
+    # How much packing pads them depends on the processor.
+    plain = Twins(PLAIN)
+    plain.step(plain.tokens(1, 4))
+    weights = plain.session.stats().constant_bytes
+    assert weights >= 4 * sum(rows * columns for rows, columns in WEIGHTS.values())
     for length in (4, 1, 1):
         feed = twins.tokens(1, length) | {"use_cache_branch": np.array([length == 1])}
         # Without a cache the If is a host stage, with each branch compiled by itself.
         expected = twins.peer.run(None, feed | twins.past)
         assert_close(twins.session.run(None, feed | twins.past), expected)
         assert twins.step(feed).nr_in_place == (2 if length == 1 else 0)
-        assert weights <= twins.session.stats().constant_bytes < 1.1 * weights
+        assert twins.session.stats().constant_bytes == weights
 
 
 GROUPED = parse(
@@ -211,6 +215,35 @@ def test_any_model_works(name):
     for at, length in enumerate((2, 1, 3, 0, 1)):
         info = twins.step({"x": twins.noise(1, length, 2), "at": np.array([at])})
         assert info.nr_in_place == nr_in_place
+
+
+# Entries a and b, where what comes out for one is made of what went in for the other.
+CROSSED = {
+    "one output serves both": "a = @(past_a, x) b = Identity(a) y = @(past_b, x)",
+    "they swap": "a = @(past_b, x) b = Identity(past_a) y = @(past_b, x, past_a)",
+    "one follows the other": "a = Identity(x) b = Identity(past_a) y = @(past_b, x)",
+    "one gathers the other": "a = @(past_a, x) b = @(past_b, a) y = Neg(b)",
+    "one is overwritten": "n = Neg(x) a = @(n, past_a) b = @(past_b, past_a) y = Identity(b)",
+}
+
+
+@pytest.mark.parametrize("name", CROSSED)
+def test_entries_may_read_each_other(name):
+    ports = "float[1,S,2] x, float[1,P,2] past_a, float[1,Q,2] past_b"
+    outputs = "float[?,?,?] y, float[?,?,?] present_a, float[?,?,?] present_b"
+    body = CROSSED[name].replace("@", JOIN) + " present_a = Identity(a) present_b = Identity(b)"
+    twins = Twins(parse(f"({ports}) => ({outputs})", body))
+    for length in (2, 1, 0, 300, 1):
+        twins.step({"x": twins.noise(1, length, 2)})
+
+
+@pytest.mark.parametrize("length", [1, 40])
+def test_what_was_truncated_spoils_nothing(length):
+    twins = Twins(PLAIN)
+    twins.step(twins.tokens(1, 3))
+    twins.cache.run(None, twins.tokens(1, 60) | {"x": np.full((1, 60, WIDTH), np.nan, "f4")})
+    twins.cache.truncate(3)
+    twins.step(twins.tokens(1, length))
 
 
 def test_an_output_that_cannot_follow_its_input_is_refused():

@@ -175,11 +175,26 @@ def test_a_device_that_is_named_never_falls_back():
         provider.select(device="accel999")
 
 
+@pytest.mark.parametrize("settings", [{"priority": "urgent"}, {"max_setups": -1}])
+def test_select_refuses_what_would_make_a_session_go_on_without_weft(settings):
+    with pytest.raises(weft.InvalidArgument, match=next(iter(settings))):
+        provider.select(**settings)
+
+
+def test_float64_is_narrowed_only_if_that_is_allowed():
+    model = parse("(double[1,2,5,8] x) => (double[1,2,5,8] y)", "y = Attention(x, x, x)", '"" : 23')
+    feed = {"x": RNG.standard_normal((1, 2, 5, 8))}
+    [wide], [narrow] = (session_of(model, allow_narrowing=a).run(None, feed) for a in (False, True))
+    assert not np.array_equal(wide, wide.astype("f4"))
+    assert np.array_equal(narrow, narrow.astype("f4"))
+
+
 @pytest.mark.parametrize(
     ("settings", "reason"),
     [
         ({"threads": "-1"}, 'option "threads" is "-1"'),
         ({"priority": "urgent"}, "low, normal or high"),
+        ({"winograd": "yes"}, "0 or 1"),
         ({"thread": "1"}, 'no option "thread"'),
     ],
 )

@@ -55,6 +55,23 @@ def test_a_wrong_step_changes_nothing(session, names, feed, words):
     assert np.array_equal(cache.read("past"), rows(2))
 
 
+def test_an_axis_is_checked(session):
+    for axis in (2, -(2**40)):
+        with pytest.raises(weft.InvalidArgument, match=f'"past" has no axis {axis}'):
+            session.cache(entries=[("past", "present", axis)])
+
+
+def test_a_cache_shows_its_last_state_until_a_step_has_ended():
+    session, seen = weft.Session(SUMS, threads=1), []
+    cache = session.cache()
+    cache.run(None, {"x": rows(2)})
+    before = cache.info()
+    with session.listen(lambda _: seen.append(cache.info()), [weft.EventKind.RUN_STARTING]):
+        cache.run(None, {"x": rows(before.capacity)})
+    assert seen == [before]
+    assert cache.info().capacity > before.capacity
+
+
 def test_a_signal_handler_that_raises_stops_a_step():
     text = """g (float[P, 1] past, int64 turns, float[1] x) => (float[T, 1] present, float[1] y)
         <float[1, 1] more = {1}> {

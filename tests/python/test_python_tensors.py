@@ -40,8 +40,9 @@ def test_a_tensor_of_another_device_is_refused(session):
 
 def test_outputs_into_given_tensors(session):
     target = weft.Tensor.zeros(X.shape, "f4", session.device)
-    session.run_on_device(["product"], {"x": X, "scale": TWO}, out={"product": target})
-    assert_close([target.numpy()], [X * 2], 0)
+    [given] = session.run_on_device(["product"], {"x": X, "scale": TWO}, out={"product": target})
+    assert_close([target.numpy(), given.numpy()], [X * 2, X * 2], 0)
+    assert np.shares_memory(given.numpy(), target.numpy())
     with pytest.raises(weft.InvalidArgument, match="product"):
         session.run_on_device(None, {"x": X[:2], "scale": TWO}, out={"product": target})
     with pytest.raises(weft.InvalidArgument, match="overlaps"):

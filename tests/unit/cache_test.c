@@ -2,6 +2,9 @@
 /* Caches on any device: steps agree with plain runs, and share most of their set-up. */
 #include <math.h>
 
+#include "device/join.h"
+#include "run/replay.h"
+
 #include "graph_fixture.h"
 
 #define HEADS 2
@@ -257,6 +260,28 @@ TEST_F(on, a_wrong_call_changes_nothing)
 	weft_cache_resume(cache);
 	EXPECT_EQ(4, weft_cache_length(cache));
 	EXPECT_TRUE(step_agrees(cache, operation_of(model), queue, 1));
+}
+
+/* A step is launched, not run, while anyone listens. The jobs fail, for a region too many. */
+TEST_F(on, a_launch_that_can_be_cancelled_waits_for_each_batch_but_the_last)
+{
+	struct weft_replay *replay = calloc(1, sizeof(*replay) + 5 * sizeof(void *));
+	struct weft_device_info before = { sizeof(before) }, after = { sizeof(after) };
+	struct weft_region region;
+	atomic_bool cancelled = false;
+	const struct weft_dispatch dispatch = { new_queue(self->device), &region, 1,
+						.cancelled = &cancelled };
+
+	ASSERT_TRUE(replay);
+	weft_tensor_get_region(number(self->device, 0), &region);
+	for (replay->references = 1; replay->nr_programs < 5; replay->nr_programs++)
+		MUST(weft_program_create_empty(self->device,
+					       &replay->programs[replay->nr_programs]));
+	MUST(weft_device_get_info(self->device, &before));
+	EXPECT_ERROR(-EFAULT, "extra", weft_replay_submit(replay, &dispatch));
+	MUST(weft_device_get_info(self->device, &after));
+	EXPECT_EQ(before.nr_submits + 1, after.nr_submits);
+	weft_replay_release(replay);
 }
 
 TEST_HARNESS_MAIN

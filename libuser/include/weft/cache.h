@@ -36,13 +36,13 @@ struct weft_cache_desc {
 	 */
 	const struct weft_cache_entry *entries;
 	size_t nr_entries;
-	uint32_t batch; /* the first other axis that an input leaves open; 0 means 1 */
+	uint32_t batch; /* the length of the first other axis that is left open; 0 means 1 */
 	uint32_t capacity; /* positions to make room for at once. Room doubles when it runs out. */
 };
 
 /*
  * @desc may be NULL. An entry starts empty, or full of zeros if its input has a fixed length.
- * While it is empty, its open axes follow the output's.
+ * Open axes after the batch's start as 1. An empty entry takes whatever lengths its output has.
  * -EINVAL names an input that does not declare its type and rank.
  */
 int weft_cache_create(struct weft_model *model, const struct weft_cache_desc *desc,

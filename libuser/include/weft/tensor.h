@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Tensors, each a type and a place in a device's buffer, and pools of them. */
+/* Tensors, each a type and a place in a device's buffer, and where to get them. */
 #ifndef WEFT_TENSOR_H
 #define WEFT_TENSOR_H
 
@@ -29,6 +29,9 @@ const struct weft_type *weft_tensor_type(const struct weft_tensor *tensor);
 /* The elements, for as long as the tensor lives. Fails as weft_buffer_map() does. */
 int weft_tensor_map(struct weft_tensor *tensor, void **data);
 
+/* Copies the elements to @data, unless they lie there. Fails if they were lost meanwhile. */
+int weft_tensor_read(struct weft_tensor *tensor, void *data);
+
 /* Where the tensor lies. The buffer is the tensor's reference, not a new one. */
 void weft_tensor_get_region(struct weft_tensor *tensor, struct weft_region *region);
 
@@ -55,6 +58,29 @@ int weft_pool_create_tensor(struct weft_pool *pool, const struct weft_type *type
 
 /* Gives up every address of @tensor that is out. It matters only to a tensor of a pool. */
 void weft_tensor_unmap(struct weft_tensor *tensor);
+
+/*
+ * A staging takes the caller's arrays to a device in the cheapest way, run after run: it lends them
+ * if that costs nothing, and otherwise stands in for them with one buffer that it keeps. So give
+ * each input and output its own. One thread uses it at a time.
+ */
+struct weft_staging;
+
+#define WEFT_STAGING_INPUT (1u << 0) /* the tensor holds the array's elements, for jobs to read */
+#define WEFT_STAGING_COPY                                                      \
+	(1u << 1) /* never lend the array, so jobs may overwrite even an input \
+		   */
+
+int weft_staging_create(struct weft_device *device, struct weft_staging **staging);
+void weft_staging_release(struct weft_staging *staging);
+
+/*
+ * A tensor that stands for the array at @data, which must stay valid while jobs use the tensor. It
+ * may share memory with the staging's earlier ones. An output reaches its array by
+ * weft_tensor_read(); one that nobody wants needs no @data.
+ */
+int weft_staging_create_tensor(struct weft_staging *staging, const struct weft_type *type,
+			       void *data, uint32_t flags, struct weft_tensor **tensor);
 
 #ifdef __cplusplus
 }

@@ -2,6 +2,13 @@
 /* Runners that step through a cache. */
 #include "runner.h"
 
+static void note_state(struct runner *runner)
+{
+	runner->cache_info.size = sizeof(runner->cache_info);
+	weft_cache_get_info(runner->cache, &runner->cache_info);
+	runner->cache_length = weft_cache_length(runner->cache);
+}
+
 static PyObject *list_entries(const struct weft_cache *cache)
 {
 	PyObject *list = PyList_New(0);
@@ -33,7 +40,10 @@ static PyObject *cache_create(PyObject *module, PyObject *args)
 	desc.entries = desc.nr_entries ? entries.buf : NULL;
 	err = without_gil(weft_cache_create(model, &desc, &runner->cache));
 	PyBuffer_Release(&entries);
-	return err ? raise_error(err) : list_entries(runner->cache);
+	if (err)
+		return raise_error(err);
+	note_state(runner);
+	return list_entries(runner->cache);
 }
 
 /* A mask that has one more position leaves a step brief, and a new prompt does not. */
@@ -52,7 +62,6 @@ static int take_input(struct runner *runner, size_t index, PyObject *value, PyOb
 
 static int step(struct runner *runner, PyObject *inputs, PyObject *convert)
 {
-	struct weft_cache_info info = { .size = sizeof(info) };
 	PyThreadState *thread;
 	int err = 0;
 
@@ -67,8 +76,8 @@ static int step(struct runner *runner, PyObject *inputs, PyObject *convert)
 	thread = PyEval_SaveThread();
 	err = runner_place_inputs(runner) ?: runner_execute(runner, thread);
 	PyEval_RestoreThread(thread);
-	err = err ?: weft_cache_get_info(runner->cache, &info);
-	runner->host_stages = !info.nr_kernels;
+	note_state(runner);
+	runner->host_stages = !runner->cache_info.nr_kernels;
 	return err;
 }
 
@@ -98,18 +107,15 @@ static PyObject *cache_run(PyObject *module, PyObject *args)
 
 static PyObject *cache_info(PyObject *module, PyObject *capsule)
 {
-	struct weft_cache_info info = { .size = sizeof(info) };
+	const struct weft_cache_info *info;
 	struct runner *runner;
-	int err;
 
 	if (!to_runner(capsule, &runner))
 		return NULL;
-	err = weft_cache_get_info(runner->cache, &info);
-	if (err)
-		return raise_error(err);
-	return Py_BuildValue("(KKKKKKK)", weft_cache_length(runner->cache), info.nr_entries,
-			     info.capacity, info.bytes, info.nr_in_place, info.nr_kernels,
-			     info.setup_ns);
+	info = &runner->cache_info;
+	return Py_BuildValue("(KKKKKKKK)", runner->cache_length, info->nr_entries, info->capacity,
+			     info->bytes, info->nr_in_place, info->nr_kernels, info->setup_ns,
+			     info->nr_recorded);
 }
 
 static PyObject *cache_truncate(PyObject *module, PyObject *args)
@@ -120,6 +126,7 @@ static PyObject *cache_truncate(PyObject *module, PyObject *args)
 	if (!PyArg_ParseTuple(args, "O&K", to_runner, &runner, &length))
 		return NULL;
 	weft_cache_truncate(runner->cache, length);
+	note_state(runner);
 	Py_RETURN_NONE;
 }
 
@@ -141,11 +148,13 @@ static PyObject *cache_write(PyObject *module, PyObject *args)
 	struct weft_tensor *tensor;
 	struct runner *runner;
 	Py_ssize_t index;
+	int err;
 
 	if (!PyArg_ParseTuple(args, "O&nO&", to_runner, &runner, &index, to_tensor, &tensor))
 		return NULL;
-	return none_or_error(
-		without_gil(weft_cache_write(runner->cache, runner->queue, index, tensor)));
+	err = without_gil(weft_cache_write(runner->cache, runner->queue, index, tensor));
+	note_state(runner);
+	return none_or_error(err);
 }
 
 PyMethodDef cache_functions[] = {

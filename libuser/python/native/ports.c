@@ -2,11 +2,6 @@
 /* Takes a run's arrays and tensors to the device and back, copying only what it must. */
 #include "runner.h"
 
-static struct weft_device *device_of(const struct runner *runner)
-{
-	return weft_operation_device(runner->operation);
-}
-
 /* The enum weft_dtype of an array, or WEFT_ANY_DTYPE if it has to be converted first. */
 static uint32_t dtype_of(PyObject *array)
 {
@@ -110,44 +105,22 @@ int runner_plan_output(struct runner *runner, size_t index, PyObject *wish)
 	const struct weft_type *type = weft_operation_output_type(runner->operation, index);
 	struct port *port = &runner->ports[runner->nr_inputs + index];
 
-	if (PyCapsule_CheckExact(wish))
+	if (PyCapsule_CheckExact(wish)) {
+		/* The capsule itself goes back, since it keeps alive any array that it is over. */
+		port->object = Py_NewRef(wish);
 		return take_tensor(runner, runner->nr_inputs + index, wish);
+	}
 	port->wish = PyLong_AsLong(wish);
 	return port->wish == WISH_ARRAY && type->rank != WEFT_DYNAMIC ? make_array(port, type) : 0;
 }
 
-static int stage(struct runner *runner, struct port *port, const struct weft_type *type,
-		 struct weft_tensor **tensor)
-{
-	uint64_t size = port->staging ? weft_buffer_size(port->staging) : 0, bytes = 0;
-	int err = weft_type_bytes(type, &bytes);
-
-	if (!err && (!port->staging || size < bytes)) {
-		/* With room to spare, for a cache or a mask that grows at every run. */
-		uint64_t ample = size + size / 4;
-
-		weft_buffer_release(port->staging);
-		port->staging = NULL;
-		err = weft_buffer_create(device_of(runner), ample > bytes ? ample : bytes, 0,
-					 &port->staging);
-	}
-	err = err ?: weft_buffer_map(port->staging, &port->staged);
-	return err ?: weft_tensor_wrap(port->staging, 0, type, tensor);
-}
-
-/* Makes a tensor over the port's array if the device can reach that, and else over its staging. */
 static int place(struct runner *runner, size_t index, const struct weft_type *type, uint32_t flags)
 {
 	struct port *port = &runner->ports[index];
-	struct weft_buffer *buffer;
-	int err;
 
-	if (!runner->wraps || !port->view.obj || port->donated ||
-	    weft_buffer_wrap(device_of(runner), port->view.buf, port->view.len, flags, &buffer))
-		return stage(runner, port, type, &runner->tensors[index]);
-	err = weft_tensor_wrap(buffer, 0, type, &runner->tensors[index]);
-	weft_buffer_release(buffer);
-	return err;
+	return weft_staging_create_tensor(port->staging, type,
+					  port->view.obj ? port->view.buf : NULL, flags,
+					  &runner->tensors[index]);
 }
 
 int runner_place_inputs(struct runner *runner)
@@ -155,12 +128,10 @@ int runner_place_inputs(struct runner *runner)
 	int err = 0;
 
 	for (size_t i = 0; !err && i < runner->nr_inputs; i++) {
-		struct port *port = &runner->ports[i];
+		uint32_t spare = runner->ports[i].donated ? WEFT_STAGING_COPY : 0;
 
-		if (port->view.obj)
-			err = place(runner, i, &runner->types[i], WEFT_BUFFER_READ_ONLY);
-		if (!err && port->staged && port->view.len)
-			memcpy(port->staged, port->view.buf, port->view.len);
+		if (runner->ports[i].view.obj)
+			err = place(runner, i, &runner->types[i], WEFT_STAGING_INPUT | spare);
 	}
 	return err;
 }
@@ -187,25 +158,13 @@ int runner_bind(struct runner *runner)
 	return err ?: weft_operation_prepare(runner->operation, &arguments);
 }
 
-static int read_tensor(struct weft_tensor *tensor, const Py_buffer *view)
-{
-	void *data;
-	int err = weft_tensor_map(tensor, &data);
-
-	if (err || !view->len)
-		return err;
-	memcpy(view->buf, data, view->len);
-	/* A device that was unplugged meanwhile has given zeros. */
-	return weft_tensor_map(tensor, &data);
-}
-
 int runner_unstage(struct runner *runner)
 {
 	int err = 0;
 
 	for (size_t i = runner->nr_inputs; !err && i < runner->nr_inputs + runner->nr_outputs; i++)
-		if (runner->ports[i].staged && runner->ports[i].view.obj)
-			err = read_tensor(runner->tensors[i], &runner->ports[i].view);
+		if (runner->ports[i].view.obj)
+			err = weft_tensor_read(runner->tensors[i], runner->ports[i].view.buf);
 	return err;
 }
 
@@ -222,7 +181,8 @@ PyObject *runner_output(struct runner *runner, size_t index)
 		return raise_error(err);
 	if (port->wish == WISH_TENSOR)
 		return handle_create(HANDLE_TENSOR, tensor, runner->device);
-	err = make_array(port, weft_tensor_type(tensor)) ?: read_tensor(tensor, &port->view);
+	err = make_array(port, weft_tensor_type(tensor));
+	err = err ?: weft_tensor_read(tensor, port->view.buf);
 	weft_tensor_release(tensor);
 	return err ? raise_error(err) : Py_NewRef(port->object);
 }
@@ -237,7 +197,6 @@ void runner_clear(struct runner *runner)
 		runner->tensors[i] = NULL;
 		PyBuffer_Release(&port->view);
 		Py_CLEAR(port->object);
-		port->staged = NULL;
 		port->wish = WISH_NOTHING;
 	}
 }

@@ -5,7 +5,7 @@
 void runner_destroy(struct runner *runner)
 {
 	for (size_t i = 0; runner->ports && i < runner->nr_inputs + runner->nr_outputs; i++)
-		weft_buffer_release(runner->ports[i].staging);
+		weft_staging_release(runner->ports[i].staging);
 	weft_cache_release(runner->cache);
 	weft_operation_release(runner->operation);
 	weft_queue_release(runner->queue);
@@ -20,7 +20,6 @@ static int init(struct runner *runner, struct weft_model *model, int32_t priorit
 		const Py_buffer *donated)
 {
 	const struct weft_queue_options options = { sizeof(options), priority };
-	struct weft_device_info info = { .size = sizeof(info) };
 	int err = weft_operation_create(model, &runner->operation);
 	const size_t *indices = donated->buf;
 	struct weft_device *device;
@@ -41,9 +40,8 @@ static int init(struct runner *runner, struct weft_model *model, int32_t priorit
 		runner->ports[indices[i]].donated = true;
 
 	device = weft_operation_device(runner->operation);
-	err = weft_device_get_info(device, &info);
-	/* An accel node or a GPU would have to pin and map the pages, at every run. */
-	runner->wraps = !strcmp(info.link, "embedded") && !strcmp(info.engine, "cpu");
+	for (size_t i = 0; !err && i < nr_ports; i++)
+		err = weft_staging_create(device, &runner->ports[i].staging);
 	return err ?: weft_queue_create(device, &options, &runner->queue);
 }
 

@@ -14,21 +14,22 @@ enum wish {
 
 /* An input or an output. All but the first two members last for one run. */
 struct port {
-	struct weft_buffer *staging; /* for arrays that the device cannot work on */
+	struct weft_staging *staging;
 	bool donated;
 
 	enum wish wish;
 	PyObject *object; /* an array, a tensor's capsule, or NULL */
 	Py_buffer view; /* of the array */
-	void *staged; /* where the array's elements are on the device, if that is elsewhere */
 };
 
 struct runner {
 	struct weft_operation *operation;
 	struct weft_queue *queue;
 	struct weft_cache *cache; /* if there is one, it runs in place of the operation */
+	/* Copies that are made under the GIL, which other threads may read during a step. */
+	struct weft_cache_info cache_info;
+	uint64_t cache_length;
 	PyObject *device; /* the capsule, which the runner's own keeps alive */
-	bool wraps; /* lending the device an array costs less than copying it */
 
 	size_t nr_inputs, nr_outputs;
 	struct port *ports; /* inputs, then outputs, as in the next */

@@ -26,6 +26,7 @@ class CacheInfo(NamedTuple):
     nr_in_place: int
     nr_kernels: int
     setup_ns: int
+    nr_recorded: int
 
 
 class Cache:
@@ -34,10 +35,11 @@ class Cache:
     def __init__(
         self, program: Program, batch: int, capacity: int, entries: Iterable[tuple[str, str, int]]
     ) -> None:
-        packed = b"".join(
-            _ENTRY.pack(program.find_input(given), program.find_output(made), axis, 0)
-            for given, made, axis in entries
-        )
+        packed = b""
+        for given, made, axis in entries:
+            if abs(axis) >= 1 << 31:
+                raise invalid(f'input "{given}" has no axis {axis}')
+            packed += _ENTRY.pack(program.find_input(given), program.find_output(made), axis, 0)
         sizes = unsigned("batch", batch, 31), unsigned("capacity", capacity, 31)
         model = program.loaded().model
         self._program, self._runner = program, program.make_runner(model)
@@ -55,7 +57,10 @@ class Cache:
         return [self._program.outputs[index].describe() for index in self._outputs]
 
     def run(self, output_names: Sequence[str] | None, input_feed: Feed) -> list[Array]:
-        """One step, as Session.run() without the cached ports. A failure leaves the length."""
+        """One step, as Session.run() without the cached ports.
+
+        An Error leaves the length as it was. After Ctrl-C, it tells whether the step had ended.
+        """
         program = self._program
         wanted = program.find_outputs(output_names) if output_names else self._outputs
         cached = [name for name in input_feed if name in self._entries]

@@ -5,7 +5,7 @@ import os
 from typing import NamedTuple
 
 from . import _native
-from ._errors import unsigned
+from ._errors import invalid, unsigned
 
 # What the library made before the latest fork is of no use after it.
 forks = 0
@@ -60,6 +60,14 @@ class Device:
 
     def __repr__(self) -> str:
         return f"weft.Device({self.name!r})"
+
+
+def priority_code(name: str) -> int:
+    """As in enum weft_priority."""
+    codes = {"low": -1, "normal": 0, "high": 1}
+    if name not in codes:
+        raise invalid(f"priority is 'low', 'normal' or 'high', not {name!r}")
+    return codes[name]
 
 
 def devices() -> list[str]:

@@ -17,7 +17,6 @@ from ._program import ARRAY, NOTHING, TENSOR, Feed, NodeArg, Options, Program, S
 from ._tensor import Tensor
 
 _NO_FUSION, _ALLOW_NARROWING, _NO_WINOGRAD = 1 << 0, 1 << 3, 1 << 4
-_PRIORITIES = {"low": -1, "normal": 0, "high": 1}
 
 
 class Stats(NamedTuple):
@@ -63,8 +62,6 @@ class Session:
         max_streams: int = 0,
         workspace_limit: int = 0,
     ) -> None:
-        if priority not in _PRIORITIES:
-            raise invalid(f"priority is 'low', 'normal' or 'high', not {priority!r}")
         if isinstance(donated, str):
             raise TypeError("donated is a list of names, not a str")
         if not isinstance(device, Device):
@@ -74,7 +71,7 @@ class Session:
         options = Options(
             device,
             tuple(donated),
-            _PRIORITIES[priority],
+            _device.priority_code(priority),
             (0 if fusion else _NO_FUSION)
             | (0 if winograd else _NO_WINOGRAD)
             | (_ALLOW_NARROWING if allow_narrowing else 0),
@@ -160,7 +157,7 @@ class Session:
     def cache(
         self, batch: int = 1, capacity: int = 0, entries: Iterable[tuple[str, str, int]] = ()
     ) -> Cache:
-        """A new cache, for one sequence or batch of them, with room for `capacity` positions.
+        """A new cache, for `batch` sequences, with room for `capacity` positions to start with.
 
         An entry is an input, the output that replaces it, and the axis that grows. With none, the
         inputs named past* are paired with the outputs named present*.

@@ -11,8 +11,8 @@ from typing import Literal
 
 import onnxruntime
 
-from ._device import Device
-from ._errors import NoSuchFile
+from ._device import Device, priority_code
+from ._errors import NoSuchFile, unsigned
 
 __all__ = ["LIBRARY", "PROVIDER", "select"]
 
@@ -31,10 +31,11 @@ def select(
     *,
     device: str | None = None,
     engine: str | None = None,
-    threads: int | None = None,
-    priority: Literal["low", "normal", "high"] | None = None,
-    max_setups: int | None = None,
+    threads: int = 0,
+    priority: Literal["low", "normal", "high"] = "normal",
+    max_setups: int = 0,
     winograd: bool = True,
+    allow_narrowing: bool = False,
 ) -> onnxruntime.SessionOptions:
     """Registers the provider and adds it to `options`, or to new ones, which it returns.
 
@@ -48,10 +49,12 @@ def select(
                 raise NoSuchFile(errno.ENOENT, message)
             onnxruntime.register_execution_provider_library(PROVIDER, str(LIBRARY.resolve()))
     options = options or onnxruntime.SessionOptions()
-    if threads is None and device is None:
-        threads = options.intra_op_num_threads or None
-    # If this failed only in the session, ONNX Runtime would print a note and go on without Weft.
-    Device(device, engine=engine, threads=threads or 0)
+    if not threads and device is None:
+        threads = options.intra_op_num_threads
+    # If these failed only in the session, ONNX Runtime would print a note and go on without Weft.
+    priority_code(priority)
+    unsigned("max_setups", max_setups, 32)
+    Device(device, engine=engine, threads=threads)
     settings = {
         "device": device,
         "engine": engine,
@@ -59,6 +62,7 @@ def select(
         "priority": priority,
         "max_setups": max_setups,
         "winograd": int(winograd),
+        "allow_narrowing": int(allow_narrowing),
     }
     chosen = {key: str(value) for key, value in settings.items() if value is not None}
     options.add_provider_for_devices(_devices(), chosen)
