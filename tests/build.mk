@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# make test, test-debug, zoo and bench. Each installs what it needs, builds and runs.
+# make test, test-debug, zoo, bench and the like. Each installs what it needs, builds and runs.
 
 include tests/vm/build.mk
 
@@ -32,6 +32,12 @@ bench:
 	.ci/setup bench
 	$(MAKE) $(AGAIN) all
 	PYTHONPATH=tests/models $(TEST_PYTHON) tests/bench/main.py $(BENCH)
+
+# FORCE=1 also records what breaks existing programs.
+.PHONY: record-interface
+record-interface:
+	$(MAKE) $(AGAIN) $(O)/weft python
+	PYTHONPATH=tests/models $(TEST_PYTHON) tests/interface/frozen.py $(if $(FORCE),--force)
 
 # The settings keep Ray to the loopback address, and from reporting its use.
 .PHONY: test-ray
