@@ -202,6 +202,7 @@ int tenant_parse_limit(struct weft_tenant_options *tenant, const char *text);
 
 /* print.c: names are any bytes. What is not printable text is written as \xNN. */
 int print_text(FILE *file, const char *text); /* returns the columns that it took */
+char *printable_copy(const char *text); /* the same from malloc(), or NULL */
 void print_column(const char *text, int width);
 void print_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int system_error(const char *path);

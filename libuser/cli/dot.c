@@ -11,18 +11,12 @@
 /* In a label, a backslash starts an escape and an ampersand an entity. */
 static int print_name(const char *name)
 {
-	char part[MAX_NAME + 1], *text = NULL;
-	size_t size;
-	FILE *file = open_memstream(&text, &size);
+	char part[MAX_NAME + 1], *text;
 
-	if (!file)
-		return no_memory();
 	snprintf(part, sizeof(part), "%s", name);
-	print_text(file, part);
-	if (fclose(file) || !text) {
-		free(text);
+	text = printable_copy(part);
+	if (!text)
 		return no_memory();
-	}
 	for (const char *c = text; *c; c++)
 		printf(*c == '&' ? "%camp;" : strchr("\"\\", *c) ? "\\%c" : "%c", *c);
 	fputs(strlen(name) > MAX_NAME ? "..." : "", stdout);

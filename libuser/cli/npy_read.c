@@ -44,6 +44,21 @@ static const char *parse_string(char **at)
 	return start;
 }
 
+static const char *name_kind(char letter)
+{
+	switch (letter) {
+	case 'O':
+		return "pickled Python objects";
+	case 'S':
+	case 'U':
+		return "strings";
+	case 'c':
+		return "complex numbers";
+	default:
+		return "a type";
+	}
+}
+
 static int parse_descr(char **at, struct header *header)
 {
 	const char *descr, *code;
@@ -61,12 +76,7 @@ static int parse_descr(char **at, struct header *header)
 			return 0;
 		}
 	}
-	return fail(-ENOTSUP, "holds %s (\"%s\"), which Weft cannot take",
-		    *code == 'O'		 ? "pickled Python objects" :
-		    *code == 'U' || *code == 'S' ? "strings" :
-		    *code == 'c'		 ? "complex numbers" :
-						   "a type",
-		    descr);
+	return fail(-ENOTSUP, "holds %s (\"%s\"), which Weft cannot take", name_kind(*code), descr);
 }
 
 static int parse_order(char **at, struct header *header)

@@ -196,8 +196,9 @@ static int plan(const struct options *options)
 	int err;
 
 	if (is_csv(options->operand) &&
-	    (options->nr_shapes || options->nr_dims || options->streams)) {
-		print_message("shapes and streams are for a model, not a CSV file");
+	    (options->nr_shapes || options->nr_dims || options->streams || options->model_flags)) {
+		print_message(
+			"shapes, streams and kernels' options are for a model, not a CSV file");
 		return EXIT_USAGE;
 	}
 	if (!is_csv(options->operand) && options->has_time_limit) {

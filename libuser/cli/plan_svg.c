@@ -2,6 +2,7 @@
 /* Draws a plan as SVG: time to the right, offsets upwards, and a rectangle for each buffer. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "plan.h"
@@ -40,23 +41,14 @@ static bool is_drawn(const struct chart_row *row)
 /* As on a terminal, which leaves only characters that XML allows, and then as XML. */
 static int write_text(const char *text, FILE *file)
 {
-	char *printable = NULL;
-	size_t length;
-	FILE *memory = open_memstream(&printable, &length);
-	int err;
+	char *printable = printable_copy(text);
 
-	if (!memory)
+	if (!printable)
 		return no_memory();
-	print_text(memory, text);
-	err = fclose(memory) || !printable ? no_memory() : 0;
-	for (size_t i = 0; !err && i < length; i++) {
-		if (printable[i] == '&' || printable[i] == '<' || printable[i] == '>')
-			fprintf(file, "&#%d;", printable[i]);
-		else
-			fputc(printable[i], file);
-	}
+	for (const char *c = printable; *c; c++)
+		fprintf(file, strchr("&<>", *c) ? "&#%d;" : "%c", *c);
 	free(printable);
-	return err;
+	return 0;
 }
 
 static int write_buffer(const struct frame *frame, const struct chart_row *row, size_t index,

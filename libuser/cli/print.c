@@ -28,6 +28,21 @@ int print_text(FILE *file, const char *text)
 	return columns;
 }
 
+char *printable_copy(const char *text)
+{
+	char *copy = NULL;
+	size_t size;
+	FILE *file = open_memstream(&copy, &size);
+
+	if (!file)
+		return NULL;
+	print_text(file, text);
+	if (!fclose(file))
+		return copy;
+	free(copy);
+	return NULL;
+}
+
 void print_column(const char *text, int width)
 {
 	int taken = print_text(stdout, text);
@@ -70,19 +85,13 @@ int conclude(int err)
 json_t *json_text(const char *text)
 {
 	json_t *string = json_string(text);
-	char *escaped = NULL;
-	size_t size;
-	FILE *file;
+	char *escaped;
 
 	if (string)
 		return string;
 	/* It is not UTF-8, which JSON cannot hold. */
-	file = open_memstream(&escaped, &size);
-	if (!file)
-		return NULL;
-	print_text(file, text);
-	if (!fclose(file))
-		string = json_string(escaped);
+	escaped = printable_copy(text);
+	string = json_string(escaped);
 	free(escaped);
 	return string;
 }

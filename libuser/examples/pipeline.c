@@ -108,8 +108,12 @@ static void add_host_task(struct frame *frame, const char *id, int (*run)(void *
 {
 	struct hand *hand = &frame->hands[end];
 	struct weft_task_desc task = {
-		sizeof(task),	  .id = id, .run = run, .context = hand, .endpoints = &hand->end,
-		.nr_endpoints = 1
+		.size = sizeof(task),
+		.id = id,
+		.run = run,
+		.context = hand,
+		.endpoints = &hand->end,
+		.nr_endpoints = 1,
 	};
 
 	check(weft_task_graph_add_task(frame->tasks, &task));

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Looking into runs: a profiler, a tensor dumper, and an operation as JSON. They are built on the
- * other public headers alone, and the first two are plain listeners.
+ * Looking into runs: a profiler, a tensor dumper, and an operation as JSON. The first two are
+ * plain listeners.
  *
  * Both follow a graph into those nested in it, which they learn of at set-up. So start them before
- * that, or set up again. Any thread may call anything here.
+ * that, or set up again. Any thread may use a profiler or a dumper at any time.
  */
 #ifndef WEFT_OBSERVE_H
 #define WEFT_OBSERVE_H
