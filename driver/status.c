@@ -161,6 +161,8 @@ int weft_ack_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	struct drm_weft_ack *args = data;
 
+	if (args->flags || args->pad)
+		return -EINVAL;
 	return weft_status_ack(file->driver_priv, &args->acks);
 }
 

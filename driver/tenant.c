@@ -105,14 +105,14 @@ void weft_tenant_uncharge(struct weft_tenant *tenant, enum weft_resource resourc
 static void weft_limits_pack(struct drm_weft_limits *limits, const u64 *values)
 {
 	*limits = (struct drm_weft_limits){
-		.max_buffers = values[WEFT_BUFFERS],
-		.max_programs = values[WEFT_PROGRAMS],
-		.max_contexts = values[WEFT_CONTEXTS],
-		.max_queues = values[WEFT_QUEUES],
-		.max_jobs = values[WEFT_JOBS],
-		.max_statuses = values[WEFT_STATUSES],
-		.max_memory = values[WEFT_MEMORY],
-		.max_engine_memory = values[WEFT_ENGINE_MEMORY],
+		.buffers = values[WEFT_BUFFERS],
+		.programs = values[WEFT_PROGRAMS],
+		.contexts = values[WEFT_CONTEXTS],
+		.queues = values[WEFT_QUEUES],
+		.jobs = values[WEFT_JOBS],
+		.statuses = values[WEFT_STATUSES],
+		.memory = values[WEFT_MEMORY],
+		.engine_memory = values[WEFT_ENGINE_MEMORY],
 	};
 }
 
@@ -120,14 +120,14 @@ static void weft_settings_store(struct weft_settings *settings,
 				const struct drm_weft_tenant_set *args)
 {
 	WRITE_ONCE(settings->weight, args->weight);
-	WRITE_ONCE(settings->limits[WEFT_BUFFERS], args->limits.max_buffers);
-	WRITE_ONCE(settings->limits[WEFT_PROGRAMS], args->limits.max_programs);
-	WRITE_ONCE(settings->limits[WEFT_CONTEXTS], args->limits.max_contexts);
-	WRITE_ONCE(settings->limits[WEFT_QUEUES], args->limits.max_queues);
-	WRITE_ONCE(settings->limits[WEFT_JOBS], args->limits.max_jobs);
-	WRITE_ONCE(settings->limits[WEFT_STATUSES], args->limits.max_statuses);
-	WRITE_ONCE(settings->limits[WEFT_MEMORY], args->limits.max_memory);
-	WRITE_ONCE(settings->limits[WEFT_ENGINE_MEMORY], args->limits.max_engine_memory);
+	WRITE_ONCE(settings->limits[WEFT_BUFFERS], args->limits.buffers);
+	WRITE_ONCE(settings->limits[WEFT_PROGRAMS], args->limits.programs);
+	WRITE_ONCE(settings->limits[WEFT_CONTEXTS], args->limits.contexts);
+	WRITE_ONCE(settings->limits[WEFT_QUEUES], args->limits.queues);
+	WRITE_ONCE(settings->limits[WEFT_JOBS], args->limits.jobs);
+	WRITE_ONCE(settings->limits[WEFT_STATUSES], args->limits.statuses);
+	WRITE_ONCE(settings->limits[WEFT_MEMORY], args->limits.memory);
+	WRITE_ONCE(settings->limits[WEFT_ENGINE_MEMORY], args->limits.engine_memory);
 }
 
 void weft_tenant_read_limits(const struct weft_tenant *tenant, struct drm_weft_limits *limits)

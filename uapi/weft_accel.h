@@ -131,26 +131,26 @@ struct drm_weft_device_info {
 };
 
 /**
- * struct drm_weft_limits - what the files of one tenant may hold together
- * @max_buffers: buffers, including closed ones that something still uses, and one for each program
- * @max_programs: programs, including destroyed ones that jobs still use
- * @max_contexts: contexts
- * @max_queues: queues, including destroyed ones that still have jobs
- * @max_jobs: jobs that have not ended; past this, a submit waits. A larger batch gets ENOSPC.
- * @max_statuses: jobs that have not been acknowledged
- * @max_memory: bytes of shared buffers, pinned pages, imports and programs. A buffer counts for the
+ * struct drm_weft_limits - what the files of one tenant may hold together, or do hold
+ * @buffers: buffers, including closed ones that something still uses, and one for each program
+ * @programs: programs, including destroyed ones that jobs still use
+ * @contexts: contexts
+ * @queues: queues, including destroyed ones that still have jobs
+ * @jobs: jobs that have not ended; past this, a submit waits. A larger batch gets ENOSPC.
+ * @statuses: jobs that have not been acknowledged
+ * @memory: bytes of shared buffers, pinned pages, imports and programs. A buffer counts for the
  *	tenant that made it while it exists, and for any other while that has a handle to it.
- * @max_engine_memory: bytes of buffers in the engine's memory, counted likewise
+ * @engine_memory: bytes of buffers in the engine's memory, counted likewise
  */
 struct drm_weft_limits {
-	__u32 max_buffers;
-	__u32 max_programs;
-	__u32 max_contexts;
-	__u32 max_queues;
-	__u32 max_jobs;
-	__u32 max_statuses;
-	__u64 max_memory;
-	__u64 max_engine_memory;
+	__u32 buffers;
+	__u32 programs;
+	__u32 contexts;
+	__u32 queues;
+	__u32 jobs;
+	__u32 statuses;
+	__u64 memory;
+	__u64 engine_memory;
 };
 
 /**
@@ -512,9 +512,13 @@ struct drm_weft_wait {
 /**
  * struct drm_weft_ack - acknowledge jobs when there is no submit or wait to do it with
  * @acks: struct drm_weft_ack_range
+ * @flags: none yet
+ * @pad: zero
  */
 struct drm_weft_ack {
 	struct drm_weft_array acks;
+	__u32 flags;
+	__u32 pad;
 };
 
 /**

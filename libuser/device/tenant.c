@@ -39,13 +39,13 @@ static int read_options(struct drm_weft_tenant_set *args, const struct weft_tena
 	*args = (struct drm_weft_tenant_set){
 		.flags = given ? 0 : DRM_WEFT_TENANT_CLEAR,
 		.weight = options.weight,
-		.limits.max_buffers = options.max_buffers,
-		.limits.max_programs = options.max_programs,
-		.limits.max_contexts = options.max_contexts,
-		.limits.max_queues = options.max_queues,
-		.limits.max_jobs = options.max_jobs,
-		.limits.max_memory = options.max_memory,
-		.limits.max_engine_memory = options.max_engine_memory,
+		.limits.buffers = options.max_buffers,
+		.limits.programs = options.max_programs,
+		.limits.contexts = options.max_contexts,
+		.limits.queues = options.max_queues,
+		.limits.jobs = options.max_jobs,
+		.limits.memory = options.max_memory,
+		.limits.engine_memory = options.max_engine_memory,
 	};
 	return 0;
 }

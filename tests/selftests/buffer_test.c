@@ -111,7 +111,7 @@ TEST_F(buffer, create_refuses_bad_arguments)
 	EXPECT_EQ(-ENOMEM, CALL(FD, BUFFER_CREATE, buffer_create, .size = UINT64_MAX));
 	EXPECT_EQ(-ENOMEM,
 		  CALL(FD, BUFFER_CREATE, buffer_create, device_info(FD).shared_memory + 1));
-	EXPECT_EQ(-ENOSPC, CALL(FD, BUFFER_CREATE, buffer_create, device_limits(FD).max_memory));
+	EXPECT_EQ(-ENOSPC, CALL(FD, BUFFER_CREATE, buffer_create, device_limits(FD).memory));
 	EXPECT_EQ(-EOPNOTSUPP, CALL(FD, BUFFER_CREATE, buffer_create, 1, DRM_WEFT_DOMAIN_ENGINE));
 }
 

@@ -23,7 +23,7 @@ static struct {
 
 static void limit_tenant(int fd, uint64_t cgroup)
 {
-	must(CALL(fd, TENANT_SET, tenant_set, cgroup, .limits.max_memory = FUZZ_MAX_MEMORY),
+	must(CALL(fd, TENANT_SET, tenant_set, cgroup, .limits.memory = FUZZ_MAX_MEMORY),
 	     "limit the tenant");
 }
 

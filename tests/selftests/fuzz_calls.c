@@ -262,7 +262,7 @@ static void tame_tenant(struct fuzzer *self, void *args)
 	struct drm_weft_tenant_set *set = args;
 
 	set->cgroup = self->episode->cgroup;
-	set->limits.max_memory = FUZZ_MAX_MEMORY >> BELOW(8);
+	set->limits.memory = FUZZ_MAX_MEMORY >> BELOW(8);
 }
 
 static void fill_prime_export(struct fuzzer *self, void *args)

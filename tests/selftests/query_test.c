@@ -27,7 +27,7 @@ TEST_F(query, describes_the_device)
 	EXPECT_EQ(DRM_WEFT_STATE_READY, info.state);
 	EXPECT_EQ(WEFT_LINK_VERSION, info.link_version);
 	EXPECT_NE(0, info.generation);
-	EXPECT_GE(info.shared_memory, device_limits(FD).max_memory);
+	EXPECT_GE(info.shared_memory, device_limits(FD).memory);
 	EXPECT_EQ(4 * getpagesize(), info.shared_memory_used); /* a buffer and three programs */
 	EXPECT_EQ(10000, info.job_timeout_ms);
 	EXPECT_STRNE("", info.firmware_release);

@@ -166,7 +166,7 @@ TEST_F_TIMEOUT(recovery, a_submit_may_race_with_a_cancel_that_finds_the_ring_ful
 	DATA[COUNT] = KEPT;
 	client_open_apart(&crowd.client, "crowd");
 	ASSERT_EQ(0, CALL(FD, TENANT_SET, tenant_set, cgroup_create("crowd"),
-			  .limits.max_jobs = 2 * DRM_WEFT_MAX_BATCH));
+			  .limits.jobs = 2 * DRM_WEFT_MAX_BATCH));
 	for (size_t i = 0; i < ARRAY_SIZE(fillers); i++)
 		fillers[i] = buffer_create(FD, 1);
 	fill_with_jobs(&crowd);

@@ -96,7 +96,7 @@ TEST_F(status, wait_refuses_bad_arguments)
 	EXPECT_EQ(-ENOENT, poll_job(FD, QUEUE, seq + 1));
 }
 
-TEST_F(status, ack_refuses_bad_arrays)
+TEST_F(status, ack_refuses_bad_arguments)
 {
 	static struct drm_weft_ack_range ranges[DRM_WEFT_MAX_ACKS + 1];
 
@@ -104,6 +104,8 @@ TEST_F(status, ack_refuses_bad_arrays)
 	EXPECT_EQ(-EINVAL, CALL(FD, ACK, ack, ARRAY(ranges, DRM_WEFT_MAX_ACKS + 1)));
 	EXPECT_EQ(-EINVAL, CALL(FD, ACK, ack, { (uintptr_t)ranges, 1, 8 }));
 	EXPECT_EQ(-EFAULT, CALL(FD, ACK, ack, { 0, 1, sizeof(*ranges) }));
+	EXPECT_EQ(-EINVAL, CALL(FD, ACK, ack, .flags = 1));
+	EXPECT_EQ(-EINVAL, CALL(FD, ACK, ack, .pad = 1));
 }
 
 TEST_F(status, is_kept_until_acknowledged)

@@ -79,7 +79,7 @@ TEST_F(submit, takes_all_or_none)
 
 	jobs[0].signals = ARRAY(&signal, 1);
 	/* Often enough to reach the limit on jobs, if a refused batch stayed charged. */
-	for (uint32_t i = device_limits(FD).max_jobs; i; i--)
+	for (uint32_t i = device_limits(FD).jobs; i; i--)
 		ASSERT_EQ(-ENOENT, CALL(FD, SUBMIT, submit, QUEUE, DRM_WEFT_SUBMIT_NONBLOCK,
 					ARRAY(jobs, 2)));
 	EXPECT_EQ(-EINVAL, call(FD, DRM_IOCTL_SYNCOBJ_WAIT, &has_fence));
@@ -171,7 +171,7 @@ static void interrupt(int signal)
 
 TEST_F(submit, waits_for_room)
 {
-	const uint32_t max_jobs = device_limits(FD).max_jobs;
+	const uint32_t max_jobs = device_limits(FD).jobs;
 	const struct itimerval often = { { .tv_usec = 50000 }, { .tv_usec = 50000 } };
 	struct drm_weft_job jobs[DRM_WEFT_MAX_BATCH];
 	struct gate gate = gate_create(FD);

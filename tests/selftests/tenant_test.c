@@ -68,11 +68,11 @@ TEST_F(tenant, is_the_openers_cgroup_and_adds_up_its_files)
 	EXPECT_EQ(self->one, fdinfo_value(FD, "weft-tenant:"));
 	EXPECT_EQ(self->two, tenant_info(STRANGER).cgroup);
 	EXPECT_EQ(DRM_WEFT_WEIGHT_DEFAULT, info.weight);
-	EXPECT_EQ(8, info.used.max_buffers);
-	EXPECT_EQ(6, info.used.max_programs);
-	EXPECT_EQ(2, info.used.max_contexts);
-	EXPECT_EQ(2, info.used.max_queues);
-	EXPECT_EQ(8 * PAGE, info.used.max_memory);
+	EXPECT_EQ(8, info.used.buffers);
+	EXPECT_EQ(6, info.used.programs);
+	EXPECT_EQ(2, info.used.contexts);
+	EXPECT_EQ(2, info.used.queues);
+	EXPECT_EQ(8 * PAGE, info.used.memory);
 }
 
 TEST_F(tenant, takes_in_the_cgroups_below_it_once_it_is_named)
@@ -98,8 +98,8 @@ TEST_F(tenant, settings_come_from_itself_then_the_defaults_then_the_driver)
 	const struct drm_weft_limits own = { 101, 102, 103, 104, 105, 106, 107, 108 };
 	struct drm_weft_limits builtin = device_limits(FD), limits;
 
-	EXPECT_EQ(device_info(FD).shared_memory / (is_local(FD) ? 2 : 1), builtin.max_memory);
-	ASSERT_EQ(0, SET(0, .weight = 7, .limits.max_jobs = 9));
+	EXPECT_EQ(device_info(FD).shared_memory / (is_local(FD) ? 2 : 1), builtin.memory);
+	ASSERT_EQ(0, SET(0, .weight = 7, .limits.jobs = 9));
 	ASSERT_EQ(0, SET(self->one, .weight = 300, .limits = own));
 	limits = device_limits(FD);
 	EXPECT_EQ(0, memcmp(&own, &limits, sizeof(own)));
@@ -107,8 +107,8 @@ TEST_F(tenant, settings_come_from_itself_then_the_defaults_then_the_driver)
 	EXPECT_EQ(7, tenant_info(STRANGER).weight);
 
 	ASSERT_EQ(0, SET(self->one, 0));
-	EXPECT_EQ(9, device_limits(FD).max_jobs);
-	EXPECT_EQ(builtin.max_queues, device_limits(FD).max_queues);
+	EXPECT_EQ(9, device_limits(FD).jobs);
+	EXPECT_EQ(builtin.queues, device_limits(FD).queues);
 	ASSERT_EQ(0, SET(0, DRM_WEFT_TENANT_CLEAR));
 	limits = device_limits(FD);
 	EXPECT_EQ(0, memcmp(&builtin, &limits, sizeof(limits)));
@@ -127,7 +127,7 @@ TEST_F(tenant, set_refuses_bad_arguments)
 	EXPECT_EQ(-EINVAL, SET(self->one, 1 << 1));
 	EXPECT_EQ(-EINVAL, SET(self->one, .weight = DRM_WEFT_WEIGHT_MAX + 1));
 	EXPECT_EQ(-EINVAL, SET(self->one, DRM_WEFT_TENANT_CLEAR, .weight = 1));
-	EXPECT_EQ(-EINVAL, SET(self->one, DRM_WEFT_TENANT_CLEAR, .limits.max_engine_memory = 1));
+	EXPECT_EQ(-EINVAL, SET(self->one, DRM_WEFT_TENANT_CLEAR, .limits.engine_memory = 1));
 	EXPECT_EQ(-ENOENT, SET(UINT32_MAX, .weight = 1));
 	EXPECT_EQ(0, SET(UINT32_MAX, DRM_WEFT_TENANT_CLEAR));
 	set_capability(CAP_SYS_ADMIN, false);
@@ -160,9 +160,8 @@ static int run_command(const char **arguments)
 TEST_F_TIMEOUT(tenant, is_set_from_the_command_line, LONG_TEST_S)
 {
 	const char *one = "/sys/fs/cgroup/one";
-	struct drm_weft_limits expected = { 11,		12,  13,
-					    14,		15,  device_limits(FD).max_statuses,
-					    3ull << 30, 4096 };
+	const uint32_t statuses = device_limits(FD).statuses;
+	struct drm_weft_limits expected = { 11, 12, 13, 14, 15, statuses, 3ull << 30, 4096 };
 	struct drm_weft_limits limits;
 
 	ASSERT_EQ(0, COMMAND(one, "--weight=25", "--limit=buffers=11", "--limit=programs=12",
@@ -185,7 +184,7 @@ TEST_F(tenant, limits_buffers)
 {
 	uint32_t handle;
 
-	LIMIT(max_buffers, 9);
+	LIMIT(buffers, 9);
 	handle = buffer_create(FD, 1);
 	EXPECT_EQ(-ENOSPC, try_buffer(SIBLING, 1));
 	EXPECT_EQ(0, try_buffer(STRANGER, 1));
@@ -195,7 +194,7 @@ TEST_F(tenant, limits_buffers)
 
 TEST_F(tenant, limits_programs)
 {
-	LIMIT(max_programs, 6);
+	LIMIT(programs, 6);
 	EXPECT_EQ(-ENOSPC, try_program(SIBLING));
 	EXPECT_EQ(0, try_program(STRANGER));
 	ASSERT_EQ(0, CALL(FD, PROGRAM_DESTROY, destroy, CLIENT->endless));
@@ -204,7 +203,7 @@ TEST_F(tenant, limits_programs)
 
 TEST_F(tenant, limits_contexts)
 {
-	LIMIT(max_contexts, 2);
+	LIMIT(contexts, 2);
 	EXPECT_EQ(-ENOSPC, CALL(SIBLING, CONTEXT_CREATE, context_create, 0));
 	EXPECT_EQ(0, CALL(STRANGER, CONTEXT_CREATE, context_create, 0));
 	ASSERT_EQ(0, CALL(FD, CONTEXT_DESTROY, destroy, CLIENT->context));
@@ -213,7 +212,7 @@ TEST_F(tenant, limits_contexts)
 
 TEST_F(tenant, limits_queues)
 {
-	LIMIT(max_queues, 2);
+	LIMIT(queues, 2);
 	EXPECT_EQ(-ENOSPC, CALL(SIBLING, QUEUE_CREATE, queue_create, self->sibling.context));
 	EXPECT_EQ(0, CALL(STRANGER, QUEUE_CREATE, queue_create, self->stranger.context));
 	ASSERT_EQ(0, CALL(FD, QUEUE_DESTROY, destroy, QUEUE));
@@ -232,7 +231,7 @@ TEST_F(tenant, limits_jobs)
 	struct gate gate = gate_create(FD);
 	struct drm_weft_job job = job_behind(&gate, CLIENT, CLIENT->increment);
 
-	LIMIT(max_jobs, 2);
+	LIMIT(jobs, 2);
 	submit(FD, QUEUE, &job, 1);
 	EXPECT_EQ(-ENOSPC, try_batch(&self->sibling, 3, 0));
 	EXPECT_EQ(-EBUSY, try_batch(&self->sibling, 2, DRM_WEFT_SUBMIT_NONBLOCK));
@@ -245,7 +244,7 @@ TEST_F(tenant, limits_statuses)
 {
 	struct drm_weft_ack_range first = { QUEUE, 1, 1 };
 
-	LIMIT(max_statuses, 3);
+	LIMIT(statuses, 3);
 	ASSERT_EQ(0, try_batch(CLIENT, 3, 0));
 	EXPECT_EQ(-ENOSPC, try_batch(&self->sibling, 1, 0));
 	EXPECT_EQ(0, try_batch(&self->sibling, 1, DRM_WEFT_SUBMIT_NO_STATUS));
@@ -264,7 +263,7 @@ TEST_F(tenant, limits_memory_of_every_kind)
 	int dma_buf = udmabuf_create(PAGE, &data);
 	uint32_t handle;
 
-	LIMIT(max_memory, 10 * PAGE);
+	LIMIT(memory, 10 * PAGE);
 	handle = buffer_create(FD, PAGE + 1);
 	EXPECT_EQ(-ENOSPC, try_buffer(SIBLING, 1));
 	EXPECT_EQ(-ENOSPC, try_program(SIBLING));
@@ -279,7 +278,7 @@ TEST_F(tenant, limits_memory_of_every_kind)
 	} else {
 		buffer_create(SIBLING, 2 * PAGE);
 	}
-	EXPECT_EQ(10 * PAGE, tenant_info(FD).used.max_memory);
+	EXPECT_EQ(10 * PAGE, tenant_info(FD).used.memory);
 }
 
 TEST_F(tenant, pays_for_a_handle_to_anothers_buffer)
@@ -288,15 +287,15 @@ TEST_F(tenant, pays_for_a_handle_to_anothers_buffer)
 	int ours = buffer_export(SIBLING, buffer_create(SIBLING, PAGE), 0);
 	uint32_t handle;
 
-	LIMIT(max_memory, 12 * PAGE);
+	LIMIT(memory, 12 * PAGE);
 	EXPECT_EQ(-ENOSPC, try_import(FD, theirs));
-	LIMIT(max_memory, 13 * PAGE);
+	LIMIT(memory, 13 * PAGE);
 	handle = buffer_import(FD, theirs);
 	EXPECT_EQ(0, try_import(FD, ours));
-	EXPECT_EQ(13 * PAGE, tenant_info(FD).used.max_memory);
+	EXPECT_EQ(13 * PAGE, tenant_info(FD).used.memory);
 	ASSERT_EQ(0, buffer_close(FD, handle));
-	EXPECT_EQ(9 * PAGE, tenant_info(FD).used.max_memory);
-	EXPECT_EQ(8 * PAGE, tenant_info(STRANGER).used.max_memory);
+	EXPECT_EQ(9 * PAGE, tenant_info(FD).used.memory);
+	EXPECT_EQ(8 * PAGE, tenant_info(STRANGER).used.memory);
 	close(theirs);
 	close(ours);
 }
