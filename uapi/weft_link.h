@@ -285,6 +285,9 @@ struct weft_link_request {
  * @request: with WEFT_LINK_MAP_* flags
  * @address: where it starts in the link's memory. All of it is inside the heap.
  * @size: bytes; not zero
+ *
+ * The firmware need not notice that two buffers overlap, but may answer WEFT_FAULT_NO_MEMORY if all
+ * of them add up to more than the heap.
  */
 struct weft_link_buffer_map {
 	struct weft_link_request request;

@@ -44,10 +44,14 @@ static bool is_pages(uint64_t value)
 	return !(value % WEFT_LINK_PAGE_SIZE);
 }
 
+static struct weftd_budget *budget_of(struct weftd_link *link, uint64_t address)
+{
+	return address ? &link->shared_memory : &link->engine_memory;
+}
+
 static void forget(struct weftd_link *link, struct weftd_buffer *buffer)
 {
-	if (!buffer->address)
-		weftd_budget_give(&link->engine_memory, buffer->size);
+	weftd_budget_give(budget_of(link, buffer->address), buffer->size);
 	weftd_link_free(link, buffer, sizeof(*buffer));
 }
 
@@ -98,7 +102,7 @@ static int add_buffer(struct weftd_link *link, const struct weft_link_request *r
 	if (err)
 		return err;
 	buffer = weftd_link_alloc(link, sizeof(*buffer));
-	if (!buffer || !weftd_budget_take(&link->engine_memory, address ? 0 : size)) {
+	if (!buffer || !weftd_budget_take(budget_of(link, address), size)) {
 		weftd_link_free(link, buffer, sizeof(*buffer));
 		return -ENOMEM;
 	}

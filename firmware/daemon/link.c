@@ -65,6 +65,7 @@ static void destroy_objects(struct weftd_link *link)
 {
 	weftd_programs_destroy(link);
 	weftd_queues_destroy(link);
+	weftd_tenants_destroy(link);
 	weftd_buffers_destroy(link);
 }
 
@@ -346,6 +347,9 @@ int weftd_link_create(struct weftd_worker *worker, const struct weftd_order *ord
 	weft_list_init(&link->idle_tenants);
 	weft_list_init(&link->chores);
 	link->engine_memory.limit = engine_budget(link);
+	/* Clearing a range leaves its pinned pages behind, so buffers that overlap add up. */
+	link->shared_memory.limit =
+		weft_fw_needs_pages(worker->fw) ? port->memory - WEFT_LINK_HEAP_OFFSET : UINT64_MAX;
 
 	/* The host cannot tell who in a guest may have a high priority, so a VM has a cap. */
 	link->share =

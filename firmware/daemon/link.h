@@ -90,7 +90,7 @@ struct weftd_link {
 	char *heap; /* NULL until a generation starts */
 	/* It pays for the time that the link's requests take, and a VM's tenants are inside it. */
 	struct weft_fw_tenant *share;
-	struct weftd_budget private_memory, engine_memory;
+	struct weftd_budget private_memory, shared_memory, engine_memory;
 	enum weftd_link_state state;
 	bool detached; /* to be destroyed, not announced, once it has drained */
 	bool wrong_version; /* has been logged */
@@ -222,6 +222,7 @@ void weftd_jobs_cancel(struct weftd_link *link);
 /* These destroy a generation's objects, in this order, once the link is quiet. */
 void weftd_programs_destroy(struct weftd_link *link);
 void weftd_queues_destroy(struct weftd_link *link);
+void weftd_tenants_destroy(struct weftd_link *link);
 void weftd_buffers_destroy(struct weftd_link *link);
 
 #endif

@@ -74,4 +74,4 @@ $(O)/npy_fuzz: $(call objects,$(addprefix libuser/cli/,array.c cast.c npy_read.c
 FUZZ_RUNS_ring := 5000
 FUZZ_FLAGS_ring := -max_len=1024 -len_control=0
 $(O)/ring_fuzz: $(call objects,$(patsubst %,firmware/daemon/%.c,budget buffer chore job link program \
-	queue request))
+	queue request tenant))

@@ -35,8 +35,11 @@
 		}                                                      \
 	} while (0)
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizers' own */
-size_t __sanitizer_get_current_allocated_bytes(void);
+/* NOLINTBEGIN(bugprone-reserved-identifier): the sanitizers' own */
+size_t __sanitizer_get_allocated_size(const volatile void *memory);
+int __sanitizer_install_malloc_and_free_hooks(void (*allocated)(const volatile void *, size_t),
+					      void (*freed)(const volatile void *));
+/* NOLINTEND(bugprone-reserved-identifier) */
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -56,11 +59,23 @@ static struct session {
 	struct weftd_link *link;
 	struct weftd_errand *errand; /* with the crew, which a link never gives two */
 	bool errand_done;
-	size_t heap_before;
 	uint32_t tail, generation;
 	uint32_t nr_sent;
 	bool honest; /* the guest has kept to the protocol in this generation */
 } session;
+
+/* Of this session. The process's total would not do, since libFuzzer has a thread of its own. */
+static _Thread_local uint64_t heap_bytes;
+
+static void count_allocation(const volatile void *memory, size_t size)
+{
+	heap_bytes += __sanitizer_get_allocated_size(memory);
+}
+
+static void count_free(const volatile void *memory)
+{
+	heap_bytes -= __sanitizer_get_allocated_size(memory);
+}
 
 void weftd_crew_send(struct weftd_crew *crew, struct weftd_errand *errand)
 {
@@ -148,6 +163,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 
 	CHECK(!weft_fw_adopt(&engine, &(struct weft_fw_options){ .slice_ns = WEFTD_SLICE_NS },
 			     &worker.fw));
+	CHECK(__sanitizer_install_malloc_and_free_hooks(count_allocation, count_free));
 	memory_fd = memfd_create("link", 0);
 	event_fd = eventfd(0, EFD_NONBLOCK);
 	CHECK(memory_fd >= 0 && event_fd >= 0 && !ftruncate(memory_fd, MEMORY));
@@ -307,9 +323,8 @@ static void serve(void)
 	weftd_link_publish(session.link);
 	weftd_link_may_sleep(session.link);
 	check_budgets();
-	CHECK(__sanitizer_get_current_allocated_bytes() <=
-	      session.heap_before + session.link->private_memory.used +
-		      session.link->engine_memory.used +
+	CHECK(heap_bytes <=
+	      session.link->private_memory.used + session.link->engine_memory.used +
 		      (size_t)UNCHARGED_BYTES * (session.link->nr_jobs + session.link->nr_chores));
 }
 
@@ -410,7 +425,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	/* The log is not under test. */
 	session.link->nr_complaints = UINT32_MAX;
 	session.link->wrong_version = true;
-	session.heap_before = __sanitizer_get_current_allocated_bytes();
+	heap_bytes = 0;
 	restart(0);
 	write_programs();
 	while (session.script < session.end)
@@ -424,8 +439,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	weftd_programs_destroy(session.link);
 	weftd_queues_destroy(session.link);
+	weftd_tenants_destroy(session.link);
 	weftd_buffers_destroy(session.link);
 	CHECK(!session.link->private_memory.used && !session.link->engine_memory.used);
+	CHECK(!session.link->shared_memory.used && !heap_bytes);
 	weftd_link_destroy(session.link);
 	return 0;
 }

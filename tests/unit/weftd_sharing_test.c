@@ -40,6 +40,17 @@ TEST_F(weftd, each_vm_has_an_equal_part_of_the_engine_s_memory)
 	EXPECT_EQ(0, ALLOC(guest, 9, MOCK_MEMORY / 3));
 }
 
+TEST_F(weftd, overlapping_buffers_pin_no_more_than_a_vm_s_memory)
+{
+	struct guest *guest = &self->guest;
+
+	START(MOCK);
+	EXPECT_EQ(0, MAP(guest, 9, WEFT_LINK_MAP_ZERO, FREE_ADDRESS, MEMORY - FREE_ADDRESS));
+	EXPECT_EQ(NO_MEMORY, MAP(guest, 10, WEFT_LINK_MAP_ZERO, FREE_ADDRESS, PAGE));
+	EXPECT_EQ(0, ASK(guest, WEFT_LINK_BUFFER_UNMAP, request, .id = 9));
+	EXPECT_EQ(0, MAP(guest, 10, WEFT_LINK_MAP_ZERO, FREE_ADDRESS, MEMORY - FREE_ADDRESS));
+}
+
 TEST_F(weftd, each_socket_has_its_own_terms)
 {
 	struct guest other;

@@ -27,6 +27,16 @@ static void free_memory(struct weft_engine *engine, uintptr_t address)
 {
 }
 
+/* Having these makes weftd treat it as an engine that pins pages. */
+static int map(struct weft_engine *engine, void *data, uint64_t size, void **mapping)
+{
+	return 0;
+}
+
+static void unmap(struct weft_engine *engine, void *mapping)
+{
+}
+
 static int prepare(struct weft_engine *engine, const struct weft_code *code, void **prepared)
 {
 	unsigned int before = nr_slices;
@@ -90,6 +100,8 @@ int weft_hip_engine_create(const struct weft_engine_options *options, struct wef
 		.destroy = destroy,
 		.alloc = alloc,
 		.free = free_memory,
+		.map = map,
+		.unmap = unmap,
 		.prepare = prepare,
 		.release = release,
 		.start = start,
