@@ -155,7 +155,7 @@ static ssize_t weft_debugfs_ping(struct file *file, const char __user *data, siz
 	u64 epoch;
 	int err;
 
-	err = weft_device_lock_ready(wdev, false);
+	err = weft_device_lock_ready(wdev);
 	if (err)
 		return err;
 	epoch = wdev->epoch;

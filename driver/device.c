@@ -67,25 +67,37 @@ static void weft_device_service_work(struct work_struct *work)
 	weft_device_service(container_of(work, struct weft_device, service_work));
 }
 
-/* Takes the lock once the firmware is ready, waiting out a recovery. On failure it is not held. */
-int weft_device_lock_ready(struct weft_device *wdev, bool nonblock)
+/* Takes the lock if the firmware is ready. Fails with -EBUSY while the device is recovering. */
+int weft_device_lock_if_ready(struct weft_device *wdev)
 {
-	for (;;) {
-		enum weft_state state;
+	enum weft_state state;
 
-		weft_device_lock(wdev);
-		state = wdev->state;
-		if (state == WEFT_STATE_READY)
-			return 0;
-		weft_device_unlock(wdev);
+	weft_device_lock(wdev);
+	state = wdev->state;
+	if (state == WEFT_STATE_READY)
+		return 0;
+	weft_device_unlock(wdev);
 
-		if (state != WEFT_STATE_RECOVERING)
-			return state == WEFT_STATE_OFFLINE ? -EIO : -ENODEV;
-		if (nonblock)
-			return -EBUSY;
-		if (wait_event_interruptible(wdev->wait, READ_ONCE(wdev->state) != state))
+	if (state == WEFT_STATE_RECOVERING)
+		return -EBUSY;
+	return state == WEFT_STATE_OFFLINE ? -EIO : -ENODEV;
+}
+
+int weft_device_wait_recovery(struct weft_device *wdev)
+{
+	return wait_event_interruptible(wdev->wait,
+					READ_ONCE(wdev->state) != WEFT_STATE_RECOVERING);
+}
+
+/* Takes the lock once the firmware is ready, waiting out a recovery. On failure it is not held. */
+int weft_device_lock_ready(struct weft_device *wdev)
+{
+	int err;
+
+	while ((err = weft_device_lock_if_ready(wdev)) == -EBUSY)
+		if (weft_device_wait_recovery(wdev))
 			return -ERESTARTSYS;
-	}
+	return err;
 }
 
 /* Has @garbage freed outside the lock. That may happen at once, on another processor. */

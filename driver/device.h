@@ -130,7 +130,9 @@ int weft_device_register(struct weft_device *wdev);
 void weft_device_unplug(struct weft_device *wdev);
 void weft_device_service(struct weft_device *wdev);
 
-int weft_device_lock_ready(struct weft_device *wdev, bool nonblock);
+int weft_device_lock_if_ready(struct weft_device *wdev);
+int weft_device_wait_recovery(struct weft_device *wdev);
+int weft_device_lock_ready(struct weft_device *wdev);
 void weft_device_discard(struct weft_device *wdev, struct weft_garbage *garbage);
 void weft_device_discard_lazily(struct weft_device *wdev, struct weft_garbage *garbage);
 void weft_device_drain(struct weft_device *wdev);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The ioctl handlers, each of which lives with its object, and the reader of their arrays. */
+/* The ioctl handlers, each of which lives with its object, and the readers of their arguments. */
 #ifndef WEFT_IOCTL_H
 #define WEFT_IOCTL_H
 
@@ -28,5 +28,6 @@ drm_ioctl_t weft_tenant_set_ioctl;
 
 int weft_array_read(const struct drm_weft_array *array, void *elements, size_t size);
 int weft_array_read_one(const struct drm_weft_array *array, u32 index, void *element, size_t size);
+long weft_deadline_jiffies(s64 deadline_ns);
 
 #endif

@@ -53,11 +53,9 @@ static struct weft_local *to_weft_local(struct weft_link *link)
 	return container_of(link, struct weft_local, link);
 }
 
-struct weft_window *weft_local_window(struct file *file)
+static struct weft_local *weft_file_local(struct file *file)
 {
-	struct weft_local *local = file->private_data;
-
-	return &local->window;
+	return container_of(file->private_data, struct weft_local, window);
 }
 
 static void weft_local_ring_doorbell(struct weft_link *link)
@@ -207,10 +205,10 @@ static long weft_local_ioctl(struct file *file, unsigned int cmd, unsigned long 
 	case WEFT_LOCAL_INTERRUPT:
 		if (arg)
 			return -EINVAL;
-		weft_local_interrupt(file->private_data);
+		weft_local_interrupt(weft_file_local(file));
 		return 0;
 	case WEFT_LOCAL_REGISTER:
-		return weft_local_register_ioctl(file->private_data, (void __user *)arg);
+		return weft_local_register_ioctl(weft_file_local(file), (void __user *)arg);
 	default:
 		return -ENOTTY;
 	}
@@ -218,7 +216,7 @@ static long weft_local_ioctl(struct file *file, unsigned int cmd, unsigned long 
 
 static ssize_t weft_local_read(struct file *file, char __user *to, size_t size, loff_t *position)
 {
-	struct weft_local *local = file->private_data;
+	struct weft_local *local = weft_file_local(file);
 	struct weft_local_event event;
 
 	if (size < sizeof(event))
@@ -235,7 +233,7 @@ static ssize_t weft_local_read(struct file *file, char __user *to, size_t size, 
 
 static __poll_t weft_local_poll(struct file *file, struct poll_table_struct *table)
 {
-	struct weft_local *local = file->private_data;
+	struct weft_local *local = weft_file_local(file);
 	bool ready;
 
 	poll_wait(file, &local->readers, table);
@@ -243,11 +241,6 @@ static __poll_t weft_local_poll(struct file *file, struct poll_table_struct *tab
 	ready = local->event.reason;
 	spin_unlock_irq(&local->readers.lock);
 	return ready ? EPOLLIN | EPOLLRDNORM : 0;
-}
-
-static int weft_local_mmap(struct file *file, struct vm_area_struct *vma)
-{
-	return weft_window_mmap(weft_local_window(file), vma);
 }
 
 static void weft_local_free(struct weft_local *local)
@@ -262,7 +255,7 @@ static void weft_local_free(struct weft_local *local)
 
 static int weft_local_release(struct inode *inode, struct file *file)
 {
-	struct weft_local *local = file->private_data;
+	struct weft_local *local = weft_file_local(file);
 
 	platform_device_unregister(local->pdev);
 	weft_local_free(local);
@@ -276,7 +269,7 @@ static const struct file_operations weft_local_fops = {
 	.compat_ioctl = compat_ptr_ioctl,
 	.read = weft_local_read,
 	.poll = weft_local_poll,
-	.mmap = weft_local_mmap,
+	.mmap = weft_window_mmap,
 };
 
 static struct file *weft_local_create(const struct weft_control_attach *args)
@@ -305,7 +298,8 @@ static struct file *weft_local_create(const struct weft_control_attach *args)
 	local->link.control->firmware.version = WEFT_LINK_VERSION;
 
 	/* With an inode of its own, so that revoking affects no other file. */
-	file = anon_inode_create_getfile("[weft-link]", &weft_local_fops, local, O_RDWR, NULL);
+	file = anon_inode_create_getfile("[weft-link]", &weft_local_fops, &local->window, O_RDWR,
+					 NULL);
 	err = PTR_ERR_OR_ZERO(file);
 	if (err)
 		goto err_free;

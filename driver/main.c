@@ -38,20 +38,51 @@ static const struct drm_ioctl_desc weft_ioctls[] = {
 };
 
 /*
- * The DRM core lets root use flink names on an accel node. They are global and easy to guess, so
- * one container could open another's buffers. The core goes by an ioctl's number alone.
+ * Of the DRM core's ioctls, only those of a render node are served. The core lets an accel node
+ * have the rest as well: flink, whose names are global and easy to guess, and GET_MAGIC, which
+ * follows a pointer that only a primary node's file has. It goes by an ioctl's number alone.
  */
-static bool weft_ioctl_is_flink(unsigned int cmd)
+static bool weft_ioctl_is_served(unsigned int cmd)
 {
-	return _IOC_NR(cmd) == _IOC_NR(DRM_IOCTL_GEM_FLINK) ||
-	       _IOC_NR(cmd) == _IOC_NR(DRM_IOCTL_GEM_OPEN);
+	switch (_IOC_NR(cmd)) {
+	case DRM_COMMAND_BASE ... DRM_COMMAND_END - 1:
+	case _IOC_NR(DRM_IOCTL_VERSION):
+	case _IOC_NR(DRM_IOCTL_GET_CAP):
+	case _IOC_NR(DRM_IOCTL_GEM_CLOSE):
+	case _IOC_NR(DRM_IOCTL_PRIME_HANDLE_TO_FD):
+	case _IOC_NR(DRM_IOCTL_PRIME_FD_TO_HANDLE):
+	case _IOC_NR(DRM_IOCTL_SYNCOBJ_CREATE):
+	case _IOC_NR(DRM_IOCTL_SYNCOBJ_DESTROY):
+	case _IOC_NR(DRM_IOCTL_SYNCOBJ_HANDLE_TO_FD):
+	case _IOC_NR(DRM_IOCTL_SYNCOBJ_FD_TO_HANDLE):
+	case _IOC_NR(DRM_IOCTL_SYNCOBJ_WAIT):
+	case _IOC_NR(DRM_IOCTL_SYNCOBJ_RESET):
+	case _IOC_NR(DRM_IOCTL_SYNCOBJ_SIGNAL):
+	case _IOC_NR(DRM_IOCTL_SYNCOBJ_TIMELINE_WAIT):
+	case _IOC_NR(DRM_IOCTL_SYNCOBJ_QUERY):
+	case _IOC_NR(DRM_IOCTL_SYNCOBJ_TRANSFER):
+	case _IOC_NR(DRM_IOCTL_SYNCOBJ_TIMELINE_SIGNAL):
+	case _IOC_NR(DRM_IOCTL_SYNCOBJ_EVENTFD):
+		return true;
+	default:
+		return false;
+	}
 }
 
 /* All of these leave their arguments, and everything else, as they were if they fail. */
-static bool weft_ioctl_takes_resources(unsigned int cmd)
+static bool weft_ioctl_makes_object(unsigned int cmd)
 {
-	return _IOC_NR(cmd) == _IOC_NR(DRM_IOCTL_PRIME_FD_TO_HANDLE) ||
-	       in_range(_IOC_NR(cmd), DRM_COMMAND_BASE, (u32)ARRAY_SIZE(weft_ioctls));
+	switch (_IOC_NR(cmd)) {
+	case _IOC_NR(DRM_IOCTL_PRIME_FD_TO_HANDLE):
+	case _IOC_NR(DRM_IOCTL_WEFT_BUFFER_CREATE):
+	case _IOC_NR(DRM_IOCTL_WEFT_BUFFER_USERPTR):
+	case _IOC_NR(DRM_IOCTL_WEFT_PROGRAM_CREATE):
+	case _IOC_NR(DRM_IOCTL_WEFT_CONTEXT_CREATE):
+	case _IOC_NR(DRM_IOCTL_WEFT_QUEUE_CREATE):
+		return true;
+	default:
+		return false;
+	}
 }
 
 /*
@@ -64,10 +95,12 @@ static long weft_ioctl_through(long (*core)(struct file *, unsigned int, unsigne
 	struct drm_file *drm_file = file->private_data;
 	long ret;
 
-	if (weft_ioctl_is_flink(cmd))
+	if (_IOC_TYPE(cmd) != DRM_IOCTL_BASE)
+		return -ENOTTY;
+	if (!weft_ioctl_is_served(cmd))
 		return -EOPNOTSUPP;
 	ret = core(file, cmd, arg);
-	if ((ret != -ENOSPC && ret != -ENOMEM) || !weft_ioctl_takes_resources(cmd))
+	if ((ret != -ENOSPC && ret != -ENOMEM) || !weft_ioctl_makes_object(cmd))
 		return ret;
 	weft_device_drain(to_weft_device(drm_file->minor->dev));
 	return core(file, cmd, arg);

@@ -135,7 +135,7 @@ int weft_object_create(struct weft_object *object, struct weft_fault *fault)
 	struct weft_device *wdev = object->wdev;
 	int err;
 
-	err = weft_device_lock_ready(wdev, false);
+	err = weft_device_lock_ready(wdev);
 	if (err)
 		return err;
 	list_add_tail(&object->node, &wdev->objects);

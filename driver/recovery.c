@@ -12,7 +12,6 @@
 
 #include <drm/drm_drv.h>
 #include <drm/drm_print.h>
-#include <drm/drm_utils.h>
 
 #include "debug.h"
 #include "device.h"
@@ -151,7 +150,7 @@ int weft_wait_reset_ioctl(struct drm_device *drm, void *data, struct drm_file *f
 	if (args->flags || args->pad)
 		return -EINVAL;
 	ret = wait_event_interruptible_timeout(wdev->wait, weft_recovery_settled(wdev),
-					       drm_timeout_abs_to_jiffies(args->deadline_ns));
+					       weft_deadline_jiffies(args->deadline_ns));
 	if (ret <= 0)
 		return ret ?: -ETIME;
 	return READ_ONCE(wdev->state) == WEFT_STATE_UNPLUGGED ? -ENODEV : 0;

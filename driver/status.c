@@ -8,7 +8,6 @@
 #include <linux/sync_file.h>
 
 #include <drm/drm_file.h>
-#include <drm/drm_utils.h>
 
 #include "client.h"
 #include "ioctl.h"
@@ -181,8 +180,7 @@ int weft_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (!fence)
 		return -ENOENT;
 
-	ret = dma_fence_wait_timeout(&fence->base, true,
-				     drm_timeout_abs_to_jiffies(args->deadline_ns));
+	ret = dma_fence_wait_timeout(&fence->base, true, weft_deadline_jiffies(args->deadline_ns));
 	if (ret > 0) {
 		struct weft_status status;
 

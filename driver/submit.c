@@ -147,7 +147,7 @@ static int weft_batch_commit(struct weft_batch *batch)
 	struct weft_device *wdev = queue->object.wdev;
 	int err;
 
-	err = weft_device_lock_ready(wdev, batch->flags & DRM_WEFT_SUBMIT_NONBLOCK);
+	err = weft_device_lock_if_ready(wdev);
 	if (err)
 		return err;
 	err = weft_batch_admit(batch);
@@ -191,7 +191,7 @@ static void weft_batch_publish(struct weft_batch *batch)
 	batch->statuses = NULL;
 }
 
-static int weft_batch_enqueue(struct weft_batch *batch, u64 *seq)
+static int weft_batch_try_enqueue(struct weft_batch *batch, u64 *seq)
 {
 	struct weft_queue *queue = batch->queue;
 	int err;
@@ -205,6 +205,19 @@ static int weft_batch_enqueue(struct weft_batch *batch, u64 *seq)
 	}
 	mutex_unlock(&queue->submit_lock);
 	return err;
+}
+
+/* Waits out a recovery with no lock, so that a submit that may not wait is not stuck behind it. */
+static int weft_batch_enqueue(struct weft_batch *batch, u64 *seq)
+{
+	for (;;) {
+		int err = weft_batch_try_enqueue(batch, seq);
+
+		if (err != -EBUSY || batch->flags & DRM_WEFT_SUBMIT_NONBLOCK)
+			return err;
+		if (weft_device_wait_recovery(batch->queue->object.wdev))
+			return -ERESTARTSYS;
+	}
 }
 
 static void weft_batch_fini(struct weft_batch *batch)

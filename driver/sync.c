@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* What a struct drm_weft_sync becomes: a fence to wait for, or a syncobj to signal. */
 
+#include <linux/dma-fence-array.h>
 #include <linux/dma-fence-chain.h>
 #include <linux/sync_file.h>
 
@@ -46,7 +47,8 @@ int weft_dependency_init(struct weft_dependency *dependency, struct drm_file *fi
 /* For a dependency that has signalled. */
 bool weft_dependency_failed(const struct weft_dependency *dependency)
 {
-	struct dma_fence *fence = dependency->fence;
+	struct dma_fence *fence = dependency->fence, *part;
+	unsigned int index;
 
 	if (dependency->batch) {
 		struct weft_fence *own = container_of(fence, struct weft_fence, base);
@@ -54,7 +56,12 @@ bool weft_dependency_failed(const struct weft_dependency *dependency)
 		return weft_fence_status(own, true).fault.code != WEFT_FAULT_NONE;
 	}
 	/* A timeline point does not take on the error of the fence inside it. */
-	return dma_fence_get_status(dma_fence_chain_contained(fence)) < 0;
+	fence = dma_fence_chain_contained(fence);
+	/* Nor does a merged fence, unless something waited for it before its parts signalled. */
+	dma_fence_array_for_each(part, index, fence)
+		if (dma_fence_get_status(part) < 0)
+			return true;
+	return false;
 }
 
 /* @signal must be zeroed, and needs weft_signal_fini() even if this fails. */

@@ -31,7 +31,7 @@ static const struct {
 static u64 weft_builtin_limit(const struct weft_device *wdev, enum weft_resource resource)
 {
 	/* A host is there to be shared, whereas a VM has already been given its part. */
-	unsigned int parts = wdev->info.link == DRM_WEFT_LINK_LOCAL ? 2 : 1;
+	unsigned int parts = weft_device_is_local(wdev) ? 2 : 1;
 
 	switch (resource) {
 	case WEFT_MEMORY:

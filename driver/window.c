@@ -53,7 +53,7 @@ static struct weft_buffer *weft_window_resolve(struct weft_window *window, struc
 static vm_fault_t weft_window_fault(struct vm_fault *vmf)
 {
 	struct vm_area_struct *vma = vmf->vma;
-	struct weft_window *window = weft_local_window(vma->vm_file);
+	struct weft_window *window = vma->vm_file->private_data;
 	vm_flags_t flags = vma->vm_flags;
 	struct weft_buffer *buffer;
 	unsigned long pfn;
@@ -74,11 +74,16 @@ static vm_fault_t weft_window_fault(struct vm_fault *vmf)
 /* Without this, a write to a read-only page of a writable mapping would just be allowed. */
 static vm_fault_t weft_window_mkwrite(struct vm_fault *vmf)
 {
-	struct weft_window *window = weft_local_window(vmf->vma->vm_file);
+	struct weft_window *window = vmf->vma->vm_file->private_data;
+	struct weft_buffer *buffer;
 	unsigned long pfn;
 
 	guard(rwsem_read)(&window->lock);
-	return IS_ERR(weft_window_resolve(window, vmf, &pfn)) ? VM_FAULT_SIGBUS : 0;
+	buffer = weft_window_resolve(window, vmf, &pfn);
+	if (IS_ERR(buffer))
+		return VM_FAULT_SIGBUS;
+	/* A revoked mapping has a buffer's page until revoking gets to it, so try again. */
+	return buffer || pfn == pte_pfn(vmf->orig_pte) ? 0 : VM_FAULT_NOPAGE;
 }
 
 static const struct vm_operations_struct weft_window_vm_ops = {
@@ -86,8 +91,9 @@ static const struct vm_operations_struct weft_window_vm_ops = {
 	.pfn_mkwrite = weft_window_mkwrite,
 };
 
-int weft_window_mmap(struct weft_window *window, struct vm_area_struct *vma)
+int weft_window_mmap(struct file *file, struct vm_area_struct *vma)
 {
+	struct weft_window *window = file->private_data;
 	unsigned long nr_pages = (WEFT_LINK_HEAP_OFFSET + window->heap_size) >> PAGE_SHIFT;
 
 	if (!(vma->vm_flags & VM_MAYSHARE) || vma->vm_pgoff > nr_pages ||

@@ -5,6 +5,7 @@
 
 #include <linux/rwsem.h>
 
+struct file;
 struct vm_area_struct;
 struct weft_device;
 
@@ -33,13 +34,11 @@ struct weft_window {
 
 int weft_window_init(struct weft_window *window, u64 heap_size);
 void weft_window_fini(struct weft_window *window);
-int weft_window_mmap(struct weft_window *window, struct vm_area_struct *vma);
+/* For a file whose private data is a window. */
+int weft_window_mmap(struct file *file, struct vm_area_struct *vma);
 
 void weft_window_grant(struct weft_window *window, struct weft_device *wdev);
 void weft_window_revoke(struct weft_window *window);
 void weft_window_invalidate(struct weft_window *window, u64 address, u64 size);
-
-/* The window of a link file. */
-struct weft_window *weft_local_window(struct file *file);
 
 #endif

@@ -7,6 +7,9 @@
  * end. Any call may fail with ENOENT for an unknown handle or id, with ENODEV once the device is
  * unplugged, and with EINTR, after which it can be repeated as it is.
  *
+ * Of the DRM core's ioctls, only VERSION, GET_CAP, GEM_CLOSE and those for PRIME and syncobjs are
+ * served. The others, flink among them, fail with EOPNOTSUPP.
+ *
  * Calls that need the firmware wait for a few seconds while the device is recovering, and fail with
  * EIO if it is offline. One that would pass a limit of struct drm_weft_limits fails with ENOSPC.
  */
@@ -19,7 +22,7 @@
  * DRM_WEFT_FEATURE_IMPORT, must be in system memory, and are read-only if their descriptor is. Only
  * a seal keeps this device's own buffers from being written by whoever has the descriptor, and a
  * sealed buffer is exported without DRM_RDWR (EACCES). Synchronisation is explicit: jobs neither
- * wait for a dma-buf's fences nor add to them. Flink is refused.
+ * wait for a dma-buf's fences nor add to them.
  */
 
 /**
@@ -390,8 +393,9 @@ struct drm_weft_region {
  * @DRM_WEFT_SYNC_FILE: for waits only. The handle is a sync_file descriptor, and the point is zero.
  *
  * A batch's waits are looked up before any of its signals is installed, and a syncobj or point that
- * has no fence by then is refused with EINVAL. A timeline, and a merge of sync_files, forget
- * the errors of fences that have signalled, so those are not sure to pass a failure on.
+ * has no fence by then is refused with EINVAL. A timeline, and a merge of sync_files, drop the
+ * fences that have signalled, and a merge keeps only a queue's last, so those are not sure to pass
+ * a failure on.
  */
 enum drm_weft_sync_type {
 	DRM_WEFT_SYNC_JOB,
@@ -488,7 +492,7 @@ struct drm_weft_submit {
  * @queue: the queue
  * @flags: DRM_WEFT_WAIT_*
  * @seq: the job; ENOENT if it has been acknowledged or was never submitted
- * @deadline_ns: when to fail with ETIME, by CLOCK_MONOTONIC. 0 polls; INT64_MAX is never.
+ * @deadline_ns: when to fail with ETIME, by the caller's CLOCK_MONOTONIC. 0 only polls.
  * @acks: struct drm_weft_ack_range
  * @fault: out: the outcome; for a batch, its first failure. The call itself succeeds either way.
  * @fault_seq: out: the job that @fault is about, or 0 if none failed
@@ -557,7 +561,7 @@ struct drm_weft_job_export {
 
 /**
  * struct drm_weft_wait_reset - wait until no job that has failed so far can still touch its memory
- * @deadline_ns: when to fail with ETIME, by CLOCK_MONOTONIC. 0 polls; INT64_MAX is never.
+ * @deadline_ns: when to fail with ETIME, by the caller's CLOCK_MONOTONIC. 0 only polls.
  * @flags: none yet
  * @pad: zero
  *

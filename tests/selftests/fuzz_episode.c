@@ -123,16 +123,17 @@ static void mutated_call(struct fuzzer *self)
 		choice->keep(self, args);
 }
 
-/* Any of the driver's numbers or just past them, with any size, direction and bytes. */
+/* Any of the driver's numbers, those just past them, or the core's, with any size and bytes. */
 static void random_call(struct fuzzer *self)
 {
-	const uint32_t number = BELOW(DRM_WEFT_TENANT_SET + 4);
+	const uint32_t number = BELOW(3) ? DRM_COMMAND_BASE + BELOW(DRM_WEFT_TENANT_SET + 4) :
+					   BELOW(_IOC_NRMASK + 1);
 
 	for (size_t i = 0; i < 64; i++)
 		((uint32_t *)self->arena)[i] = BELOW(2) ? 0 : odd_value(self, 1);
 	/* Its limits could be lifted that way. */
-	if (number != DRM_WEFT_TENANT_SET)
-		issue(self, _IOC(BELOW(4), DRM_IOCTL_BASE, DRM_COMMAND_BASE + number, BELOW(256)),
+	if (number != _IOC_NR(DRM_IOCTL_WEFT_TENANT_SET))
+		issue(self, _IOC(BELOW(4), DRM_IOCTL_BASE, number, BELOW(256)),
 		      BELOW(16) ? self->arena : NULL);
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Signal, revoke and reuse, against a firmware that freezes, stalls, restarts or goes away. */
+#include <fcntl.h>
 #include <poll.h>
+#include <time.h>
 
 #include "admin.h"
 #include "fake.h"
@@ -90,6 +92,84 @@ TEST_F(watchdog, a_frozen_firmware_is_reported_revoked_and_its_memory_reused)
 	client_close(&victim);
 	EXPECT_TRUE(EVENTUALLY(device_info(FD).shared_memory_used == used));
 	expect_to_carry_on(_metadata, self);
+}
+
+/* Many mappings make revoking slow, so that the firmware gets to run in the midst of it. */
+TEST_F_TIMEOUT(watchdog, a_read_only_page_cannot_be_written_while_it_is_revoked, LONG_TEST_S)
+{
+	const size_t page = getpagesize();
+	const int rights = PROT_READ | PROT_WRITE, zero = open("/dev/zero", O_RDONLY | O_CLOEXEC);
+	int32_t *own = mmap(NULL, page, rights, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *fillers[1000];
+	uint64_t address;
+
+	*own = 1234;
+	buffer_pin(FD, own, page, DRM_WEFT_USERPTR_READ_ONLY);
+	address = fake_last(FAKE, WEFT_LINK_BUFFER_MAP).map.address;
+	for (size_t i = 0; i < ARRAY_SIZE(fillers); i++)
+		fillers[i] =
+			mmap(NULL, page, rights, MAP_SHARED, FAKE->link, WEFT_LINK_HEAP_OFFSET);
+
+	for (int round = 0; round < 8 && *own; round++) {
+		uint32_t generation = device_info(FD).generation;
+		int32_t *seen = mmap(NULL, page, rights, MAP_SHARED, FAKE->link, (off_t)address);
+
+		ASSERT_EQ(1234, *seen);
+		FAKE->restart = true;
+		while (read(zero, seen, sizeof(*seen)) < 0)
+			;
+		munmap(seen, page);
+		ASSERT_TRUE(EVENTUALLY(device_info(FD).generation != generation));
+	}
+	EXPECT_EQ(1234, *own);
+	for (size_t i = 0; i < ARRAY_SIZE(fillers); i++)
+		munmap(fillers[i], page);
+}
+
+static int submit_now(struct client *client, uint32_t count)
+{
+	const struct drm_weft_job job = job_of(client, client->increment), jobs[] = { job, job };
+
+	return CALL(client->fd, SUBMIT, submit, client->queue, DRM_WEFT_SUBMIT_NONBLOCK,
+		    ARRAY(jobs, count));
+}
+
+static void *submit_patiently(void *argument)
+{
+	struct client *client = argument;
+	const struct drm_weft_job job = job_of(client, client->increment);
+
+	try_submit(client, &job);
+	return NULL;
+}
+
+/* Behind the other submit, it would only come to the device once that is offline. */
+TEST_F(watchdog, a_submit_that_may_not_wait_passes_one_that_waits_for_the_firmware)
+{
+	pthread_t thread;
+
+	fake_freeze(FAKE);
+	ASSERT_EQ(WEFT_FAULT_WATCHDOG, run_one(CLIENT, CLIENT->increment));
+	ASSERT_EQ(0, pthread_create(&thread, NULL, submit_patiently, CLIENT));
+	ASSERT_TRUE(EVENTUALLY(tenant_info(FD).used.jobs));
+	usleep(50000);
+	EXPECT_EQ(-EBUSY, submit_now(CLIENT, 1));
+	expect_to_carry_on(_metadata, self);
+	pthread_join(thread, NULL);
+}
+
+TEST_F(watchdog, a_submit_past_a_limit_does_not_wait_for_the_firmware_to_free_things)
+{
+	struct timespec start, end;
+
+	ASSERT_EQ(0, CALL(FD, TENANT_SET, tenant_set, .limits.statuses = 1));
+	FAKE->hold = 1 << WEFT_LINK_BUFFER_UNMAP;
+	ASSERT_EQ(0, buffer_close(FD, buffer_create(FD, 1)));
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	EXPECT_EQ(-ENOSPC, submit_now(CLIENT, 2));
+	clock_gettime(CLOCK_MONOTONIC, &end);
+	/* Other calls wait for twice the watchdog's time. */
+	EXPECT_GT(2 * WEFT_LINK_WATCHDOG_MS / 1000, end.tv_sec - start.tv_sec);
 }
 
 TEST_F(watchdog, a_restart_is_dumped_without_tenants_data_and_not_reported)

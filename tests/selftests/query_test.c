@@ -137,6 +137,37 @@ TEST_F(query, refuses_an_unknown_ioctl)
 	EXPECT_EQ(-EINVAL, call(FD, DRM_IO(DRM_COMMAND_BASE + DRM_WEFT_TENANT_SET + 1), NULL));
 }
 
+/* The core would take GET_MAGIC, for one, and follow a pointer that only a display's file has. */
+TEST_F(query, refuses_the_core_ioctls_that_a_render_node_lacks)
+{
+	const unsigned int syncobj_eventfd = 0xcf;
+	const unsigned int served[][2] = {
+		{ _IOC_NR(DRM_IOCTL_VERSION), _IOC_NR(DRM_IOCTL_VERSION) },
+		{ _IOC_NR(DRM_IOCTL_GEM_CLOSE), _IOC_NR(DRM_IOCTL_GEM_CLOSE) },
+		{ _IOC_NR(DRM_IOCTL_GET_CAP), _IOC_NR(DRM_IOCTL_GET_CAP) },
+		{ _IOC_NR(DRM_IOCTL_PRIME_HANDLE_TO_FD), _IOC_NR(DRM_IOCTL_PRIME_FD_TO_HANDLE) },
+		{ DRM_COMMAND_BASE, DRM_COMMAND_END - 1 },
+		{ _IOC_NR(DRM_IOCTL_SYNCOBJ_CREATE), _IOC_NR(DRM_IOCTL_SYNCOBJ_SIGNAL) },
+		{ _IOC_NR(DRM_IOCTL_SYNCOBJ_TIMELINE_WAIT),
+		  _IOC_NR(DRM_IOCTL_SYNCOBJ_TIMELINE_SIGNAL) },
+		{ syncobj_eventfd, syncobj_eventfd },
+	};
+	struct drm_get_cap cap = { DRM_CAP_SYNCOBJ_TIMELINE };
+
+	EXPECT_EQ(-EOPNOTSUPP, call(FD, DRM_IOCTL_GET_MAGIC, &(struct drm_auth){}));
+	for (unsigned int number = 0, next = 0; number <= _IOC_NRMASK; number++) {
+		if (next < ARRAY_SIZE(served) && number == served[next][0]) {
+			number = served[next++][1];
+			continue;
+		}
+		EXPECT_EQ(-EOPNOTSUPP, call(FD, DRM_IO(number), NULL))
+		TH_LOG("number %#x", number);
+	}
+	EXPECT_EQ(-ENOTTY, call(FD, _IO('T', _IOC_NR(DRM_IOCTL_GEM_FLINK)), NULL));
+	ASSERT_EQ(0, call(FD, DRM_IOCTL_GET_CAP, &cap));
+	EXPECT_EQ(1, cap.value);
+}
+
 /* The other programs rely on this to show that a client needs no privilege. */
 TEST(runs_unprivileged)
 {

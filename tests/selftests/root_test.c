@@ -4,7 +4,10 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
 
 #include "admin.h"
 #include "fixture.h"
@@ -59,6 +62,31 @@ TEST_F(root, may_not_use_flink)
 	EXPECT_EQ(-EOPNOTSUPP, call(FD, DRM_IOCTL_GEM_FLINK, flink));
 	EXPECT_EQ(-EOPNOTSUPP, call(FD, DRM_IOWR(_IOC_NR(DRM_IOCTL_GEM_FLINK), flink), flink));
 	EXPECT_EQ(-EOPNOTSUPP, call(FD, DRM_IOCTL_GEM_OPEN, &(struct drm_gem_open){ .name = 1 }));
+}
+
+TEST_F(root, a_deadline_is_by_the_clock_of_the_caller_s_time_namespace)
+{
+	const char *debug = getenv("WEFT_DEBUG");
+	uint64_t seq;
+	pid_t child;
+	int status;
+
+	if (debug && *debug)
+		SKIP(return, "the debug kernel has no time namespaces");
+	ASSERT_EQ(0, unshare(CLONE_NEWTIME));
+	write_file("/proc/self/timens_offsets", "monotonic 86400 0");
+	seq = keep_busy(CLIENT);
+	child = fork();
+	ASSERT_GE(child, 0);
+	if (!child) {
+		struct timespec now;
+
+		clock_gettime(CLOCK_MONOTONIC, &now);
+		_exit(-CALL(FD, WAIT, wait, QUEUE, 0, seq,
+			    now.tv_sec * 1000000000ll + now.tv_nsec));
+	}
+	ASSERT_EQ(child, waitpid(child, &status, 0));
+	EXPECT_EQ(W_EXITCODE(ETIME, 0), status);
 }
 
 /* On the PCI link nothing but the firmware's own word ends the doubt. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Dependencies, how failure travels along them, and fences shared through syncobjs. */
 #include <fcntl.h>
+#include <linux/sync_file.h>
 #include <sys/eventfd.h>
 
 #include "fixture.h"
@@ -278,6 +279,28 @@ TEST_F(sync, a_timeline_point_signals_an_eventfd)
 	ASSERT_EQ(0, fcntl(args.fd, F_SETFL, 0));
 	ASSERT_EQ(0, eventfd_read(args.fd, &count));
 	EXPECT_EQ(1, DATA[0]);
+}
+
+/* A merged fence learns of its parts' errors only if something waits for it before they signal. */
+TEST_F(sync, a_merged_fence_passes_on_a_failure_that_nobody_watched)
+{
+	const uint32_t programs[] = { CLIENT->increment, CLIENT->bad_index };
+
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+		struct gate gate = gate_create(FD);
+		struct drm_weft_job job = job_behind(&gate, CLIENT, programs[i]);
+		uint32_t sibling = follow(CLIENT, gate.wait);
+		uint64_t seq = submit(FD, QUEUE, &job, 1);
+		struct sync_merge_data merge = { .fd2 = job_export(FD, sibling, 1) };
+
+		ASSERT_EQ(0, call(job_export(FD, QUEUE, seq), SYNC_IOC_MERGE, &merge));
+		gate_open(&gate);
+		wait_fault(FD, QUEUE, seq);
+		wait_fault(FD, sibling, 1);
+		EXPECT_EQ(i ? WEFT_FAULT_DEPENDENCY : WEFT_FAULT_NONE,
+			  wait_fault(FD, follow(CLIENT, after(DRM_WEFT_SYNC_FILE, merge.fence, 0)),
+				     1));
+	}
 }
 
 /* Closing a timeline of sw_sync fails the fences that it has not reached. */
