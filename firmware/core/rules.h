@@ -7,8 +7,7 @@
 
 #include "core/validate.h"
 
-#define WEFT_CHECK_FLOATS \
-	(1u << WEFT_CMD_F16 | 1u << WEFT_CMD_BF16 | 1u << WEFT_CMD_F32 | 1u << WEFT_CMD_F64)
+#define WEFT_CHECK_FLOATS (WEFT_TYPES_REAL | WEFT_TYPES(F16) | WEFT_TYPES(BF16))
 
 /* The command under test. Its views have been bounds-checked, each on its own. */
 struct weft_check {

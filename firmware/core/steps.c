@@ -2,10 +2,7 @@
 /* The typing of an expression's steps. */
 #include "core/rules.h"
 
-#define T(type) (1u << WEFT_CMD_##type)
-#define INTEGERS (T(U8) | T(I8) | T(U16) | T(I16) | T(U32) | T(I32) | T(U64) | T(I64))
-#define NUMBERS (WEFT_CHECK_FLOATS | INTEGERS)
-#define ANY (NUMBERS | T(BOOL))
+#define INTEGERS (WEFT_TYPES_NUMBER & ~WEFT_CHECK_FLOATS)
 
 /* The mask of types that @op can give; 0 if it is unknown. */
 static uint32_t result_types(uint32_t op)
@@ -14,23 +11,23 @@ static uint32_t result_types(uint32_t op)
 	case WEFT_EXPR_CONST:
 	case WEFT_EXPR_CAST:
 	case WEFT_EXPR_SELECT:
-		return ANY;
+		return WEFT_TYPES_ANY;
 	case WEFT_EXPR_INDEX:
-		return T(I64);
+		return WEFT_TYPES(I64);
 	case WEFT_EXPR_NEG ... WEFT_EXPR_SIGN:
 	case WEFT_EXPR_ADD ... WEFT_EXPR_MAX:
 	case WEFT_EXPR_BITCAST:
-		return NUMBERS;
+		return WEFT_TYPES_NUMBER;
 	case WEFT_EXPR_NOT:
 	case WEFT_EXPR_AND ... WEFT_EXPR_XOR:
-		return INTEGERS | T(BOOL);
+		return INTEGERS | WEFT_TYPES(BOOL);
 	case WEFT_EXPR_FLOOR ... WEFT_EXPR_LOG1P:
 		return WEFT_CHECK_FLOATS;
 	case WEFT_EXPR_SHL:
 	case WEFT_EXPR_SHR:
 		return INTEGERS;
 	case WEFT_EXPR_EQ ... WEFT_EXPR_LE:
-		return T(BOOL);
+		return WEFT_TYPES(BOOL);
 	default:
 		return 0;
 	}
