@@ -14,6 +14,10 @@
 
 #define CPU_SCRATCH_SIZE (4u << 20) /* bytes per thread, of which few kernels touch a quarter */
 #define CPU_MAX_HEAD_SIZE 512
+/* What one core reads from memory, roughly. */
+#define BYTES_PER_NS 16
+/* A deep product gets fewer rows in a tile, so that it can still be interrupted. */
+#define MAX_TILE_FLOP (32u << 20)
 
 struct cpu_machine {
 	const struct cpu_variant *variant;

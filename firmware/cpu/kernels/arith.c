@@ -18,9 +18,6 @@
 static void arith_f32(uint32_t op, void *out, const float *a, const float *b, size_t count)
 {
 	switch (op) {
-		CASE(LOG, float, logf(x));
-		CASE(SIN, float, sinf(x));
-		CASE(COS, float, cosf(x));
 		CASE(TAN, float, tanf(x));
 		CASE(ASIN, float, asinf(x));
 		CASE(ACOS, float, acosf(x));
@@ -30,8 +27,6 @@ static void arith_f32(uint32_t op, void *out, const float *a, const float *b, si
 		CASE(ASINH, float, asinhf(x));
 		CASE(ACOSH, float, acoshf(x));
 		CASE(ATANH, float, atanhf(x));
-		CASE(EXPM1, float, expm1f(x));
-		CASE(LOG1P, float, log1pf(x));
 		CASE(REM, float, fmodf(x, y));
 		CASE(POW, float, y == 2 ? x * x : powf(x, y));
 	}

@@ -15,7 +15,6 @@
 #define MAX_KEYS 256
 /* With fewer queries than this, packing the keys and values costs more than it saves. */
 #define FEW_QUERIES 9
-#define MAX_TILE_FLOP (32u << 20)
 #define PACKED_FLOATS (768u << 10)
 #define MAX_SLOTS 64
 

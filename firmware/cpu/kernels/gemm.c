@@ -7,10 +7,6 @@
  */
 #include "cpu/kernels/gemm.h"
 
-/* What one core reads from memory, roughly. */
-#define BYTES_PER_NS 16
-/* A deep product gets fewer rows in a tile, so that it can still be interrupted. */
-#define MAX_TILE_FLOP (32u << 20)
 /* Of a pass that packs as it goes, and so that a band is worth reading A again for. */
 #define MAX_UNPACKED_COLS 128
 #define MIN_BAND_PANELS 4

@@ -91,8 +91,10 @@ static inline uint64_t weft_cpu_gemm_max_depth(const struct cpu_machine *machine
 /* Completes @plan, and sets the op's tiles for @count such products. */
 void weft_cpu_gemm_plan(struct cpu_op *op, struct gemm_plan *plan, uint64_t count);
 
-/* Starts a pass at @tile, as wide as the call allows. Returns its block of rows, counted
- * through all the products. */
+/*
+ * Starts a pass at @tile, as wide as the call allows. Returns its block of rows, counted through
+ * all the products.
+ */
 uint64_t weft_cpu_gemm_begin(struct gemm_pass *pass, uint64_t tile);
 void weft_cpu_gemm_run(const struct gemm_pass *pass);
 

@@ -14,10 +14,6 @@
 #define WIDE_DEPTH WEFT_MIXED_MAX_GROUP /* of a piece that is widened */
 /* So few that their bytes stay in L1 for most depths. */
 #define ROUNDED_ROWS 16
-/* What one core reads from memory, roughly. */
-#define BYTES_PER_NS 16
-/* A deep product gets fewer rows in a tile, so that it can still be interrupted. */
-#define MAX_TILE_FLOP (32u << 20)
 
 enum {
 	OUT,

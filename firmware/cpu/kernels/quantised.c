@@ -8,9 +8,6 @@
 #include "cpu/kernels/gemm.h"
 #include "cpu/kernels/window.h"
 
-/* A deep product gets fewer rows in a tile, so that it can still be interrupted. */
-#define MAX_TILE_TERMS (32u << 20)
-
 enum {
 	A_ZERO = GEMM_ADDEND + 1,
 	B_ZERO,
@@ -75,7 +72,7 @@ static void plan_tiles(struct cpu_op *op, uint64_t batches)
 	plan->panels = div_up(plan->cols, variant->panel);
 	plan->block_depth = QUAD * even_part(div_up(plan->depth, QUAD), BYTE_DEPTH / QUAD);
 	plan->block_rows =
-		even_part(plan->nr_rows, clamp_u64(MAX_TILE_TERMS / row_terms, 1, STRIP_MAX_ROWS));
+		even_part(plan->nr_rows, clamp_u64(MAX_TILE_FLOP / row_terms, 1, STRIP_MAX_ROWS));
 	plan->row_blocks = div_up(plan->nr_rows, plan->block_rows);
 	op->nr_tiles = batches * plan->row_blocks * plan->groups * plan->panels;
 	op->tile_ns = 50 + (plan->block_rows + 4) * row_terms / variant->flop_per_ns;

@@ -2,6 +2,7 @@
 /* SOFTMAX and NORM: a tile is one row. */
 #include <math.h>
 
+#include "cpu/kernels/element.h"
 #include "cpu/kernels/plane.h"
 
 /* A scale or bias that is not contiguous is copied this many elements at a time. */
@@ -14,23 +15,13 @@ enum {
 	BIAS
 };
 
-static uint32_t row_length(const struct cpu_op *op)
-{
-	return op->views[OUT].shape[op->views[OUT].rank - 1];
-}
-
 static void rows_plan(struct cpu_op *op)
 {
-	const struct nest_spec spec = {
-		.views = op->views,
-		.view_mask = (1u << op->nr_views) - 1,
-		.end_axis = op->views[OUT].rank - 1,
-	};
 	struct nest *rows = op->plan;
 
-	weft_cpu_nest_init(rows, &spec);
+	rows_init(rows, op);
 	op->nr_tiles = rows->count;
-	op->tile_ns = 30 + row_length(op) / 3;
+	op->tile_ns = 30 + view_last_length(&op->views[OUT]) / 3;
 }
 
 static float *row_at(const struct cpu_call *call, const struct cursor *row, uint32_t view)
@@ -43,7 +34,7 @@ static void softmax_run(struct cpu_call *call)
 	const struct cpu_variant *variant = call->op->machine->variant;
 	const struct weft_cmd_softmax *params = call->op->params;
 	const struct nest *rows = call->op->plan;
-	size_t length = row_length(call->op);
+	size_t length = view_last_length(&call->op->views[OUT]);
 	struct cursor row;
 
 	cursor_seek(&row, rows, call->first);
@@ -74,7 +65,7 @@ static const float *affine_at(const struct cpu_call *call, const struct cursor *
 
 	if (!view_is_present(view))
 		return NULL;
-	part.col_stride = view->strides[view->rank - 1];
+	part.col_stride = view_last_stride(view);
 	part.data = row_at(call, row, index) + start * part.col_stride;
 	return plane_read(&part, 1, count, sizeof(float), copy);
 }
@@ -84,7 +75,7 @@ static void norm_run(struct cpu_call *call)
 	const struct cpu_variant *variant = call->op->machine->variant;
 	const struct weft_cmd_norm *params = call->op->params;
 	const struct nest *rows = call->op->plan;
-	uint32_t length = row_length(call->op);
+	uint32_t length = view_last_length(&call->op->views[OUT]);
 	struct cursor row;
 
 	cursor_seek(&row, rows, call->first);

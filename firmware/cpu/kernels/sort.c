@@ -8,6 +8,7 @@
 #include "cpu/kernels/element.h"
 
 #define PIECE WEFT_SORT_MAX_SPAN
+#define SKIP_KEYS 64 /* that are passed over together */
 
 enum {
 	OUT,
@@ -31,7 +32,9 @@ struct sorter {
 	const struct cpu_call *call;
 	uint64_t at[WEFT_CMD_MAX_VIEWS];
 	uint64_t length;
+	int64_t stride;
 	size_t size;
+	bool is_bool;
 	uint64_t sign; /* that bit of a key, if it has one */
 	uint64_t infinity; /* the bits of a float's; otherwise 0 */
 	uint64_t flip;
@@ -74,7 +77,9 @@ static void sorter_init(struct sorter *sorter, const struct cpu_call *call)
 	*sorter = (struct sorter){
 		.call = call,
 		.length = view_last_length(&call->op->views[KEYS]),
+		.stride = view_last_stride(&call->op->views[KEYS]),
 		.size = weft_cmd_type_size(type),
+		.is_bool = type == WEFT_CMD_BOOL,
 		.infinity = infinities[type],
 		.flip = params->flags & WEFT_SORT_DESCENDING ? UINT64_MAX : 0,
 	};
@@ -83,20 +88,30 @@ static void sorter_init(struct sorter *sorter, const struct cpu_call *call)
 		sorter->sign = 0x80ull << 8 * (max_u64(sorter->size, 1) - 1);
 }
 
-static inline struct entry entry_at(const struct sorter *sorter, uint64_t position)
+static inline uint64_t rank_of(const struct sorter *sorter, uint64_t bits)
 {
-	const struct weft_cmd_view *keys = &sorter->call->op->views[KEYS];
-	uint64_t at = sorter->at[KEYS] + position * view_last_stride(keys);
-	uint64_t bits = element_load(call_at(sorter->call, KEYS, at, sorter->size), sorter->size);
 	uint64_t magnitude = bits & ~sorter->sign, rank;
 
 	if (!sorter->infinity)
-		rank = keys->type == WEFT_CMD_BOOL ? bits != 0 : bits ^ sorter->sign;
+		rank = sorter->is_bool ? bits != 0 : bits ^ sorter->sign;
 	else if (magnitude > sorter->infinity)
 		rank = UINT64_MAX;
 	else
 		rank = (1ull << 63) + (bits & sorter->sign ? -magnitude : magnitude);
-	return (struct entry){ rank ^ sorter->flip, position };
+	return rank ^ sorter->flip;
+}
+
+static inline const void *key_at(const struct sorter *sorter, uint64_t position)
+{
+	return call_at(sorter->call, KEYS, sorter->at[KEYS] + position * sorter->stride,
+		       sorter->size);
+}
+
+static inline struct entry entry_at(const struct sorter *sorter, uint64_t position)
+{
+	return (struct entry){
+		rank_of(sorter, element_load(key_at(sorter, position), sorter->size)), position
+	};
 }
 
 static inline bool precedes(struct entry a, struct entry b)
@@ -123,6 +138,18 @@ static void sift(struct entry *heap, size_t count, size_t hole, struct entry ent
 	heap[hole] = entry;
 }
 
+/* Whether vector code shows that none of @count keys from @position on ranks before @rank. */
+static bool can_skip(const struct sorter *sorter, uint64_t position, size_t count, uint64_t rank)
+{
+	const struct cpu_op *op = sorter->call->op;
+	float best;
+
+	if (op->views[KEYS].type != WEFT_CMD_F32 || sorter->stride != 1)
+		return false;
+	best = op->machine->variant->extreme(key_at(sorter, position), count, sorter->flip);
+	return best == best && rank_of(sorter, f32_to_bits(best)) >= rank;
+}
+
 static void select_first(const struct sorter *sorter, uint64_t start, uint64_t keys, uint64_t out,
 			 size_t count)
 {
@@ -130,11 +157,17 @@ static void select_first(const struct sorter *sorter, uint64_t start, uint64_t k
 
 	for (size_t i = count; i--;)
 		sift(heap, count, i, entry_at(sorter, start + i));
-	for (uint64_t i = count; i < keys; i++) {
-		struct entry entry = entry_at(sorter, start + i);
+	for (uint64_t first = count; first < keys; first += SKIP_KEYS) {
+		uint64_t end = min_u64(first + SKIP_KEYS, keys);
 
-		if (precedes(entry, heap[0]))
-			sift(heap, count, 0, entry);
+		if (can_skip(sorter, start + first, end - first, heap[0].rank))
+			continue;
+		for (uint64_t i = first; i < end; i++) {
+			struct entry entry = entry_at(sorter, start + i);
+
+			if (precedes(entry, heap[0]))
+				sift(heap, count, 0, entry);
+		}
 	}
 	while (count--) {
 		put(sorter, out + count, heap[0].position);

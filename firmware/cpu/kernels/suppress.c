@@ -5,7 +5,7 @@
 /* (n - first) * n is bounded, and so this bounds n - first. */
 #define MAX_OPEN (1u << 13)
 
-_Static_assert(MAX_OPEN *MAX_OPEN >= WEFT_CMD_MAX_DEPTH, "the undecided boxes must fit");
+_Static_assert(WEFT_CMD_MAX_DEPTH / MAX_OPEN <= MAX_OPEN, "the undecided boxes must fit");
 
 enum {
 	OUT,

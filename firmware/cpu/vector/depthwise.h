@@ -15,7 +15,7 @@ static ALWAYS_INLINE void end_filter(vec sums[][2], const struct strip *strip, s
 	size_t col = strip->col + at;
 
 	if (strip->addend) {
-		EACH_SUM(r, v, rows, vecs)
+		EACH_CELL(r, v, rows, vecs)
 			sums[r][v] += vec_load(strip->addend[row + r] + col + v * LANES, n);
 	}
 	clamp_tile(sums, strip->epilogue, rows, vecs);
@@ -41,10 +41,10 @@ static ALWAYS_INLINE void filter_tile(const struct strip *strip, size_t row, siz
 	vec sums[FILTER_ROWS][2];
 
 	if (strip->accumulate) {
-		EACH_SUM(r, v, rows, vecs)
+		EACH_CELL(r, v, rows, vecs)
 			sums[r][v] = vec_load(kept + r * strip->sums_stride + v * LANES, LANES);
 	} else {
-		EACH_SUM(r, v, rows, vecs)
+		EACH_CELL(r, v, rows, vecs)
 			sums[r][v] = bias_at(strip, at + v * LANES, n);
 	}
 	for (size_t tap = 0; tap < strip->nr_runs; tap++, b += strip->run) {
@@ -53,7 +53,7 @@ static ALWAYS_INLINE void filter_tile(const struct strip *strip, size_t row, siz
 
 		EACH_OF(v, vecs)
 			weights[v] = vec_load(b + v * LANES, n);
-		EACH_SUM(r, v, rows, vecs)
+		EACH_CELL(r, v, rows, vecs)
 			sums[r][v] = vec_fma(vec_load(in[r] + at + v * LANES, n), weights[v],
 					     sums[r][v]);
 	}
@@ -61,7 +61,7 @@ static ALWAYS_INLINE void filter_tile(const struct strip *strip, size_t row, siz
 		end_filter(sums, strip, row, at, rows, vecs, n);
 		return;
 	}
-	EACH_SUM(r, v, rows, vecs)
+	EACH_CELL(r, v, rows, vecs)
 		vec_store(kept + r * strip->sums_stride + v * LANES, sums[r][v], LANES);
 }
 

@@ -27,15 +27,15 @@ static ALWAYS_INLINE void dot_step(struct sums out, const float *const *x, struc
 	EACH_CELL(r, s, rows, count)
 		dots[r][s] = vec_splat(0);
 	EACH_VEC(i, n, matrix.cols, {
-		EACH_OF(s, count) {
-			vec y = load_entries(matrix, j + s * apart, i, n);
+		vec y[2];
 
-			EACH_OF(r, rows)
-				dots[r][s] = vec_fma(vec_load(x[r] + i, n), y, dots[r][s]);
-}
-});
-EACH_CELL(r, s, rows, count)
-	sum_at(out, r, 0)[j + s * apart] = vec_sum_lanes(dots[r][s]);
+		EACH_OF(s, count)
+			y[s] = load_entries(matrix, j + s * apart, i, n);
+		EACH_CELL(r, s, rows, count)
+			dots[r][s] = vec_fma(vec_load(x[r] + i, n), y[s], dots[r][s]);
+	});
+	EACH_CELL(r, s, rows, count)
+		sum_at(out, r, 0)[j + s * apart] = vec_sum_lanes(dots[r][s]);
 }
 
 static ALWAYS_INLINE void add_step(struct sums out, const float *const *x, struct in_place matrix,

@@ -107,10 +107,10 @@ static ALWAYS_INLINE void take_off_zeros(uvec sums[][2], const struct byte_strip
 {
 	const uvec *totals = (const uvec *)strip->b->sums, *zeros = (const uvec *)strip->b->zeros;
 
-	EACH_SUM(r, v, rows, 2)
+	EACH_CELL(r, v, rows, 2)
 		sums[r][v] -= totals[v] * strip->a[row + r].zero;
 	if (strip->b->has_zeros) {
-		EACH_SUM(r, v, rows, 2)
+		EACH_CELL(r, v, rows, 2)
 			sums[r][v] -= zeros[v] * strip->a[row + r].centred_sum;
 	}
 }
@@ -131,18 +131,18 @@ static ALWAYS_INLINE void byte_tiles(const struct byte_strip *strip, struct tile
 
 		if (rest->out && rest->addend)
 			prefetch_rows(rest->addend + tile.row, rest->col, rows);
-		EACH_SUM(r, v, rows, 2)
+		EACH_CELL(r, v, rows, 2)
 			sums[r][v] = rest->accumulate ? (uvec)kept[2 * r + v] : splat_bits(0);
 		multiply_quads(sums, strip, &tile, rows);
 		take_off_zeros(sums, strip, tile.row, rows);
 
 		/* With no scale there is no epilogue, so integers pass as the bits of floats. */
-		EACH_SUM(r, v, rows, 2)
+		EACH_CELL(r, v, rows, 2)
 			results[r][v] =
 				scales ? __builtin_convertvector((ivec)sums[r][v], vec) * scale[v] :
 					 (vec)sums[r][v];
 		if (adds && rest->bias) {
-			EACH_SUM(r, v, rows, 2)
+			EACH_CELL(r, v, rows, 2)
 				results[r][v] += vec_load(rest->bias + v * LANES, LANES);
 		}
 		if (adds)
@@ -151,7 +151,7 @@ static ALWAYS_INLINE void byte_tiles(const struct byte_strip *strip, struct tile
 			store_tile(results, rest, tile.row, rows, 2);
 			continue;
 		}
-		EACH_SUM(r, v, rows, 2)
+		EACH_CELL(r, v, rows, 2)
 			kept[2 * r + v] = results[r][v];
 	}
 	*state = tile;

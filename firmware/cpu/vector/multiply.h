@@ -11,10 +11,6 @@
 #define LINE_FLOATS (CACHE_LINE / sizeof(float))
 #define LINES(floats) (((floats) + LINE_FLOATS - 1) / LINE_FLOATS)
 
-#define EACH_SUM(r, v, rows, vecs) \
-	EACH_OF(r, rows)           \
-		EACH_OF(v, vecs)
-
 _Static_assert(PANEL <= MAX_PANEL && TILE_ROWS <= 8, "the register tile is too large");
 
 /* How far a strip has got. */
@@ -32,7 +28,7 @@ static ALWAYS_INLINE void multiply_once(vec sums[][2], const float *const *a, si
 
 	EACH_OF(v, vecs)
 		row[v] = vec_load(b + v * LANES, LANES);
-	EACH_SUM(r, v, rows, vecs)
+	EACH_CELL(r, v, rows, vecs)
 		sums[r][v] = vec_fma(vec_splat(a[r][k]), row[v], sums[r][v]);
 }
 
@@ -78,11 +74,11 @@ static ALWAYS_INLINE void clamp_tile(vec sums[][2], const struct weft_cmd_epilog
 {
 	if (epilogue->activation != WEFT_ACTIVATION_CLAMP)
 		return;
-	EACH_SUM(r, v, rows, vecs)
+	EACH_CELL(r, v, rows, vecs)
 		sums[r][v] = vec_max(vec_splat(f32_from_bits(epilogue->alpha)), sums[r][v]);
 	if (epilogue->beta == f32_to_bits(INFINITY))
 		return;
-	EACH_SUM(r, v, rows, vecs)
+	EACH_CELL(r, v, rows, vecs)
 		sums[r][v] = vec_min(vec_splat(f32_from_bits(epilogue->beta)), sums[r][v]);
 }
 
@@ -91,7 +87,7 @@ static ALWAYS_INLINE void add_addends(vec sums[][2], const struct strip *strip, 
 {
 	if (!strip->addend)
 		return;
-	EACH_SUM(r, v, rows, vecs)
+	EACH_CELL(r, v, rows, vecs)
 		sums[r][v] += vec_load(strip->addend[row + r] + strip->col + v * LANES, LANES);
 }
 
@@ -103,13 +99,13 @@ static ALWAYS_INLINE void store_tile(vec sums[][2], const struct strip *strip, s
 	clamp_tile(sums, strip->epilogue, rows, vecs);
 	EACH_OF(r, rows)
 		out[r] = strip->out[row + r] + strip->col;
-	EACH_SUM(r, v, rows, vecs)
+	EACH_CELL(r, v, rows, vecs)
 		vec_store(out[r] + v * LANES, sums[r][v], LANES);
 }
 
 static ALWAYS_INLINE void prefetch_rows(const float *const *row, size_t col, int rows)
 {
-	EACH_SUM(r, line, rows, LINES(PANEL))
+	EACH_CELL(r, line, rows, LINES(PANEL))
 		__builtin_prefetch(row[r] + col + line * LINE_FLOATS);
 }
 
@@ -128,14 +124,14 @@ static ALWAYS_INLINE void multiply_tiles(const struct strip *strip, struct tile 
 
 		if (strip->out && strip->addend)
 			prefetch_rows(strip->addend + tile.row, strip->col, rows);
-		EACH_SUM(r, v, rows, vecs)
+		EACH_CELL(r, v, rows, vecs)
 			sums[r][v] = vec_load(start + v * LANES, LANES);
 		multiply_runs(sums, strip, &tile, rows, vecs);
 
 		stride = strip->sums_stride;
 		kept = strip->sums + tile.row * stride;
 		if (strip->accumulate) {
-			EACH_SUM(r, v, rows, vecs)
+			EACH_CELL(r, v, rows, vecs)
 				sums[r][v] += vec_load(kept + r * stride + v * LANES, LANES);
 		}
 		if (adds)
@@ -144,7 +140,7 @@ static ALWAYS_INLINE void multiply_tiles(const struct strip *strip, struct tile 
 			store_tile(sums, strip, tile.row, rows, vecs);
 			continue;
 		}
-		EACH_SUM(r, v, rows, vecs)
+		EACH_CELL(r, v, rows, vecs)
 			vec_store(kept + r * stride + v * LANES, sums[r][v], LANES);
 	}
 	*state = tile;
@@ -193,10 +189,10 @@ static ALWAYS_INLINE void activate_strip(const struct strip *given, uint32_t act
 		const size_t pair[] = { row, min_u64(row + 1, strip.rows - 1) };
 		vec x[4];
 
-		EACH_SUM(r, v, 2, 2)
+		EACH_CELL(r, v, 2, 2)
 			x[2 * r + v] = vec_load(strip.sums + pair[r] * PANEL + v * LANES, LANES);
 		vec_activate(x, 4, activation, alpha, beta);
-		EACH_SUM(r, v, 2, 2)
+		EACH_CELL(r, v, 2, 2)
 			vec_store(strip.out[pair[r]] + strip.col + v * LANES, x[2 * r + v], LANES);
 	}
 }

@@ -5,8 +5,6 @@
 
 #include "cpu/vector/weights.h"
 
-/* Adding this leaves the nearest integer in a float's low bits. */
-#define ROUNDER 0x1.8p23f
 /* Below this, 127 over a magnitude would overflow, and a group counts as zeros. */
 #define LEAST_MAGNITUDE 0x1p-120f
 

@@ -30,6 +30,9 @@
 #define UNROLL _Pragma("GCC unroll 16")
 #endif
 #define EACH_OF(i, count) UNROLL for (size_t i = 0; i != (size_t)(count); i++)
+#define EACH_CELL(r, v, rows, vecs) \
+	EACH_OF(r, rows)            \
+		EACH_OF(v, vecs)
 
 #ifndef LANES
 #if defined(__AVX512F__)
@@ -222,8 +225,7 @@ static inline void store_lanes(float *out, vec v, size_t count)
 
 #define PANEL (2 * LANES)
 
-/* Keeps a value in a register, in its place. Compilers otherwise reload it, or reorder and spill.
- */
+/* Keeps a value in a register. Compilers otherwise reload it, or reorder and spill. */
 #if defined(__x86_64__) && !defined(SMALL_CODE)
 #define PIN(value) __asm__ volatile("" : "+v"(value))
 #else

@@ -17,10 +17,6 @@
 /* Codes are prefetched this many bytes ahead. Floats stream faster with no help at all. */
 #define AHEAD 1024
 
-#define EACH_CELL(r, v, rows, vecs) \
-	EACH_OF(r, rows)            \
-		EACH_OF(v, vecs)
-
 /* Calls a body that is inlined once for each number of rows, which is its last argument. */
 #define FOR_ROWS(rows, body, ...)             \
 	do {                                  \
@@ -37,11 +33,13 @@
 _Static_assert(STREAM_ROWS == 4, "FOR_ROWS() has a case for each");
 
 /* Calls a tile on both panels at once, or on each in turn if the sums of both would not fit. */
-#define FOR_PANELS(tile, sums, a, piece, form, rows)                                       \
-	for (size_t p = 0; p < ((rows) <= 2 ? 1 : 2); p++)                                 \
-	tile(columns_from(sums, p *(piece)->apart), a, *(piece),                           \
-	     (const struct panel[]){ (piece)->panels[p], (piece)->panels[1] }, form, rows, \
-	     (rows) <= 2 ? 2 * VECS : VECS)
+#define FOR_PANELS(tile, sums, a, piece, form, rows)                                              \
+	for (size_t p = 0; p < ((rows) <= 2 ? 1 : 2); p++) {                                      \
+		const struct panel panels[] = { (piece)->panels[p], (piece)->panels[1] };         \
+                                                                                                  \
+		tile(columns_from(sums, p ? (piece)->apart : 0), a, *(piece), panels, form, rows, \
+		     (rows) <= 2 ? 2 * VECS : VECS);                                              \
+	}
 
 static ALWAYS_INLINE float *sum_at(struct sums sums, size_t row, size_t v)
 {
