@@ -34,12 +34,14 @@ _Static_assert(STREAM_ROWS == 4, "FOR_ROWS() has a case for each");
 
 /* Calls a tile on both panels at once, or on each in turn if the sums of both would not fit. */
 #define FOR_PANELS(tile, sums, a, piece, form, rows)                                              \
-	for (size_t p = 0; p < ((rows) <= 2 ? 1 : 2); p++) {                                      \
-		const struct panel panels[] = { (piece)->panels[p], (piece)->panels[1] };         \
+	do {                                                                                      \
+		for (size_t p = 0; p < ((rows) <= 2 ? 1 : 2); p++) {                              \
+			const struct panel panels[] = { (piece)->panels[p], (piece)->panels[1] }; \
                                                                                                   \
-		tile(columns_from(sums, p ? (piece)->apart : 0), a, *(piece), panels, form, rows, \
-		     (rows) <= 2 ? 2 * VECS : VECS);                                              \
-	}
+			tile(columns_from(sums, p ? (piece)->apart : 0), a, *(piece), panels,     \
+			     form, rows, (rows) <= 2 ? 2 * VECS : VECS);                          \
+		}                                                                                 \
+	} while (0)
 
 static ALWAYS_INLINE float *sum_at(struct sums sums, size_t row, size_t v)
 {
