@@ -77,7 +77,7 @@ void weft_emit_sort(struct weft_recorder *recorder, const struct weft_prim *prim
 	length = draft.views[1].shape[last];
 	/* In a long span, most keys are dropped at a glance. */
 	while (span < recorder->options->engine->select_span && span < length &&
-	       keep <= WEFT_SORT_MAX_SPAN && span < 256 * keep)
+	       keep <= WEFT_SORT_MAX_SPAN && span < 8192 * keep)
 		span *= 2;
 	for (;; span *= 2) {
 		draft.sort = (struct weft_cmd_sort){ span, MIN(keep, span), prim->p.sort.flags };

@@ -8,7 +8,7 @@
 #include "cpu/kernels/element.h"
 
 #define PIECE WEFT_SORT_MAX_SPAN
-#define SKIP_KEYS 64 /* that are passed over together */
+#define SKIP_KEYS 32 /* that are passed over together */
 
 enum {
 	OUT,
