@@ -31,14 +31,19 @@ int hip_errno(hipError_t error)
 }
 
 /* Blocking streams would wait for whatever an application does on the null stream. */
-static hipError_t open_stream(hipStream_t *stream)
+hipError_t hip_open_stream(hipStream_t *stream)
 {
 	return hipStreamCreateWithFlags(stream, hipStreamNonBlocking);
 }
 
+hipError_t hip_follow(struct hip_engine *engine, hipStream_t later, hipStream_t earlier)
+{
+	return hipEventRecord(engine->edge, earlier) ?: hipStreamWaitEvent(later, engine->edge, 0);
+}
+
 static hipError_t open_lane(struct hip_engine *engine, struct hip_lane *lane)
 {
-	hipError_t error = lane->stream ? hipSuccess : open_stream(&lane->stream);
+	hipError_t error = lane->stream ? hipSuccess : hip_open_stream(&lane->stream);
 
 	if (error || lane->scratch)
 		return error;
@@ -48,23 +53,21 @@ static hipError_t open_lane(struct hip_engine *engine, struct hip_lane *lane)
 static hipError_t open_flight(struct hip_engine *engine, struct hip_flight *flight)
 {
 	hipError_t error = hipEventCreateWithFlags(&flight->begun, hipEventDefault);
+	size_t size = HIP_STAGING_SIZE + sizeof(*engine->fault);
 
 	error = error ?: hipEventCreateWithFlags(&flight->ended, hipEventBlockingSync);
 	error = error ?: hipEventCreateWithFlags(&flight->delivered, hipEventBlockingSync);
 	error = error ?: hip_alloc_zeroed(engine, HIP_STAGING_SIZE, (void **)&flight->landing);
-	return error ?:
-		       hipHostMalloc((void **)&flight->pinned,
-				     HIP_STAGING_SIZE + sizeof(*engine->fault),
-				     hipHostMallocDefault);
+	return error ?: hipHostMalloc((void **)&flight->pinned, size, hipHostMallocDefault);
 }
 
 static hipError_t open_resources(struct hip_engine *engine)
 {
-	hipError_t error = open_stream(&engine->clearing);
+	hipError_t error = hip_open_stream(&engine->clearing);
 	int version = 0;
 
-	error = error ?: open_stream(&engine->uploading);
-	error = error ?: open_stream(&engine->downloading);
+	error = error ?: hip_open_stream(&engine->uploading);
+	error = error ?: hip_open_stream(&engine->downloading);
 	error = error ?: open_lane(engine, &engine->lanes[0]);
 	error = error ?: hipEventCreateWithFlags(&engine->fork, hipEventDisableTiming);
 	error = error ?: hipEventCreateWithFlags(&engine->edge, hipEventDisableTiming);
@@ -76,34 +79,27 @@ static hipError_t open_resources(struct hip_engine *engine)
 	return error;
 }
 
-/* Nothing can be done about a failure to free. */
-#define DISCARD(function, object)               \
-	do {                                    \
-		if (object)                     \
-			(void)function(object); \
-	} while (0)
-
 static void close_resources(struct hip_engine *engine)
 {
 	hip_graphs_clear(engine);
 	hip_times_close(engine);
 	for (int i = 0; i < HIP_DEPTH; i++) {
-		DISCARD(hipEventDestroy, engine->flights[i].begun);
-		DISCARD(hipEventDestroy, engine->flights[i].ended);
-		DISCARD(hipEventDestroy, engine->flights[i].delivered);
-		DISCARD(hipFree, engine->flights[i].landing);
-		DISCARD(hipHostFree, engine->flights[i].pinned);
+		HIP_DISCARD(hipEventDestroy, engine->flights[i].begun);
+		HIP_DISCARD(hipEventDestroy, engine->flights[i].ended);
+		HIP_DISCARD(hipEventDestroy, engine->flights[i].delivered);
+		HIP_DISCARD(hipFree, engine->flights[i].landing);
+		HIP_DISCARD(hipHostFree, engine->flights[i].pinned);
 	}
 	for (int i = 0; i < WEFT_CMD_MAX_STREAMS; i++) {
-		DISCARD(hipFree, engine->lanes[i].scratch);
-		DISCARD(hipStreamDestroy, engine->lanes[i].stream);
+		HIP_DISCARD(hipFree, engine->lanes[i].scratch);
+		HIP_DISCARD(hipStreamDestroy, engine->lanes[i].stream);
 	}
-	DISCARD(hipFree, engine->fault);
-	DISCARD(hipEventDestroy, engine->fork);
-	DISCARD(hipEventDestroy, engine->edge);
-	DISCARD(hipStreamDestroy, engine->uploading);
-	DISCARD(hipStreamDestroy, engine->downloading);
-	DISCARD(hipStreamDestroy, engine->clearing);
+	HIP_DISCARD(hipFree, engine->fault);
+	HIP_DISCARD(hipEventDestroy, engine->fork);
+	HIP_DISCARD(hipEventDestroy, engine->edge);
+	HIP_DISCARD(hipStreamDestroy, engine->uploading);
+	HIP_DISCARD(hipStreamDestroy, engine->downloading);
+	HIP_DISCARD(hipStreamDestroy, engine->clearing);
 	hip_modules_close(engine);
 }
 
@@ -127,6 +123,7 @@ static int prepare(struct weft_engine *base, const struct weft_code *code, void 
 
 	if (!program)
 		return -ENOMEM;
+	program->may_replay = hip_graphs_suit(code);
 	before = hip_enter(engine);
 	pthread_mutex_lock(&engine->memory_lock);
 	program->id = ++engine->last_program;

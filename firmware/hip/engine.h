@@ -106,6 +106,7 @@ struct hip_lane {
 
 struct hip_program {
 	uint64_t id; /* never reused */
+	bool may_replay; /* as graphs */
 };
 
 struct hip_engine {
@@ -130,8 +131,16 @@ struct hip_engine {
 	struct hip_flight flights[HIP_DEPTH];
 	bool captures; /* the runtime can */
 	bool capturing;
+	hipStream_t origin; /* stands in for lane 0's stream in a capture; may be NULL */
 	struct hip_graph graphs[HIP_MAX_GRAPHS];
 };
+
+/* Nothing can be done about a failure to free. */
+#define HIP_DISCARD(function, object)           \
+	do {                                    \
+		if (object)                     \
+			(void)function(object); \
+	} while (0)
 
 static inline uint64_t now_ns(void)
 {
@@ -160,6 +169,9 @@ static inline struct hip_flight *hip_flight_of(struct hip_engine *engine, uint64
 int hip_enter(const struct hip_engine *engine);
 void hip_leave(const struct hip_engine *engine, int before);
 int hip_errno(hipError_t error);
+hipError_t hip_open_stream(hipStream_t *stream);
+/* Makes what @later is given from now on wait for all that @earlier has been given. */
+hipError_t hip_follow(struct hip_engine *engine, hipStream_t later, hipStream_t earlier);
 
 /* modules.c: picks a GPU, makes it the thread's, loads the kernels and describes the engine. */
 int hip_modules_open(struct hip_engine *engine, char *why, size_t why_size);
@@ -209,6 +221,7 @@ hipError_t hip_staging_start(struct hip_engine *engine, struct hip_flight *fligh
 void hip_staging_deliver(const struct hip_flight *flight);
 
 /* run.c */
+bool hip_touches_memory(const struct weft_cmd_view *view);
 bool hip_uses_shared(const struct weft_task *task, uint32_t command);
 /* Starts the next launch of the command at the cursor on @lane, and moves the cursor. */
 hipError_t hip_launch(struct hip_engine *engine, struct hip_flight *flight, uint32_t lane);
@@ -216,6 +229,7 @@ hipError_t hip_launch(struct hip_engine *engine, struct hip_flight *flight, uint
 hipError_t hip_run(struct hip_engine *engine, struct hip_flight *flight, uint32_t *nr_launches);
 
 /* graphs.c: hip_run(), through a graph where that pays. */
+bool hip_graphs_suit(const struct weft_code *code);
 hipError_t hip_graphs_run(struct hip_engine *engine, struct hip_flight *flight);
 void hip_graphs_clear(struct hip_engine *engine);
 

@@ -18,9 +18,9 @@ static uintptr_t key_address(const struct weft_binding *binding)
 	return binding->in_engine ? binding->address : 0;
 }
 
-static uint64_t program_of(const struct hip_flight *flight)
+static const struct hip_program *program_of(const struct hip_flight *flight)
 {
-	return ((const struct hip_program *)flight->slice->task->prepared)->id;
+	return flight->slice->task->prepared;
 }
 
 static uint64_t mix(uint64_t hash, uint64_t value)
@@ -31,7 +31,7 @@ static uint64_t mix(uint64_t hash, uint64_t value)
 static uint64_t hash_run(const struct hip_flight *flight)
 {
 	const struct weft_task *task = flight->slice->task;
-	uint64_t hash = mix(mix(program_of(flight), 0), flight->at.command);
+	uint64_t hash = mix(mix(program_of(flight)->id, 0), flight->at.command);
 
 	hash = mix(hash, flight->at.progress);
 	for (uint32_t i = 0; i < task->code->nr_slots; i++)
@@ -43,7 +43,7 @@ static bool matches(const struct hip_graph *graph, const struct hip_flight *flig
 {
 	const struct hip_cursor *at = &flight->at;
 
-	if (graph->program != program_of(flight) || graph->limit_ns != flight->limit_ns ||
+	if (graph->program != program_of(flight)->id || graph->limit_ns != flight->limit_ns ||
 	    graph->from.command != at->command || graph->from.progress != at->progress ||
 	    graph->from.cost_ns != at->cost_ns || graph->from.may_fault != at->may_fault)
 		return false;
@@ -55,8 +55,7 @@ static bool matches(const struct hip_graph *graph, const struct hip_flight *flig
 
 static void forget(struct hip_graph *graph)
 {
-	if (graph->exec)
-		(void)hipGraphExecDestroy(graph->exec);
+	HIP_DISCARD(hipGraphExecDestroy, graph->exec);
 	free(graph->addresses);
 	*graph = (struct hip_graph){ 0 };
 }
@@ -65,6 +64,7 @@ void hip_graphs_clear(struct hip_engine *engine)
 {
 	for (int i = 0; i < HIP_MAX_GRAPHS; i++)
 		forget(&engine->graphs[i]);
+	HIP_DISCARD(hipStreamDestroy, engine->origin);
 }
 
 /* The run's entry, perhaps in place of the least recently used, or NULL if there is no room. */
@@ -94,7 +94,7 @@ static struct hip_graph *look_up(struct hip_engine *engine, const struct hip_fli
 	forget(oldest);
 	*oldest = (struct hip_graph){
 		.hash = hash,
-		.program = program_of(flight),
+		.program = program_of(flight)->id,
 		.limit_ns = flight->limit_ns,
 		.from = flight->at,
 		.nr_slots = task->code->nr_slots,
@@ -103,41 +103,69 @@ static struct hip_graph *look_up(struct hip_engine *engine, const struct hip_fli
 	return oldest;
 }
 
+/*
+ * An application's thread can spoil a capture by synchronising the GPU. Where ending one fails,
+ * ROCm leaves its streams capturing until the first is destroyed, so that one is no lane's own.
+ */
+static hipError_t record(struct hip_engine *engine, struct hip_flight *flight,
+			 struct hip_graph *graph, hipGraph_t *nodes)
+{
+	hipError_t error = engine->origin ? hipSuccess : hip_open_stream(&engine->origin), ending;
+	hipStream_t main = engine->lanes[0].stream;
+
+	error = error ?: hipStreamBeginCapture(engine->origin, hipStreamCaptureModeThreadLocal);
+	if (error)
+		return error;
+	engine->lanes[0].stream = engine->origin;
+	engine->capturing = true;
+	error = hip_run(engine, flight, &graph->nr_launches);
+	engine->capturing = false;
+	engine->lanes[0].stream = main;
+
+	ending = hipStreamEndCapture(engine->origin, nodes);
+	if (ending) {
+		(void)hipStreamDestroy(engine->origin);
+		engine->origin = NULL;
+		*nodes = NULL;
+	}
+	return error ?: ending;
+}
+
 /* Runs nothing, and leaves the cursor where it was. Without a graph, the run is launched anew. */
 static void capture(struct hip_engine *engine, struct hip_flight *flight, struct hip_graph *graph)
 {
-	hipStream_t main = engine->lanes[0].stream;
-	hipError_t error, ending;
 	hipGraph_t nodes = NULL;
 	hipGraphExec_t exec;
+	hipError_t error;
 
 	if (pthread_mutex_trylock(&engine->memory_lock))
 		return;
-	error = hipStreamBeginCapture(main, hipStreamCaptureModeThreadLocal);
-	if (!error) {
-		engine->capturing = true;
-		error = hip_run(engine, flight, &graph->nr_launches);
-		engine->capturing = false;
-		ending = hipStreamEndCapture(main, &nodes);
-		error = error ?: ending;
-	}
+	error = record(engine, flight, graph, &nodes);
 	pthread_mutex_unlock(&engine->memory_lock);
 	graph->to = flight->at;
 	flight->at = graph->from;
 
 	error = error ?: hipGraphInstantiateWithFlags(&exec, nodes, 0);
-	if (nodes)
-		(void)hipGraphDestroy(nodes);
+	HIP_DISCARD(hipGraphDestroy, nodes);
 	if (error)
 		graph->refused = true;
 	else
 		graph->exec = exec;
 }
 
+bool hip_graphs_suit(const struct weft_code *code)
+{
+	/* On a stream that has launched nothing, ROCm may leave an event an old graph's nodes. */
+	for (uint32_t i = 0; code->nr_streams > 1 && i < code->nr_commands; i++)
+		if (!hip_touches_memory(code->commands[i].views))
+			return false;
+	/* The events in a graph would give no times. */
+	return !code->times_slot;
+}
+
 hipError_t hip_graphs_run(struct hip_engine *engine, struct hip_flight *flight)
 {
-	/* The events in a graph would give no times. */
-	bool may_replay = engine->captures && !flight->slice->task->code->times_slot;
+	bool may_replay = engine->captures && program_of(flight)->may_replay;
 	struct hip_graph *graph = may_replay ? look_up(engine, flight) : NULL;
 	uint32_t nr_launches;
 

@@ -4,8 +4,7 @@
 
 #define MAX_LANES_LOG2 8u /* a whole block */
 #define MIN_WIDTH_LOG2 4u /* outputs side by side that still fill a memory transaction */
-#define SPLIT_ITEMS \
-	16u /* for each thread, at least, to be worth sharing an output between blocks */
+#define SPLIT_ITEMS 16u /* for each thread, at least, before blocks share an output */
 #define PARTIAL_SIZE 16u
 
 _Static_assert(1u << MAX_LANES_LOG2 == HIP_THREADS, "lanes share one block");

@@ -25,7 +25,7 @@ void weft_hip_plan_rows(struct plan *plan)
 	const struct row_kernel *kernel = row_kernels;
 	uint32_t last = plan->views->rank - 1u, threads;
 	struct nest nest;
-	uint64_t quads;
+	uint64_t quads, lanes;
 
 	if (norm) {
 		const struct weft_cmd_norm *params = plan->params;
@@ -50,8 +50,8 @@ void weft_hip_plan_rows(struct plan *plan)
 		kernel++;
 	while (quads > (uint64_t)kernel->quads * kernel->max_lanes)
 		kernel++;
-	args->lanes_log2 = log2_up(kernel->quads == UINT32_MAX ? kernel->max_lanes :
-								 div_up(quads, kernel->quads));
+	lanes = kernel->quads == UINT32_MAX ? kernel->max_lanes : div_up(quads, kernel->quads);
+	args->lanes_log2 = log2_up(lanes);
 	threads = max_u64(1u << args->lanes_log2, MIN_ROW_THREADS);
 	PLAN_LAUNCH(plan, norm ? kernel->norm : kernel->softmax, rows,
 		    div_up(args->nest.count, threads >> args->lanes_log2), threads);

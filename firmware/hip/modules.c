@@ -34,8 +34,7 @@ static const void *find_image(const char *target, const char *family)
 void hip_modules_close(struct hip_engine *engine)
 {
 	for (int i = 0; i < HIP_NR_FAMILIES; i++) {
-		if (engine->modules[i])
-			(void)hipModuleUnload(engine->modules[i]);
+		HIP_DISCARD(hipModuleUnload, engine->modules[i]);
 		engine->modules[i] = NULL;
 	}
 }

@@ -24,7 +24,10 @@ const char *hipGetErrorName(hipError_t error)
 hipError_t hipGetDevice(int *device)
 {
 	*device = SAVED_DEVICE;
-	return cuCtxGetCurrent(&saved_context);
+	/* This fails before the driver is initialised, when no thread has a context. */
+	if (cuCtxGetCurrent(&saved_context))
+		saved_context = NULL;
+	return CUDA_SUCCESS;
 }
 
 /* As in HIP, a device's primary context lasts from its first use to the end of the process. */

@@ -19,7 +19,7 @@ struct run {
 };
 
 /* An empty view's region may be no memory at all. */
-static bool touches_memory(const struct weft_cmd_view *view)
+bool hip_touches_memory(const struct weft_cmd_view *view)
 {
 	for (uint32_t axis = 0; axis < view->rank; axis++)
 		if (!view->shape[axis])
@@ -34,7 +34,7 @@ bool hip_uses_shared(const struct weft_task *task, uint32_t index)
 	for (uint32_t i = 0; i < command->nr_views; i++) {
 		const struct weft_cmd_view *view = &command->views[i];
 
-		if (touches_memory(view) && !task->bindings[view->slot].in_engine)
+		if (hip_touches_memory(view) && !task->bindings[view->slot].in_engine)
 			return true;
 	}
 	return false;
@@ -68,7 +68,7 @@ hipError_t hip_launch(struct hip_engine *engine, struct hip_flight *flight, uint
 	for (uint32_t i = 0; !error && i < call.command->nr_views; i++) {
 		const struct weft_cmd_view *view = &call.command->views[i];
 
-		if (touches_memory(view))
+		if (hip_touches_memory(view))
 			error = hip_address(&task->bindings[view->slot], &call.regions[i]);
 	}
 	error = error ?: hip_span_begin(flight, engine->lanes[lane].stream);
@@ -90,8 +90,7 @@ hipError_t hip_launch(struct hip_engine *engine, struct hip_flight *flight, uint
 
 static hipError_t follow(struct hip_engine *engine, uint32_t later, uint32_t earlier)
 {
-	return hipEventRecord(engine->edge, engine->lanes[earlier].stream) ?:
-		       hipStreamWaitEvent(engine->lanes[later].stream, engine->edge, 0);
+	return hip_follow(engine, engine->lanes[later].stream, engine->lanes[earlier].stream);
 }
 
 /* Where waits must not be mutual, a lane waits for a higher one only by way of lane 0. */
@@ -136,10 +135,9 @@ hipError_t hip_run(struct hip_engine *engine, struct hip_flight *flight, uint32_
 	if (task->code->nr_streams > 1)
 		error = hipEventRecord(engine->fork, engine->lanes[0].stream);
 	while (!error) {
-		error = order(&run, task->code, at->command);
-		error = error ?:
-				hip_launch(engine, flight,
-					   task->code->commands[at->command].stream);
+		uint32_t lane = task->code->commands[at->command].stream;
+
+		error = order(&run, task->code, at->command) ?: hip_launch(engine, flight, lane);
 		++*nr_launches;
 		if (at->command == task->code->nr_commands || at->cost_ns >= flight->limit_ns ||
 		    hip_uses_shared(task, at->command))

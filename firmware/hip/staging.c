@@ -78,11 +78,6 @@ static bool is_computing(struct hip_engine *engine)
 	return false;
 }
 
-static hipError_t follow(struct hip_engine *engine, hipStream_t later, hipStream_t earlier)
-{
-	return hipEventRecord(engine->edge, earlier) ?: hipStreamWaitEvent(later, engine->edge, 0);
-}
-
 static hipError_t upload(struct hip_engine *engine, struct hip_flight *flight,
 			 const struct hip_transfer *transfer, uint32_t size)
 {
@@ -94,7 +89,7 @@ static hipError_t upload(struct hip_engine *engine, struct hip_flight *flight,
 	if (size < OVERLAP_SIZE || !is_computing(engine))
 		return hipMemcpyHtoDAsync(transfer->engine, pinned, size, main);
 	error = hipMemcpyHtoDAsync(landing, pinned, size, engine->uploading);
-	error = error ?: follow(engine, main, engine->uploading);
+	error = error ?: hip_follow(engine, main, engine->uploading);
 	return error ?: hipMemcpyDtoDAsync(transfer->engine, landing, size, main);
 }
 
@@ -111,7 +106,7 @@ static hipError_t download(struct hip_engine *engine, struct hip_flight *flight,
 		return hipMemcpyDtoHAsync(pinned, transfer->engine, size, main);
 	flight->delivers = true;
 	error = hipMemcpyDtoDAsync(landing, transfer->engine, size, main);
-	error = error ?: follow(engine, engine->downloading, main);
+	error = error ?: hip_follow(engine, engine->downloading, main);
 	return error ?: hipMemcpyDtoHAsync(pinned, landing, size, engine->downloading);
 }
 

@@ -37,22 +37,16 @@ hipError_t hip_times_prepare(struct hip_engine *engine, const struct weft_code *
 	return error ?: open_event(&engine->anchor);
 }
 
-static void close_event(hipEvent_t event)
-{
-	if (event)
-		(void)hipEventDestroy(event);
-}
-
 void hip_times_close(struct hip_engine *engine)
 {
 	for (int i = 0; i < HIP_DEPTH * HIP_MAX_SPANS; i++) {
 		struct hip_span *span =
 			&engine->flights[i / HIP_MAX_SPANS].spans[i % HIP_MAX_SPANS];
 
-		close_event(span->begun);
-		close_event(span->ended);
+		HIP_DISCARD(hipEventDestroy, span->begun);
+		HIP_DISCARD(hipEventDestroy, span->ended);
 	}
-	close_event(engine->anchor);
+	HIP_DISCARD(hipEventDestroy, engine->anchor);
 }
 
 hipError_t hip_span_begin(struct hip_flight *flight, hipStream_t stream)
@@ -116,8 +110,8 @@ hipError_t hip_times_deliver(struct hip_engine *engine, struct hip_flight *fligh
 	if (!flight->nr_spans)
 		return hipSuccess;
 	/* This stream never waits for a kernel. */
-	error = hipEventRecord(engine->anchor, engine->uploading) ?:
-			hip_wait_for(engine->anchor, now_ns() + ANCHOR_POLL_NS);
+	error = hipEventRecord(engine->anchor, engine->uploading);
+	error = error ?: hip_wait_for(engine->anchor, now_ns() + ANCHOR_POLL_NS);
 	anchor_ns = now_ns();
 	for (uint32_t i = 0; !error && i < flight->nr_spans; i++) {
 		const struct hip_span *span = &flight->spans[i];

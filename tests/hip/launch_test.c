@@ -99,8 +99,8 @@ static void check_case(struct __test_metadata *_metadata, const FIXTURE_DATA(lau
 	for (uint32_t i = 0; i < kc->nr_views; i++) {
 		size_t size = kc->slots[i].size;
 
-		ASSERT_EQ(0, hipMalloc(&slots[i], size ?: 1) ?:
-				     hipHostMalloc(&staging[i], size ?: 1, 0));
+		ASSERT_EQ(0, hipMalloc(&slots[i], size ?: 1));
+		ASSERT_EQ(0, hipHostMalloc(&staging[i], size ?: 1, 0));
 		if (!size)
 			continue;
 		memcpy(staging[i], kc->slots[i].data, size);

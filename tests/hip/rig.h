@@ -3,31 +3,15 @@
 #ifndef WEFT_TEST_HIP_RIG_H
 #define WEFT_TEST_HIP_RIG_H
 
-#include <stdio.h>
-#include <stdlib.h>
-
 #include <weft/device.h>
 
 #include "support/encode.h"
+#include "support/must.h"
 
 /* The double is slow, and more so under a sanitizer. */
 #define RIG_TIMEOUT_S 600
 /* hipErrorIllegalAddress, on both makes of GPU. */
 #define RIG_ILLEGAL_ADDRESS 700
-
-#define MUST(call)                                                               \
-	do {                                                                     \
-		if (call) {                                                      \
-			fprintf(stderr, "# %s: %s\n", #call, weft_last_error()); \
-			abort();                                                 \
-		}                                                                \
-	} while (0)
-
-#define EXPECT_ERROR(err, text, call)                                                           \
-	do {                                                                                    \
-		EXPECT_EQ(err, call);                                                           \
-		EXPECT_STREQ(text, strstr(weft_last_error(), text) ? text : weft_last_error()); \
-	} while (0)
 
 /* A device with the HIP engine: $WEFT_DEVICE, or else the embedded one. */
 int rig_try_open(struct weft_device **device);

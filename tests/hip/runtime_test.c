@@ -139,6 +139,46 @@ TEST_F(runtime, streams_that_wait_for_each_other_become_a_graph)
 	EXPECT_EQ(4, hip_double.nr_graph_launches);
 }
 
+TEST_F(runtime, a_stream_that_launches_nothing_is_not_captured)
+{
+	const struct weft_cmd_view row = WORDS(0, 0, 8), none = WORDS(0, 0, 0);
+	struct rig *rig = &self->rig;
+	struct weft_region arena = rig_engine(rig, 8);
+	struct weft_program *program;
+	struct encoder encoder;
+	uint32_t last;
+
+	encoder_init(&encoder, 3);
+	encode_copy(&encoder, row, WORDS(1, 0, 8));
+	for (last = 0; last < 3; last++)
+		encode_step(&encoder, row, row, row, 1, &last, 1);
+	encode_step(&encoder, none, none, none, 2, NULL, 0);
+	encode(&encoder,
+	       &(struct encode_command){ WEFT_KERNEL_COPY, 0, 2, 1,
+					 (struct weft_cmd_view[]){ WORDS(2, 0, 8), row }, &last });
+	program = rig_load(rig, &encoder);
+	for (int i = 0; i < 4; i++)
+		EXPECT_TRUE(chain_works(rig, program, arena, 3));
+	EXPECT_EQ(0, hip_double.nr_graphs);
+}
+
+TEST_F(runtime, a_capture_that_cannot_end_costs_only_its_graph)
+{
+	struct rig *rig = &self->rig;
+	struct weft_region arena = rig_engine(rig, 8);
+
+	hip_double.failing_call = "hipStreamEndCapture";
+	hip_double.failure = hipErrorStreamCaptureInvalidated;
+	hip_double.calls_to_failure = 1;
+	for (long nr_graphs = 0; nr_graphs < 2; nr_graphs++) {
+		struct weft_program *program = rig_load_chain(rig, 8, 5);
+
+		for (int i = 0; i < 4; i++)
+			EXPECT_TRUE(chain_works(rig, program, arena, 5));
+		EXPECT_EQ(nr_graphs, hip_double.nr_graphs);
+	}
+}
+
 TEST_F(runtime, an_old_runtime_gets_no_graphs)
 {
 	struct rig *rig = &self->rig;

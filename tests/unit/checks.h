@@ -12,23 +12,10 @@
 
 #include <weft/device.h>
 
+#include "support/must.h"
+
 /* Only with AddressSanitizer. */
 int __lsan_do_recoverable_leak_check(void) __attribute__((weak));
-
-#define EXPECT_ERROR(err, text, call)                                                           \
-	do {                                                                                    \
-		EXPECT_EQ(err, call);                                                           \
-		EXPECT_STREQ(text, strstr(weft_last_error(), text) ? text : weft_last_error()); \
-	} while (0)
-
-/* For set-up that is not what a test is about. */
-#define MUST(call)                                                               \
-	do {                                                                     \
-		if (call) {                                                      \
-			fprintf(stderr, "# %s: %s\n", #call, weft_last_error()); \
-			abort();                                                 \
-		}                                                                \
-	} while (0)
 
 static inline struct weft_device_options chosen(void)
 {

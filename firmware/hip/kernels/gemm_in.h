@@ -20,8 +20,8 @@ template <class T, bool WINDOWED> struct a_quads {
 	static_assert(COUNT * STRIDE == T::ROWS, "every thread loads as much");
 
 	uint64_t at[COUNT];
-	uint32_t origin[COUNT]
-		       [2]; /* the planner has checked that these cannot wrap into the input */
+	/* The planner has checked that these cannot wrap into the input. */
+	uint32_t origin[COUNT][2];
 	quad held[COUNT];
 
 	GPU_FN uint32_t line(uint32_t k)
@@ -31,10 +31,10 @@ template <class T, bool WINDOWED> struct a_quads {
 
 	GPU_FN void start(a_quads *r, const hip_gemm_args &args, const gemm_block &block)
 	{
+		constexpr uint32_t LOOPS = WINDOWED ? 2 : 0;
+
 		EACH(i, COUNT) {
-			place row = find_row < WINDOWED ?
-					    2 :
-					    0 > (args, block, gpu_thread() / LANES + i * STRIDE);
+			place row = find_row<LOOPS>(args, block, gpu_thread() / LANES + i * STRIDE);
 
 			r->at[i] = row.at[HIP_IN] + (WINDOWED ? args.window.lead : 0);
 			if constexpr (WINDOWED) {

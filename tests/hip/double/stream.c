@@ -8,6 +8,7 @@ struct ihipStream_t {
 	bool open;
 	bool captured;
 	bool had_kernel;
+	bool has_nodes; /* in this capture, its own or those that it waits for */
 	uint64_t ancestors; /* a bit for each stream that it has followed in this capture */
 };
 
@@ -18,6 +19,7 @@ struct ihipEvent_t {
 	struct double_op *mark; /* valid until the point is reached */
 	uint64_t stamp;
 	bool polled;
+	bool has_nodes; /* of any capture */
 };
 
 /* A stream, its queue and its queue in a graph share an index. */
@@ -79,9 +81,41 @@ hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned int flags)
 	return hipErrorOutOfMemory;
 }
 
+static void put_graph(struct double_graph *graph)
+{
+	hip_double.nr_objects--;
+	if (--graph->nr_handles)
+		return;
+	if (graph->nr_pending)
+		double_abort("a graph is destroyed before it has run");
+	for (uint32_t i = 0; i < DOUBLE_MAX_QUEUES; i++) {
+		for (struct double_op *op = graph->queues[i].first, *next; op; op = next) {
+			next = op->next;
+			free(op);
+		}
+	}
+	free(graph);
+}
+
+static struct double_graph *end_capture(void)
+{
+	struct double_graph *graph = capture;
+
+	capture = NULL;
+	for (uint32_t i = 0; i < DOUBLE_MAX_QUEUES; i++) {
+		streams[i].captured = streams[i].has_nodes = false;
+		streams[i].ancestors = 0;
+	}
+	graph->nr_handles++;
+	hip_double.nr_objects++;
+	return graph;
+}
+
 hipError_t hipStreamDestroy(hipStream_t stream)
 {
 	DOUBLE_CALL(DOUBLE_FREES);
+	if (capture && capture->origin == index_of(stream))
+		put_graph(end_capture());
 	double_run_to(queues, end_of(stream), true);
 	stream->open = false;
 	hip_double.nr_objects--;
@@ -130,6 +164,9 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream)
 {
 	DOUBLE_CALL(DOUBLE_WORKS);
 	forget_record(event);
+	if (stream->captured && !stream->has_nodes && event->has_nodes)
+		double_abort("on ROCm, this event would keep the nodes of its last record");
+	event->has_nodes |= stream->has_nodes;
 	event->capture = stream->captured ? nr_captures : 0;
 	event->mark = double_push(
 		queue_of(stream),
@@ -160,6 +197,7 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned int
 	if (event->capture ? !capture || event->capture != nr_captures : stream->captured)
 		double_abort("a wait crosses the edge of a capture");
 	stream->captured = event->capture;
+	stream->has_nodes |= event->capture && event->has_nodes;
 	if (stream->captured && index_of(stream) != capture->origin)
 		adopt(index_of(stream), event->point.queue);
 	double_push(queue_of(stream),
@@ -268,6 +306,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned int blocks, un
 	hip_double.nr_launches += !stream->captured;
 	hip_double.nr_kernel_streams += !stream->had_kernel;
 	stream->had_kernel = true;
+	stream->has_nodes = stream->captured;
 	return hipSuccess;
 }
 
@@ -299,42 +338,15 @@ static bool is_joined(const struct double_graph *graph)
 	return true;
 }
 
-static void put_graph(struct double_graph *graph)
-{
-	hip_double.nr_objects--;
-	if (--graph->nr_handles)
-		return;
-	if (graph->nr_pending)
-		double_abort("a graph is destroyed before it has run");
-	for (uint32_t i = 0; i < DOUBLE_MAX_QUEUES; i++) {
-		for (struct double_op *op = graph->queues[i].first, *next; op; op = next) {
-			next = op->next;
-			free(op);
-		}
-	}
-	free(graph);
-}
-
+/* As on ROCm, a failure leaves the streams capturing until the origin is destroyed. */
 hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *out)
 {
-	struct double_graph *graph;
-
-	DOUBLE_CALL(DOUBLE_FREES);
-	graph = capture;
-	if (!graph || graph->origin != index_of(stream))
+	DOUBLE_CALL(DOUBLE_WORKS);
+	if (!capture || capture->origin != index_of(stream))
 		double_abort("a capture is ended on a stream that did not begin one");
-	capture = NULL;
-	for (uint32_t i = 0; i < DOUBLE_MAX_QUEUES; i++) {
-		streams[i].captured = false;
-		streams[i].ancestors = 0;
-	}
-	graph->nr_handles++;
-	hip_double.nr_objects++;
-	if (!is_joined(graph)) {
-		put_graph(graph);
+	if (!is_joined(capture))
 		return hipErrorStreamCaptureUnjoined;
-	}
-	*out = (hipGraph_t)graph;
+	*out = (hipGraph_t)end_capture();
 	return hipSuccess;
 }
 
