@@ -28,12 +28,6 @@ struct polynomial {
 	double c[TERMS];
 };
 
-/* Equal but for a few roundings to float32. */
-static bool near(double value, double wanted)
-{
-	return fabs(value - wanted) <= 1e-6 * fabs(wanted);
-}
-
 /* The first operand that is neither a number nor an expression is x. */
 static bool is_x(struct match *match, struct weft_prim *prim)
 {
@@ -138,7 +132,8 @@ static bool match_sigmoid(struct match *match, struct weft_prim *argument, doubl
 		return false;
 	if (p.c[3] == 0)
 		return describe(epilogue, WEFT_ACTIVATION_SWISH, factor * p.c[1], 0);
-	return near(factor * p.c[1], GELU_SLOPE) && near(factor * p.c[3], GELU_SLOPE * GELU_CUBE) &&
+	return weft_is_near(factor * p.c[1], GELU_SLOPE) &&
+	       weft_is_near(factor * p.c[3], GELU_SLOPE * GELU_CUBE) &&
 	       describe(epilogue, WEFT_ACTIVATION_GELU_TANH, 0, 0);
 }
 
@@ -160,7 +155,7 @@ static bool match_gate(struct match *match, struct weft_cmd_epilogue *epilogue)
 
 	inner = weft_match_sole(weft_match_constant(gate, WEFT_EXPR_MIN, &high), WEFT_PRIM_EXPR);
 	return expand_gate(match, weft_match_constant(inner, WEFT_EXPR_MAX, &low), &p) &&
-	       low == 0 && high > 0 && near(match->constant * high, 1) && p.c[3] == 0 &&
+	       low == 0 && high > 0 && weft_is_near(match->constant * high, 1) && p.c[3] == 0 &&
 	       describe(epilogue, WEFT_ACTIVATION_HARD_SWISH, p.c[1] / high, p.c[0] / high);
 }
 

@@ -92,7 +92,7 @@ static bool takes_rows(uint32_t kernel, ptrdiff_t index)
 	case WEFT_KERNEL_MIXED_MATMUL:
 	case WEFT_KERNEL_QCONV:
 	case WEFT_KERNEL_WINOGRAD:
-		return index <= 1 || index == 4;
+		return index <= 1 || index == 1 + WEFT_ADDEND;
 	default:
 		return false;
 	}
@@ -106,8 +106,7 @@ static bool can_move(const struct weft_scheduler *scheduler, uint32_t block,
 	for (uint32_t i = 0; i < usage->nr_steps; i++) {
 		const struct weft_step *step = &scheduler->steps[usage->steps[i]];
 
-		weft_for_each_touched(view, step)
-		{
+		weft_for_each_touched(view, step) {
 			struct weft_cmd_view moved;
 
 			if (view->slot != block)
@@ -213,9 +212,9 @@ static void elide(struct merger *merger, struct weft_step *copy)
 	}
 
 	for (uint32_t i = 0; i < from->nr_steps; i++)
-		weft_for_each_touched(view,
-				      &scheduler->steps[from->steps[i]]) if (view->slot == block)
-			weft_location_apply(&location, view);
+		weft_for_each_touched(view, &scheduler->steps[from->steps[i]])
+			if (view->slot == block)
+				weft_location_apply(&location, view);
 	from->merged = location;
 	to->first = MIN(to->first, from->first);
 	to->last = MAX(to->last, from->last);

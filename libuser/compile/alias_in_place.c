@@ -2,8 +2,6 @@
 /* Writing an output over an input that nothing needs any more. */
 #include "compile/schedule.h"
 
-#define ADDEND 4
-
 /* The inputs, as bits, that the command format allows to be the output view itself. */
 static uint16_t overwritable_views(uint32_t kernel)
 {
@@ -19,7 +17,7 @@ static uint16_t overwritable_views(uint32_t kernel)
 	case WEFT_KERNEL_MIXED_MATMUL:
 	case WEFT_KERNEL_QCONV:
 	case WEFT_KERNEL_WINOGRAD:
-		return 1 << ADDEND;
+		return 1 << (1 + WEFT_ADDEND);
 	default:
 		return 0;
 	}
@@ -63,8 +61,7 @@ uint16_t weft_step_can_overwrite(const struct weft_scheduler *scheduler,
 	    blocks[block].size != blocks[out->slot].size ||
 	    (blocks[block].home.slot && !blocks[block].home.donated))
 		return 0;
-	weft_for_each_touched(view, step)
-	{
+	weft_for_each_touched(view, step) {
 		if (view->slot != block)
 			continue;
 		if (!(allowed >> (view - out) & 1) || !same_elements(view, out))
@@ -90,8 +87,7 @@ static void overwrite_input(struct weft_scheduler *scheduler, struct weft_step *
 
 	if (out->first != step->position)
 		return;
-	weft_for_each_touched(view, step)
-	{
+	weft_for_each_touched(view, step) {
 		const struct weft_usage *in = &scheduler->usages[view->slot];
 
 		if (in->last != step->position || !has_passed(&step->clock, &uses[view->slot]))
@@ -121,7 +117,7 @@ void weft_schedule_in_place(struct weft_scheduler *scheduler)
 		if (step->elided)
 			continue;
 		overwrite_input(scheduler, step, uses);
-		weft_for_each_touched(view, step) uses[view->slot]
-			.at[step->command.header->stream] = i + 1;
+		weft_for_each_touched(view, step)
+			uses[view->slot].at[step->command.header->stream] = i + 1;
 	}
 }

@@ -160,8 +160,8 @@ static struct weft_prim *make_store(const struct weft_cached *entry, struct weft
 				    struct weft_prim *present)
 {
 	struct weft_prim key = { WEFT_PRIM_INPUT, present->dtype, present->shape };
-	struct weft_sym *before = past->shape.dims[entry->axis],
-			**room = &key.shape.dims[entry->axis];
+	struct weft_sym *before = past->shape.dims[entry->axis];
+	struct weft_sym **room = &key.shape.dims[entry->axis];
 
 	if (weft_sym_is_const(before))
 		*room = weft_sym_max(before, *room);

@@ -18,7 +18,7 @@ static void encode_piece(struct weft_recorder *recorder, const struct weft_draft
 	struct weft_draft piece = *draft;
 
 	weft_draft_cut(&piece, axis, start, length);
-	weft_encode_command(recorder, &piece);
+	weft_recorder_add(recorder, &piece);
 }
 
 /* Halves @draft along its outermost axis that allows it. */
@@ -55,7 +55,7 @@ static void append(struct weft_recorder *recorder, const struct weft_draft *draf
 		(struct weft_recorded){ header, recorder->origin, *cost };
 }
 
-void weft_encode_command(struct weft_recorder *recorder, struct weft_draft *draft)
+void weft_recorder_add(struct weft_recorder *recorder, struct weft_draft *draft)
 {
 	struct weft_cost cost = weft_draft_cost(draft);
 	double work = cost.work;

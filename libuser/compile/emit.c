@@ -13,7 +13,7 @@ static void emit_into(struct weft_recorder *recorder, struct weft_draft *draft,
 {
 	weft_recorder_allocate(recorder, out, order);
 	draft->views[0] = *out;
-	weft_encode_command(recorder, draft);
+	weft_recorder_add(recorder, draft);
 }
 
 /* The order of the largest operand that has a layout of its own. A target is row-major. */
@@ -84,7 +84,7 @@ static void emit_known(struct weft_recorder *recorder, const struct weft_prim *p
 		draft.expr.nr_steps = 1;
 		draft.expr.steps[0] = (struct weft_expr_step){ WEFT_EXPR_CONST, out->type };
 		memcpy(&draft.expr.steps[0].imm, &value, size);
-		weft_encode_command(recorder, &draft);
+		weft_recorder_add(recorder, &draft);
 	}
 }
 
@@ -109,7 +109,7 @@ static void emit_expr(struct weft_recorder *recorder, const struct weft_prim *pr
 			if (order[at] == prim->steps[i].imm)
 				draft.expr.steps[i].imm = at;
 	}
-	weft_encode_command(recorder, &draft);
+	weft_recorder_add(recorder, &draft);
 }
 
 static void emit_concat(struct weft_recorder *recorder, const struct weft_prim *prim,

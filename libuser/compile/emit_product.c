@@ -70,7 +70,7 @@ void weft_emit_matmul(struct weft_recorder *recorder, const struct weft_prim *pr
 		merge_batch(&draft);
 	for (int i = 0; !packed && b->rank < draft.views[0].rank; i++)
 		weft_view_insert(b, i, out->shape[i]);
-	weft_encode_command(recorder, &draft);
+	weft_recorder_add(recorder, &draft);
 }
 
 /* From [N, C, ...] to the kernels' [N, D, H, W, C]. */
@@ -97,7 +97,7 @@ static void emit_windowed(struct weft_recorder *recorder, const struct weft_prim
 	draft->views[0] = *out;
 	to_channels_last(recorder, &draft->views[0]);
 	to_channels_last(recorder, &draft->views[1]);
-	weft_encode_command(recorder, draft);
+	weft_recorder_add(recorder, draft);
 }
 
 void weft_emit_conv(struct weft_recorder *recorder, const struct weft_prim *prim,

@@ -44,7 +44,7 @@ void weft_emit_scatter(struct weft_recorder *recorder, const struct weft_prim *p
 
 		weft_view_slice(&draft.views[1], last, start, count, 1);
 		weft_view_slice(&draft.views[2], last, start, count, 1);
-		weft_encode_command(recorder, &draft);
+		weft_recorder_add(recorder, &draft);
 	}
 }
 
@@ -63,7 +63,7 @@ void weft_emit_scan(struct weft_recorder *recorder, const struct weft_prim *prim
 			weft_view_slice(&draft.views[i], axis, length - 1, length, -1);
 		move_last(&draft.views[i], axis);
 	}
-	weft_encode_command(recorder, &draft);
+	weft_recorder_add(recorder, &draft);
 }
 
 void weft_emit_sort(struct weft_recorder *recorder, const struct weft_prim *prim,
@@ -84,7 +84,7 @@ void weft_emit_sort(struct weft_recorder *recorder, const struct weft_prim *prim
 		out->shape[last] = weft_sort_length(length, span, draft.sort.keep);
 		weft_recorder_allocate(recorder, out, NULL);
 		draft.views[0] = *out;
-		weft_encode_command(recorder, &draft);
+		weft_recorder_add(recorder, &draft);
 		if (span >= length)
 			return;
 		draft.views[2] = *out;
@@ -108,6 +108,6 @@ void weft_emit_suppress(struct weft_recorder *recorder, const struct weft_prim *
 		draft.suppress.first = first;
 		draft.views[0].shape[last] = MIN(first + step, length);
 		draft.views[1].shape[last] = draft.views[0].shape[last];
-		weft_encode_command(recorder, &draft);
+		weft_recorder_add(recorder, &draft);
 	}
 }

@@ -62,12 +62,13 @@ struct weft_prim *weft_choose_type(struct weft_prim *prim, const struct weft_eng
 	if (kernel < 0 || weft_prim_has_type(prim, engine->types[kernel]))
 		return NULL;
 	dtype = substitute(prim, engine->types[kernel]);
-	if (!dtype)
+	if (!dtype) {
+		bool too_wide = prim->dtype == WEFT_FLOAT64 && !prim->ir->may_narrow;
+
 		weft_ir_fail(prim->ir, -ENOTSUP, "%s is not supported for it on the %s engine%s",
 			     weft_dtype_name(prim->dtype), engine->name,
-			     prim->dtype == WEFT_FLOAT64 && !prim->ir->may_narrow ?
-				     ", and narrowing is not allowed" :
-				     "");
+			     too_wide ? ", and narrowing is not allowed" : "");
+	}
 	for (uint32_t i = 0; i < prim->nr_inputs; i++) {
 		inputs[i] = prim->inputs[i];
 		if (inputs[i] && inputs[i]->dtype == prim->dtype)
@@ -186,23 +187,20 @@ struct weft_prim *weft_arrange_weights(struct weft_prim *prim,
 	params.product.weights = WEFT_WEIGHTS_PACKED;
 
 	if (is_matmul) {
-		struct weft_shape shape = { 3, { weft_ir_int(prim->ir, 1) } };
-
 		/* Packing at every run gains nothing over the engine's own way. */
 		if (!weights->constant || weights->shape.rank != 2)
 			return NULL;
-		shape.dims[1] = weights->shape.dims[0];
-		shape.dims[2] = weights->shape.dims[1];
-		weights = weft_prim_reshape(weights, &shape);
-	} else {
-		weights = split_filters(prim);
-		if (prim->kind == WEFT_PRIM_CONV && weft_sym_is(weights->shape.dims[4], 1) &&
-		    weft_sym_is(weights->shape.dims[5], 1) &&
-		    weft_prim_has_type(prim, engine->types[WEFT_KERNEL_DEPTHWISE]))
-			params.product.weights = WEFT_WEIGHTS_DEPTHWISE;
+		inputs[WEFT_WEIGHTS] = pack_matrix(weights, engine);
+		return weft_prim_vary(prim, inputs, &params);
 	}
-	inputs[WEFT_WEIGHTS] = params.product.weights == WEFT_WEIGHTS_PACKED ?
-				       weft_pack_weights(weights, engine) :
-				       depthwise_filters(weights);
+	weights = split_filters(prim);
+	if (prim->kind == WEFT_PRIM_CONV && weft_sym_is(weights->shape.dims[4], 1) &&
+	    weft_sym_is(weights->shape.dims[5], 1) &&
+	    weft_prim_has_type(prim, engine->types[WEFT_KERNEL_DEPTHWISE])) {
+		params.product.weights = WEFT_WEIGHTS_DEPTHWISE;
+		inputs[WEFT_WEIGHTS] = depthwise_filters(weights);
+	} else {
+		inputs[WEFT_WEIGHTS] = weft_pack_weights(weights, engine);
+	}
 	return weft_prim_vary(prim, inputs, &params);
 }

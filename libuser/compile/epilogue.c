@@ -60,9 +60,9 @@ static bool bound(const struct weft_prim *prim, struct range *range, int *visits
 	if (weft_prim_is_number(prim, &value))
 		return widen(range, value);
 	if (prim->kind == WEFT_PRIM_DATA && prim->dtype == WEFT_FLOAT32) {
-		for (int64_t i =
-			     weft_shape_product(prim->ir, &prim->shape, 0, prim->shape.rank)->hint;
-		     small && i--;) {
+		int64_t i = weft_shape_product(prim->ir, &prim->shape, 0, prim->shape.rank)->hint;
+
+		while (small && i--) {
 			float element;
 
 			memcpy(&element, (const char *)prim->data + (size_t)i * sizeof(element),

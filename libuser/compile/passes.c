@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The order of the passes, and the loop that applies one. */
-#include "compile/passes.h"
+#include <math.h>
 
 #include <weft/model.h>
+
+#include "compile/passes.h"
 
 static const struct {
 	weft_rule_fn *rule;
@@ -69,6 +71,11 @@ int weft_passes_run(struct weft_ir *ir, const struct weft_engine_desc *engine, u
 	ir->may_narrow = flags & WEFT_MODEL_ALLOW_NARROWING;
 	ir->no_winograd = flags & WEFT_MODEL_NO_WINOGRAD;
 	return weft_scope_run(&ir->scope, apply_all, &(struct run){ ir, engine, fuse });
+}
+
+bool weft_is_near(double value, double wanted)
+{
+	return fabs(value - wanted) <= 1e-6 * fabs(wanted);
 }
 
 struct weft_prim *weft_match_step(const struct weft_prim *prim, uint32_t op, int index)

@@ -31,6 +31,9 @@ struct weft_prim *weft_pack_weights(struct weft_prim *weights,
 /* Comes before the rules, for a whole graph with a cache. It fills in ir->stores. */
 void weft_grow_in_place(struct weft_ir *ir);
 
+/* Equal but for a few roundings to float32. */
+bool weft_is_near(double value, double wanted);
+
 /* For rules. Each takes NULL, and then does not match, so that calls can be nested. */
 
 /* Operand @index of @prim if that is the single step @op. */

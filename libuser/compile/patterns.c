@@ -4,12 +4,6 @@
 
 #include "compile/passes.h"
 
-/* Equal but for rounding to float32. */
-static bool near(double value, double wanted)
-{
-	return fabs(value - wanted) <= 1e-6 * fabs(wanted);
-}
-
 /* x, if @prim is x * *@factor, written as a product or a quotient. */
 static struct weft_prim *match_scaling(const struct weft_prim *prim, double *factor)
 {
@@ -36,7 +30,7 @@ static struct weft_prim *match_gate(const struct weft_prim *prim)
 	struct weft_prim *erf = weft_match_constant(prim, WEFT_EXPR_ADD, &one);
 	struct weft_prim *x = match_scaling(weft_match_step(erf, WEFT_EXPR_ERF, 0), &factor);
 
-	return one == 1 && near(factor, M_SQRT1_2) ? x : NULL;
+	return one == 1 && weft_is_near(factor, M_SQRT1_2) ? x : NULL;
 }
 
 struct weft_prim *weft_find_gelu(struct weft_prim *prim, const struct weft_engine_desc *engine)

@@ -50,7 +50,7 @@ void weft_recorder_copy(struct weft_recorder *recorder, const struct weft_cmd_vi
 	weft_view_order(to, to->rank, order);
 	weft_view_transpose(&draft.views[0], order);
 	weft_view_transpose(&draft.views[1], order);
-	weft_encode_command(recorder, &draft);
+	weft_recorder_add(recorder, &draft);
 }
 
 static bool same_view(const void *a, const void *b)

@@ -61,7 +61,7 @@ void weft_emit(struct weft_recorder *recorder, const struct weft_prim *prim,
 /* command.c */
 
 /* Appends @draft, in several pieces if it is too much for one job. */
-void weft_encode_command(struct weft_recorder *recorder, struct weft_draft *draft);
+void weft_recorder_add(struct weft_recorder *recorder, struct weft_draft *draft);
 
 /* schedule.c */
 

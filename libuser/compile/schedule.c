@@ -87,8 +87,9 @@ static void append_step(struct weft_recording *recording, struct weft_step *step
 			const uint32_t *indices)
 {
 	/* The format asks for the very same view, so also on axes of length 1. */
-	weft_for_each_touched(view, step) if (step->in_place >> (view - step->views) & 1)
-		memcpy(view->strides, step->views->strides, sizeof(view->strides));
+	weft_for_each_touched(view, step)
+		if (step->in_place >> (view - step->views) & 1)
+			memcpy(view->strides, step->views->strides, sizeof(view->strides));
 	for (uint32_t i = 0; i < step->command.nr_waits; i++)
 		step->command.waits[i] = indices[step->command.waits[i]];
 	recording->commands[recording->nr_commands++] = step->command;

@@ -23,8 +23,7 @@ struct weft_step {
 	uint32_t position; /* in the order */
 	uint32_t *after; /* the steps that must finish first */
 	uint32_t nr_after;
-	uint32_t
-		blocks[WEFT_CMD_MAX_VIEWS]; /* as emitted: the output's first, and each only once */
+	uint32_t blocks[WEFT_CMD_MAX_VIEWS]; /* as emitted: the output's first, each once */
 	uint32_t nr_blocks;
 	struct weft_clock clock; /* what has finished when it has */
 };

@@ -53,8 +53,7 @@ static size_t list_uses(struct placer *placer)
 	size_t count = 0;
 
 	for (uint32_t i = 0; i < scheduler->nr_steps; i++) {
-		weft_for_each_touched(view, scheduler->order[i])
-		{
+		weft_for_each_touched(view, scheduler->order[i]) {
 			uint32_t owner = scheduler->usages[view->slot].owner;
 			struct tenant *tenant = &placer->tenants[owner];
 
@@ -199,8 +198,9 @@ static int state_tenant(const struct placer *placer, const struct tenant *tenant
 			if (touches(&tenant->uses[j], piece))
 				err = weft_plan_add_use(plan, group[i], tenant->uses[j].position);
 	}
-	return err || tenant->nr_pieces < 2 ? err :
-					      weft_plan_add_group(plan, group, tenant->nr_pieces);
+	if (!err && tenant->nr_pieces > 1)
+		err = weft_plan_add_group(plan, group, tenant->nr_pieces);
+	return err;
 }
 
 static int state(const struct placer *placer, struct weft_plan *plan)
@@ -261,8 +261,10 @@ static void take_offsets(struct placer *placer, const uint64_t *offsets)
 
 void weft_schedule_memory(struct weft_scheduler *scheduler)
 {
-	struct placer placer = { scheduler, weft_scheduler_alloc(scheduler, scheduler->nr_blocks,
-								 struct tenant) };
+	struct placer placer = {
+		.scheduler = scheduler,
+		.tenants = weft_scheduler_alloc(scheduler, scheduler->nr_blocks, struct tenant),
+	};
 	struct use *uses = weft_scheduler_alloc(scheduler, list_uses(&placer), struct use);
 	struct weft_recording *recording = scheduler->recording;
 	struct weft_plan_report report = { sizeof(report) };

@@ -72,13 +72,13 @@ static void find_early(struct divider *divider)
 {
 	for (uint32_t i = divider->ir->nr_ordered; i--;) {
 		const struct weft_prim *prim = divider->ir->order[i];
+		bool *marks;
 
 		divider->early[i] |= !all_syms(divider, prim, is_steady);
+		marks = divider->early[i] ? divider->early : divider->carried;
 		for (uint32_t j = 0; !prim->home.slot && j < prim->nr_inputs; j++)
 			if (prim->inputs[j])
-				(divider->early[i] ? divider->early :
-						     divider->carried)[prim->inputs[j]->index] =
-					true;
+				marks[prim->inputs[j]->index] = true;
 	}
 }
 
@@ -87,8 +87,14 @@ void weft_stages_find(struct weft_ir *ir, struct weft_stages *stages)
 	struct weft_scope *scope = &ir->scope;
 	size_t count = ir->nr_ordered;
 	bool *marks = weft_scope_alloc(scope, 3 * count + ir->syms.count, sizeof(bool));
-	struct divider divider = { ir,	  stages,	 marks + 3 * count,
-				   marks, marks + count, marks + 2 * count };
+	struct divider divider = {
+		ir,
+		stages,
+		.steady = marks + 3 * count,
+		.late = marks,
+		.early = marks + count,
+		.carried = marks + 2 * count,
+	};
 	struct weft_prim **roots = weft_scope_alloc(scope, count + ir->nr_outputs, sizeof(void *));
 
 	find_late(&divider);
@@ -172,9 +178,9 @@ int weft_record_stage(struct weft_scope *scope, const struct weft_record_options
 		      struct weft_recording *recording)
 {
 	struct staging staging = { scope, *options, stages, stage };
-	int err = weft_scope_run(scope, narrow_options, &staging) ?:
-			  weft_record(scope, &staging.options, recording);
+	int err = weft_scope_run(scope, narrow_options, &staging);
 
+	err = err ?: weft_record(scope, &staging.options, recording);
 	if (err)
 		return err;
 	for (uint32_t i = 0; i < recording->nr_blocks; i++) {

@@ -92,9 +92,9 @@ struct weft_trace weft_trace(struct weft_prim *x)
 
 struct weft_factor *weft_trace_factor(struct weft_trace *trace, int axis)
 {
-	return trace->starts[axis + 1] - trace->starts[axis] == 1 ?
-		       &trace->factors[trace->starts[axis]] :
-		       NULL;
+	int first = trace->starts[axis];
+
+	return trace->starts[axis + 1] == first + 1 ? &trace->factors[first] : NULL;
 }
 
 struct weft_prim *weft_trace_build(const struct weft_trace *trace)

@@ -241,8 +241,8 @@ int weft_custom_register(const struct weft_custom_desc *desc)
 
 	if (!new)
 		return weft_no_memory();
-	err = weft_struct_read(&new->desc, sizeof(new->desc), desc, "weft_custom_desc") ?:
-		      check_desc(&new->desc);
+	err = weft_struct_read(&new->desc, sizeof(new->desc), desc, "weft_custom_desc");
+	err = err ?: check_desc(&new->desc);
 	if (!err && !copy_desc(new))
 		err = weft_no_memory();
 

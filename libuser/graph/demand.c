@@ -5,8 +5,7 @@
 
 #include "graph/lowering.h"
 
-/* Inputs that shape arithmetic starts from are short lists. Longer ones are data, and keep
- * changing. */
+/* Shape arithmetic starts from short lists. Longer inputs are data, and keep changing. */
 #define MAX_SHAPE_ELEMENTS (2 * WEFT_MAX_RANK)
 
 static int64_t count_of(const struct weft_prim *prim)

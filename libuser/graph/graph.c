@@ -239,11 +239,10 @@ static void add_output(void *context)
 
 int weft_graph_add_output(struct weft_graph *graph, const char *name, struct weft_value *value)
 {
-	int err = weft_graph_reach(graph, &value);
+	struct change change = { graph, name, .value = value };
+	int err = weft_graph_reach(graph, &change.value);
 
-	return err ? err :
-		     weft_graph_change(graph, add_output,
-				       &(struct change){ graph, name, .value = value });
+	return err ?: weft_graph_change(graph, add_output, &change);
 }
 
 int weft_graph_hint_output(struct weft_graph *graph, size_t output, const struct weft_type *type)

@@ -122,8 +122,7 @@ union weft_params {
 	uint32_t axis;
 	struct {
 		uint32_t axis;
-		uint32_t only_lengthens; /* in a cache, the parts after the first may hold anything
-					  */
+		uint32_t only_lengthens; /* in a cache, later parts may hold anything */
 	} join;
 	uint32_t perm[WEFT_MAX_RANK];
 	struct {

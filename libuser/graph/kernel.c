@@ -59,8 +59,9 @@ struct weft_prim *weft_prim_concat(struct weft_prim **parts, uint32_t nr_parts, 
 		shape.dims[axis] = weft_sym_add(shape.dims[axis], part->dims[axis]);
 	}
 	params.axis = (uint32_t)axis;
-	return nr_parts == 1 ? first :
-			       weft_prim_kernel(WEFT_PRIM_CONCAT, &shape, parts, nr_parts, &params);
+	if (nr_parts == 1)
+		return first;
+	return weft_prim_kernel(WEFT_PRIM_CONCAT, &shape, parts, nr_parts, &params);
 }
 
 /* One index that is known to be in range picks a view, and copies nothing. */
@@ -127,8 +128,9 @@ struct weft_prim *weft_prim_reduce(uint32_t op, struct weft_prim *x, uint32_t ax
 struct weft_prim *weft_prim_bitcast(struct weft_prim *x, uint32_t dtype)
 {
 	struct weft_expr_step step = { WEFT_EXPR_BITCAST, (uint8_t)dtype };
-	struct weft_prim key = { WEFT_PRIM_EXPR, dtype,	       x->shape,      1,
-				 .nr_steps = 1,	 .inputs = &x, .steps = &step };
+	struct weft_prim key = {
+		WEFT_PRIM_EXPR, dtype, x->shape, 1, .nr_steps = 1, .inputs = &x, .steps = &step,
+	};
 
 	if (x->dtype == dtype)
 		return x;

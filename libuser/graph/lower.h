@@ -59,9 +59,8 @@ struct weft_prim *weft_call_known(struct weft_call *call, int index);
 const double *weft_call_numbers(struct weft_call *call, int index, int *count);
 
 /*
- * The value of the int64 scalar @count, once per node. If *@kept is given, it is computed along
- * with
- * @count, and replaced by that result, so that it is not computed twice. @kept may be NULL.
+ * The value of the int64 scalar @count, once per node. If *@kept is given, it is computed with
+ * @count and replaced by that result, so that it is not computed twice. @kept may be NULL.
  */
 struct weft_sym *weft_call_measure(struct weft_call *call, struct weft_prim *count,
 				   struct weft_prim **kept);

@@ -109,6 +109,12 @@ static void copy_inputs(struct weft_graph *graph, struct weft_node *node,
 	}
 }
 
+/* Not WEFT_OPSET, which grows: programs that leave the opset out must keep their meaning. */
+static uint32_t default_opset(const struct weft_op *op)
+{
+	return strstr(op->name, "::") && op->last_opset ? op->first_opset : 27;
+}
+
 static void copy_node(void *context)
 {
 	struct insertion *insertion = context;
@@ -135,10 +141,8 @@ static void copy_node(void *context)
 				weft_op_why_missing(desc->op));
 	if ((desc->nr_inputs | desc->nr_outputs | desc->nr_attributes) > UINT32_MAX)
 		weft_scope_fail(scope, -E2BIG, "it has 2^32 or more inputs, outputs or attributes");
-	/* A number, since programs that leave the opset out must keep their meaning. */
-	node->opset = strstr(desc->op, "::") && node->op->last_opset ? node->op->first_opset : 27;
-	if (desc->opset)
-		node->opset = desc->opset;
+
+	node->opset = desc->opset ?: default_opset(node->op);
 	node->nr_inputs = (uint32_t)desc->nr_inputs;
 	node->nr_outputs = desc->nr_outputs ? (uint32_t)desc->nr_outputs : 1;
 	node->nr_attributes = (uint32_t)desc->nr_attributes;

@@ -30,8 +30,7 @@ struct weft_op {
 	const char *attributes;
 	int variant; /* tells apart operators that share a function */
 	uint32_t last_opset; /* 0 for one of the default domain that ONNX still has */
-	const struct weft_signature
-		*table; /* in place of the text, for an operator of the user's */
+	const struct weft_signature *table; /* a user's operator has this, and no text */
 };
 
 static inline uint32_t weft_op_last_opset(const struct weft_op *op)

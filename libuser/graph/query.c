@@ -66,6 +66,7 @@ int weft_graph_check_inputs(const struct weft_graph *graph, const struct weft_ty
 				 nr_inputs);
 	for (size_t i = 0; i < nr_inputs; i++) {
 		const struct weft_port *port = &graph->inputs.items[i];
+		const char *what = port->value->type.dtype == inputs[i].dtype ? "shape" : "type";
 		uint64_t bytes;
 		int err = weft_type_bytes(&inputs[i], &bytes);
 
@@ -73,9 +74,7 @@ int weft_graph_check_inputs(const struct weft_graph *graph, const struct weft_ty
 			return weft_fail(err, "%s: %s", port->label, weft_last_error());
 		if (!type_fits(&port->value->type, &inputs[i]))
 			return weft_fail(-EINVAL, "%s: expected %s %s, but got %s", port->label,
-					 port->value->type.dtype == inputs[i].dtype ? "shape" :
-										      "type",
-					 weft_type_format(&port->value->type, declared),
+					 what, weft_type_format(&port->value->type, declared),
 					 weft_type_format(&inputs[i], given));
 	}
 	return 0;

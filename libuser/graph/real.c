@@ -41,9 +41,11 @@ static struct weft_sym *step_real(const struct weft_prim *prim, int64_t i, int *
 	const struct weft_expr_step *step = prim->steps;
 	struct weft_sym *args[2] = { 0 };
 
+	if (prim->nr_steps != 1)
+		return NULL;
 	if (step->op == WEFT_EXPR_CONST)
 		return from_bits(prim->ir, prim->dtype, step->imm);
-	if (prim->nr_steps != 1 || (!ops[step->op] && step->op != WEFT_EXPR_CAST))
+	if (!ops[step->op] && step->op != WEFT_EXPR_CAST)
 		return NULL;
 	for (uint32_t j = 0; j < weft_expr_arity(step->op); j++) {
 		args[j] = find_real(prim->inputs[step->args[j]], i, visits);
@@ -65,8 +67,7 @@ static struct weft_sym *find_real(const struct weft_prim *prim, int64_t i, int *
 		return from_bits(prim->ir, prim->dtype,
 				 weft_element_bits(prim->dtype, prim->data, (size_t)i));
 	if (prim->kind == WEFT_PRIM_EXPR)
-		return prim->nr_steps == 1 ? rounded(step_real(prim, i, visits), prim->dtype) :
-					     NULL;
+		return rounded(step_real(prim, i, visits), prim->dtype);
 	prim = weft_known_source(prim->ir, prim, &i);
 	return prim ? find_real(prim, i, visits) : NULL;
 }

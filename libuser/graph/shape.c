@@ -45,8 +45,7 @@ static struct weft_sym *broadcast_dim(struct weft_sym *a, struct weft_sym *b)
 		return b ? b : a;
 	if (!b || weft_sym_is(b, 1))
 		return a;
-	/* Equality is tried first, since lengths that are both 1 now will more likely grow
-	 * together. */
+	/* Equality comes first, since lengths that are both 1 now will likely grow together. */
 	if (a->hint == b->hint && weft_sym_equal(a, b))
 		return weft_sym_is_const(b) ? b : a;
 	if (a->hint == 1 && weft_sym_equals(a, 1))

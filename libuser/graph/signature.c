@@ -22,7 +22,7 @@ static const struct word type_sets[] = {
 	{ "signed", WEFT_SIGNED },
 	{ "unsigned", WEFT_UNSIGNED },
 	{ "index", WEFT_INDICES },
-	{ "byte", WEFT_TYPE_BIT(WEFT_INT8) | WEFT_TYPE_BIT(WEFT_UINT8) },
+	{ "byte", WEFT_BYTES },
 	{ "nibble", WEFT_NIBBLES },
 	{ "u8", WEFT_TYPE_BIT(WEFT_UINT8) },
 	{ "bool", WEFT_BOOLS },
@@ -158,10 +158,9 @@ static void admit_tensors(struct weft_scope *scope, const struct weft_node *node
 	const struct weft_signature *signature = signature_of(node->op);
 	const struct weft_operand *inputs = signature->operands;
 	uint32_t most = signature->nr_inputs, least = most;
+	bool variadic = repeats(inputs + most, signature->nr_outputs);
 
-	if (node->nr_outputs > (repeats(inputs + most, signature->nr_outputs) ?
-					MAX_VARIADIC_OUTPUTS :
-					signature->nr_outputs))
+	if (node->nr_outputs > (variadic ? MAX_VARIADIC_OUTPUTS : signature->nr_outputs))
 		weft_scope_fail(scope, -ENOTSUP, "%u outputs are not supported", node->nr_outputs);
 	while (least && inputs[least - 1].flags & WEFT_OPERAND_OPTIONAL)
 		least--;

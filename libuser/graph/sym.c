@@ -62,7 +62,7 @@ static int64_t apply(uint8_t op, int64_t a, int64_t b)
 		return (int64_t)((uint64_t)a * (uint64_t)b);
 	case WEFT_SYM_DIV:
 		if (b == -1)
-			return (int64_t) - (uint64_t)a;
+			return (int64_t)(0 - (uint64_t)a);
 		return b ? a / b : 0;
 	case WEFT_SYM_MIN:
 		return a < b ? a : b;

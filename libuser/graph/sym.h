@@ -66,11 +66,13 @@ struct weft_sym_pool {
 /* A store's room, and the keys that attention is set up for, are multiples of this. */
 #define WEFT_CACHE_GRAIN 256
 
+struct weft_cached {
+	uint32_t input, output, axis;
+};
+
 /* The entries of a cache, each an input and an output of the graph, and their room. */
 struct weft_caching {
-	struct weft_cached {
-		uint32_t input, output, axis;
-	} * entries;
+	struct weft_cached *entries;
 	uint32_t count;
 	int64_t capacity;
 };

@@ -102,9 +102,11 @@ int weft_onnx_define_graph(struct import *import, struct body *body)
 	const Onnx__Graph *graph = body->proto;
 	size_t count = graph->n_initializer + graph->n_sparse_initializer;
 	struct constant *next = weft_onnx_alloc(import, count, sizeof(*next));
-	int err =
-		next ? allocate(import, body, count, graph->n_input, graph->n_output) : no_memory();
+	int err;
 
+	if (!next)
+		return no_memory();
+	err = allocate(import, body, count, graph->n_input, graph->n_output);
 	if (err)
 		return err;
 	for (size_t i = 0; i < graph->n_initializer; i++, next++) {

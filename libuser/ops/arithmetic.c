@@ -153,8 +153,9 @@ static void lower_where(struct weft_call *call)
 
 static void lower_cast(struct weft_call *call)
 {
-	call->out[0] = weft_prim_cast(call->in[0], call->in[1] ? call->in[1]->dtype :
-								 weft_attr_type(call, "to", 0));
+	uint32_t to = call->in[1] ? call->in[1]->dtype : weft_attr_type(call, "to", 0);
+
+	call->out[0] = weft_prim_cast(call->in[0], to);
 }
 
 static void lower_bit_cast(struct weft_call *call)

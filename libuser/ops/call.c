@@ -10,18 +10,12 @@ const struct weft_attribute *weft_attr(struct weft_call *call, const char *name,
 {
 	static const char *const kinds[] = { "integers", "floats", "a string", "a tensor",
 					     "a graph" };
+	const struct weft_attribute *attribute = weft_node_attribute(call->node, name);
 
-	for (uint32_t i = 0; i < call->node->nr_attributes; i++) {
-		const struct weft_attribute *attribute = &call->node->attributes[i];
-
-		if (strcmp(attribute->name, name) != 0)
-			continue;
-		if (attribute->kind != kind)
-			weft_call_fail(call, "attribute \"%s\" should hold %s, not %s", name,
-				       kinds[kind], kinds[attribute->kind]);
-		return attribute;
-	}
-	return NULL;
+	if (attribute && attribute->kind != kind)
+		weft_call_fail(call, "attribute \"%s\" should hold %s, not %s", name, kinds[kind],
+			       kinds[attribute->kind]);
+	return attribute;
 }
 
 static const void *single(struct weft_call *call, const char *name, uint32_t kind)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Operators that run other graphs. What cannot be lowered in place is left to run/control.c. */
+#include <sys/param.h>
+
 #include "ops/control.h"
 #include "ops/ops.h"
 
@@ -20,21 +22,6 @@ static const struct weft_body *require_body(struct weft_call *call, const char *
 	return body;
 }
 
-static void require_one_value(struct weft_call *call, int index)
-{
-	const struct weft_prim *input = call->in[index];
-
-	for (int i = 0; input && i < input->shape.rank; i++)
-		if (!weft_sym_equals(input->shape.dims[i], 1))
-			weft_call_fail(call, "input %d is %s, but should be one value", index,
-				       weft_prim_text(input));
-}
-
-static uint32_t larger(uint32_t a, uint32_t b)
-{
-	return a > b ? a : b;
-}
-
 static void lower_call(struct weft_call *call)
 {
 	const struct weft_node *node = call->node;
@@ -49,7 +36,7 @@ static void lower_if(struct weft_call *call)
 		require_body(call, "then_branch", 0, call->node->nr_outputs),
 	};
 
-	require_one_value(call, 0);
+	weft_input_scalar(call, 0);
 	/* A merged decoder picks its pass by an input, and a cache needs the graph in one piece. */
 	if (call->in[0]->kind != WEFT_PRIM_KNOWN &&
 	    (call->in[0]->kind != WEFT_PRIM_INPUT || !call->ir->caching.count))
@@ -60,11 +47,11 @@ static void lower_if(struct weft_call *call)
 static void lower_loop(struct weft_call *call)
 {
 	const struct weft_node *node = call->node;
-	uint32_t nr_inputs = larger(node->nr_inputs, 2);
+	uint32_t nr_inputs = MAX(node->nr_inputs, 2);
 
-	require_body(call, "body", nr_inputs, 1 + larger(nr_inputs - 2, node->nr_outputs));
-	require_one_value(call, 0);
-	require_one_value(call, 1);
+	require_body(call, "body", nr_inputs, 1 + MAX(nr_inputs - 2, node->nr_outputs));
+	weft_input_scalar(call, 0);
+	weft_input_scalar(call, 1);
 	weft_call_on_host(call);
 }
 
@@ -88,7 +75,7 @@ static void lower_scan(struct weft_call *call)
 		weft_call_fail(call, "num_scan_inputs is %lld, but there are %u inputs",
 			       (long long)nr_scanned, node->nr_inputs);
 	nr_states = node->nr_inputs - (uint32_t)nr_scanned;
-	body = require_body(call, "body", node->nr_inputs, larger(nr_states, node->nr_outputs));
+	body = require_body(call, "body", node->nr_inputs, MAX(nr_states, node->nr_outputs));
 	require_list(call, "scan_input_axes", nr_scanned);
 	require_list(call, "scan_input_directions", nr_scanned);
 	require_list(call, "scan_output_axes", body->graph->outputs.count - nr_states);

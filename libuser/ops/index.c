@@ -149,8 +149,8 @@ static void lower_one_hot(struct weft_call *call)
 
 static void lower_reverse_sequence(struct weft_call *call)
 {
-	int64_t batch = weft_attr_int(call, "batch_axis", 1),
-		time = weft_attr_int(call, "time_axis", 0);
+	int64_t batch = weft_attr_int(call, "batch_axis", 1);
+	int64_t time = weft_attr_int(call, "time_axis", 0);
 	struct weft_prim *x = call->in[0], *lengths, *step;
 
 	weft_call_require_rank(call, 0, 2, WEFT_MAX_RANK);

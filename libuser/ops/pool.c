@@ -24,8 +24,8 @@ static void lower_average_pool(struct weft_call *call)
 static struct weft_prim *locate_maxima(struct weft_call *call, const struct weft_window *window,
 				       struct weft_prim *x, struct weft_prim *y)
 {
-	struct weft_prim *position[WEFT_WINDOW_AXES] = { 0 }, *offset = NULL, *inside = NULL,
-			 *found, *plane;
+	struct weft_prim *position[WEFT_WINDOW_AXES] = { 0 }, *offset = NULL, *inside = NULL;
+	struct weft_prim *found, *plane;
 	int count = window->size.rank, rank = x->shape.rank;
 	struct weft_shape shape;
 

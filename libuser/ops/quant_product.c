@@ -44,25 +44,15 @@ static struct weft_prim *make_quantised(const struct weft_prim *model,
 	return weft_prim_quantised(model, inputs);
 }
 
-static struct weft_prim *scalar_input(struct weft_call *call, int index)
-{
-	struct weft_prim *scalar = weft_quant_scalar(call->in[index]);
-
-	if (call->in[index] && !scalar)
-		weft_call_fail(call, "input %d should be one value, not %s", index,
-			       weft_prim_text(call->in[index]));
-	return scalar;
-}
-
 /* From the sums, as float32, to the bytes of QLinearMatMul and QLinearConv. */
 static struct weft_prim *requantise(struct weft_call *call, struct weft_prim *sums,
 				    const struct factors *factors)
 {
-	struct weft_prim *zero = scalar_input(call, 7), *scale;
+	struct weft_prim *zero = weft_input_scalar(call, 7), *scale;
 
 	scale = weft_prim_binary(WEFT_EXPR_MUL, weft_widen(factors->scales[0]),
 				 weft_widen(factors->scales[1]));
-	scale = weft_prim_binary(WEFT_EXPR_DIV, scale, weft_widen(scalar_input(call, 6)));
+	scale = weft_prim_binary(WEFT_EXPR_DIV, scale, weft_widen(weft_input_scalar(call, 6)));
 	return weft_quant_saturate(weft_prim_binary(WEFT_EXPR_MUL, sums, scale), zero, zero->dtype);
 }
 
@@ -174,7 +164,7 @@ static void lower_conv(struct weft_call *call)
 	bool linear = call->node->op->variant;
 	int at = linear ? 3 : 1, rank = call->in[0]->shape.rank;
 	struct weft_prim *weights = call->in[at], *y;
-	struct factors factors = { { call->in[0], weights }, { scalar_input(call, 2) } };
+	struct factors factors = { { call->in[0], weights }, { weft_input_scalar(call, 2) } };
 
 	weft_call_require_rank(call, 0, 3, WEFT_MAX_RANK);
 	weft_call_require_rank(call, at, rank, rank);
@@ -183,7 +173,7 @@ static void lower_conv(struct weft_call *call)
 	if (linear) {
 		struct weft_prim *bias = per_filter(call, 8, weights);
 
-		factors.scales[0] = scalar_input(call, 1);
+		factors.scales[0] = weft_input_scalar(call, 1);
 		factors.scales[1] = weft_prim_along(per_filter(call, 4, weights), 1, rank);
 		if (bias)
 			y = weft_prim_binary(

@@ -314,10 +314,12 @@ static struct weft_prim *resample(const struct resize *resize, struct weft_prim 
 static void lower_resize(struct weft_call *call)
 {
 	static const char *const modes[] = { "nearest", "linear", "cubic", NULL };
-	static const char *const mappings[] = { "half_pixel",	      "half_pixel_symmetric",
-						"pytorch_half_pixel", "tf_half_pixel_for_nn",
-						"align_corners",      "asymmetric",
-						"tf_crop_and_resize", NULL };
+	static const char *const mappings[] = {
+		"half_pixel",	      "half_pixel_symmetric",
+		"pytorch_half_pixel", "tf_half_pixel_for_nn",
+		"align_corners",      "asymmetric",
+		"tf_crop_and_resize", NULL,
+	};
 	struct resize resize = { call, (enum mode)weft_attr_choice(call, "mode", modes), ASYMMETRIC,
 				 call->node->opset < 11, .dtype = WEFT_FLOAT32 };
 	struct weft_prim *x = call->in[0];

@@ -118,11 +118,10 @@ static void lower_unique(struct weft_call *call)
 		INVERSE,
 		COUNTS
 	};
-	struct weft_prim *x = call->in[0], *rows, *order, *changes, *group, *ramp, *zeros,
-			 *parts[3];
+	struct weft_prim *x = call->in[0], *rows, *order, *changes, *group, *ramp, *zeros;
 	int axis = axis_or_flat(call, &x);
 	struct weft_sym *length = x->shape.dims[axis], *count;
-	struct weft_prim *table;
+	struct weft_prim *parts[3], *table;
 
 	rows = weft_merge_axes(weft_prim_move_axis(x, axis, 0), 1, x->shape.rank);
 	order = sort_rows(call, rows);

@@ -243,8 +243,8 @@ static void lower_range(struct weft_call *call)
 static void lower_depth_to_space(struct weft_call *call)
 {
 	static const char *const modes[] = { "DCR", "CRD", NULL };
-	struct weft_sym *size = weft_attr_length(call, "blocksize", 0),
-			*area = weft_sym_mul(size, size);
+	struct weft_sym *size = weft_attr_length(call, "blocksize", 0);
+	struct weft_sym *area = weft_sym_mul(size, size);
 	struct weft_prim *x = call->in[0];
 
 	weft_call_require_rank(call, 0, 4, 4);

@@ -180,8 +180,8 @@ static struct weft_prim *fourier(struct weft_call *call, struct weft_prim *x, in
 
 static void lower_dft(struct weft_call *call)
 {
-	bool inverse = weft_attr_int(call, "inverse", 0),
-	     onesided = weft_attr_int(call, "onesided", 0);
+	bool inverse = weft_attr_int(call, "inverse", 0);
+	bool onesided = weft_attr_int(call, "onesided", 0);
 	struct weft_prim *x = call->in[0];
 	int last = x->shape.rank - 2, axis;
 	int64_t length, named = call->node->opset < 20 ? weft_attr_int(call, "axis", 1) : -2;

@@ -43,8 +43,8 @@ struct weft_window weft_window_read(struct weft_call *call, int nr_axes,
 				    const struct weft_shape *size)
 {
 	static const char *const modes[] = { "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL };
-	struct weft_window window = { call->ir, (enum weft_auto_pad)weft_attr_choice(
-							call, "auto_pad", modes) };
+	int mode = weft_attr_choice(call, "auto_pad", modes);
+	struct weft_window window = { call->ir, (enum weft_auto_pad)mode };
 	bool stated = weft_attr_list(call, "kernel_shape").count;
 
 	if (nr_axes > WEFT_WINDOW_AXES)
@@ -53,8 +53,8 @@ struct weft_window weft_window_read(struct weft_call *call, int nr_axes,
 	if (!size && !stated)
 		weft_call_fail(call, "attribute \"kernel_shape\" is missing");
 	for (int i = 0; i < nr_axes; i++) {
-		int64_t taps = weft_window_entry(call, "kernel_shape", i, nr_axes, 1),
-			pads[2] = { 0 };
+		int64_t taps = weft_window_entry(call, "kernel_shape", i, nr_axes, 1);
+		int64_t pads[2] = { 0 };
 
 		if (size && stated && taps != size->dims[i]->hint)
 			weft_call_fail(call, "kernel_shape has %lld, but the weights have %lld",

@@ -111,8 +111,8 @@ static bool choose(struct search *search, struct choice *choice)
 static bool push(struct search *search, const struct choice *choice)
 {
 	const struct weft_item *item = &search->items[choice->above.item];
-	uint64_t top = top_of(search, &choice->below),
-		 *offset = &search->offsets[choice->above.item];
+	uint64_t top = top_of(search, &choice->below);
+	uint64_t *offset = &search->offsets[choice->above.item];
 
 	search->solver->spent += 5;
 	if (bottom_of(search, &choice->above) >= top)

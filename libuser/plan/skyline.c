@@ -161,10 +161,12 @@ static bool fill(struct skyline *sky)
 		} else if (here.height > right->height) {
 			*++left = here;
 			here = *right++;
-		} else if (rank = find_best(sky, 1, &here, WEFT_PLAN_NONE),
-			   rank == WEFT_PLAN_NONE) {
-			here.height = MIN(left->height, right->height);
 		} else {
+			rank = find_best(sky, 1, &here, WEFT_PLAN_NONE);
+			if (rank == WEFT_PLAN_NONE) {
+				here.height = MIN(left->height, right->height);
+				continue;
+			}
 			item = take(sky, rank, here.height);
 			if (item->upper < here.upper)
 				*--right = (struct ledge){ here.height, item->upper, here.upper };

@@ -322,8 +322,12 @@ static void prepare(struct search *search)
 	for (uint32_t i = 0; i < count; i++) {
 		const struct weft_item *item = &search->zone->items[i];
 
-		boxes[i] = (struct weft_box){ 0,	   0,		item->size,
-					      item->lower, item->upper, .item = item };
+		boxes[i] = (struct weft_box){
+			.size = item->size,
+			.lower = item->lower,
+			.upper = item->upper,
+			.item = item,
+		};
 		search->order[i] = &boxes[i];
 	}
 }
