@@ -93,21 +93,28 @@ static bool bound(const struct weft_prim *prim, struct range *range, int *visits
 	return small;
 }
 
-/* Only a convolution's, for batch norm: a matmul's weights are often shared with an embedding. */
-static bool absorb_scale(struct product *product, struct weft_prim *factor)
+/*
+ * Takes in a factor or a divisor, as of a batch norm or a quantisation. Not into a matmul's
+ * weights, which are often shared with an embedding.
+ */
+static bool absorb_scale(struct product *product, uint32_t op, struct weft_prim *factor)
 {
-	struct weft_prim **weights = &product->inputs[WEFT_WEIGHTS];
+	uint32_t kind = product->prim->kind;
+	bool of_bytes = kind == WEFT_PRIM_QCONV || kind == WEFT_PRIM_QMATMUL;
+	struct weft_prim **scaled = &product->inputs[of_bytes ? WEFT_SCALE : WEFT_WEIGHTS];
 	struct weft_prim **bias = &product->inputs[WEFT_BIAS];
 
-	if (product->prim->kind != WEFT_PRIM_CONV || product->inputs[WEFT_ADDEND] ||
-	    !(*weights)->constant)
+	if ((!of_bytes && kind != WEFT_PRIM_CONV) || product->inputs[WEFT_ADDEND] ||
+	    !(*scaled)->constant)
 		return false;
 	factor = by_channel(product, factor);
+	if (factor && op == WEFT_EXPR_DIV)
+		factor = weft_prim_binary(op, weft_prim_number(factor, 1), factor);
 	/* Infinite weights of both signs would sum to NaN. */
 	if (!factor || !factor->constant || !bound(factor, &(struct range){ 0 }, &(int){ 0 }))
 		return false;
-	*weights = weft_prim_binary(WEFT_EXPR_MUL, *weights,
-				    weft_prim_along(factor, 0, (*weights)->shape.rank));
+	*scaled = weft_prim_binary(WEFT_EXPR_MUL, *scaled,
+				   weft_prim_along(factor, 0, (*scaled)->shape.rank));
 	if (*bias)
 		*bias = weft_prim_binary(WEFT_EXPR_MUL, *bias, factor);
 	return true;
@@ -155,8 +162,9 @@ static bool absorb(struct product *product, uint32_t op, struct weft_prim *other
 		return false;
 	if (op == WEFT_EXPR_GELU)
 		epilogue->activation = WEFT_ACTIVATION_GELU;
-	return op == WEFT_EXPR_GELU || (op == WEFT_EXPR_ADD && absorb_sum(product, other)) ||
-	       (op == WEFT_EXPR_MUL && absorb_scale(product, other));
+	if (op == WEFT_EXPR_MUL || op == WEFT_EXPR_DIV)
+		return absorb_scale(product, op, other);
+	return op == WEFT_EXPR_GELU || (op == WEFT_EXPR_ADD && absorb_sum(product, other));
 }
 
 /* Starts on @x, if it is a product that can take in its user @prim. */
@@ -189,6 +197,8 @@ struct weft_prim *weft_fuse_epilogue(struct weft_prim *prim, const struct weft_e
 	}
 	for (uint32_t i = 0; prim->nr_inputs <= 2 && i < prim->nr_inputs; i++) {
 		x = prim->inputs[i];
+		if (x == weft_match_step(prim, WEFT_EXPR_DIV, 1))
+			break;
 		if (x->nr_users == 1 && open_product(&product, x, prim) &&
 		    absorb(&product, prim->steps[0].op, prim->inputs[prim->nr_inputs - 1 - i]))
 			return weft_prim_vary(x, product.inputs, &product.params);

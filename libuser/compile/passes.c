@@ -13,6 +13,7 @@ static const struct {
 	{ weft_choose_type, false },
 	/* These need expressions of one step, and plain weights. */
 	{ weft_find_quantised, true },
+	{ weft_skip_bytes, true },
 	{ weft_find_gelu, true },
 	{ weft_find_norm, true },
 	{ weft_find_attention, true },

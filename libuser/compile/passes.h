@@ -17,7 +17,7 @@ typedef struct weft_prim *weft_rule_fn(struct weft_prim *prim,
 
 weft_rule_fn weft_choose_type, weft_keep_weights_narrow, weft_arrange_weights; /* engine.c */
 weft_rule_fn weft_find_gelu, weft_find_norm, weft_find_attention; /* patterns.c */
-weft_rule_fn weft_find_quantised; /* quantised.c */
+weft_rule_fn weft_find_quantised, weft_skip_bytes; /* quantised.c */
 weft_rule_fn weft_group_heads; /* heads.c */
 weft_rule_fn weft_round_keys; /* cache.c */
 weft_rule_fn weft_fuse_epilogue; /* epilogue.c */
@@ -28,6 +28,8 @@ weft_rule_fn weft_inline_fills, weft_fuse_expressions; /* fuse.c */
 struct weft_prim *weft_pack_weights(struct weft_prim *weights,
 				    const struct weft_engine_desc *engine);
 
+/* The side of the patches for which the WINOGRAD kernel would pay on @prim, or 0. */
+uint32_t weft_winograd_side(const struct weft_prim *prim, const struct weft_engine_desc *engine);
 /* Comes before the rules, for a whole graph with a cache. It fills in ir->stores. */
 void weft_grow_in_place(struct weft_ir *ir);
 

@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: MIT
-/* The pass that multiplies dequantised bytes as integers, and moves scales into such products. */
+/*
+ * The passes for quantised models. One multiplies dequantised bytes as integers and moves scales
+ * into such products. The other leaves out bytes that are made only to be dequantised.
+ */
+#include <math.h>
+
 #include "compile/passes.h"
 
 /* A longer sum of products of two differences of bytes could wrap around. */
 #define MAX_TERMS (INT32_MAX / (255 * 255))
+/* A convolution with shorter sums spends more on readying its bytes than they save. */
+#define MIN_CONV_TERMS 1024
 /* Between a dequantisation and its product. */
 #define MAX_VIEWS 4
 #define EVERYWHERE (-1)
@@ -120,8 +127,21 @@ static struct weft_prim *dense_scale(const struct weft_prim *product, struct wef
 	return weft_prim_kernel(WEFT_PRIM_COPY, &scale->shape, &scale, 1, NULL);
 }
 
+/* Whether a convolution of @terms in a sum is faster on dequantised floats. */
+static bool prefers_floats(const struct weft_prim *conv, const struct weft_sym *terms,
+			   const struct weft_engine_desc *engine)
+{
+	const struct weft_prim *weights = conv->inputs[WEFT_WEIGHTS];
+
+	/* The lowering has guarded these hints. */
+	return weights->shape.dims[0]->hint == conv->p.product.groups ||
+	       (weights->constant && terms->hint < MIN_CONV_TERMS) ||
+	       weft_winograd_side(conv, engine);
+}
+
 /* The integer sums are exact, so this differs from the float product only in rounding. */
-static struct weft_prim *multiply_bytes(struct weft_prim *prim)
+static struct weft_prim *multiply_bytes(struct weft_prim *prim,
+					const struct weft_engine_desc *engine)
 {
 	struct weft_prim *inputs[WEFT_QUANTISED_INPUTS] = { 0 };
 	const struct weft_shape *weights = &prim->inputs[WEFT_WEIGHTS]->shape;
@@ -136,8 +156,7 @@ static struct weft_prim *multiply_bytes(struct weft_prim *prim)
 		return NULL;
 	terms = is_conv ? weft_shape_product(prim->ir, weights, 1, weights->rank) :
 			  weft_prim_dim(prim->inputs[0], -1);
-	/* With one filter to a group, floats have the faster kernel. */
-	if ((is_conv && weights->dims[0]->hint == prim->p.product.groups) ||
+	if ((is_conv && prefers_floats(prim, terms, engine)) ||
 	    !weft_sym_below(terms, MAX_TERMS + 1))
 		return NULL;
 
@@ -179,6 +198,53 @@ struct weft_prim *weft_find_quantised(struct weft_prim *prim, const struct weft_
 	if (prim->dtype != WEFT_FLOAT32)
 		return NULL;
 	if (prim->kind == WEFT_PRIM_MATMUL || prim->kind == WEFT_PRIM_CONV)
-		return engine->flags & WEFT_ENGINE_FAST_BYTES ? multiply_bytes(prim) : NULL;
+		return engine->flags & WEFT_ENGINE_FAST_BYTES ? multiply_bytes(prim, engine) : NULL;
 	return a ? scale_sums(a, b) ?: scale_sums(b, a) : NULL;
+}
+
+/* The value of a byte that is the same everywhere. */
+static bool find_byte(const struct weft_prim *byte, double *value)
+{
+	uint64_t bits;
+
+	if (!weft_prim_is_fill(byte, &bits))
+		return false;
+	*value = byte->dtype == WEFT_INT8 ? (int8_t)bits : (int)bits;
+	return true;
+}
+
+/* The whole floats that @bytes is an exact cast of, once *@shift has been added to them. */
+static struct weft_prim *find_rounded(struct weft_prim *bytes, double *shift)
+{
+	struct weft_prim *sum = weft_match_step(bytes, WEFT_EXPR_CAST, 0);
+	struct weft_prim *rounded = weft_match_constant(sum, WEFT_EXPR_ADD, shift) ?: sum;
+	struct weft_prim *limited = weft_match_step(rounded, WEFT_EXPR_ROUND, 0);
+	double lowest = bytes->dtype == WEFT_INT8 ? INT8_MIN : 0, low, high;
+
+	if (!weft_match_constant(weft_match_constant(limited, WEFT_EXPR_MIN, &high), WEFT_EXPR_MAX,
+				 &low))
+		return NULL;
+	if (rounded->dtype != WEFT_FLOAT32 || *shift != trunc(*shift) || fabs(*shift) > UINT8_MAX)
+		return NULL;
+	return low <= high && low + *shift >= lowest && high + *shift <= lowest + UINT8_MAX ?
+		       rounded :
+		       NULL;
+}
+
+/* A NaN has no code, and stays NaN here. */
+struct weft_prim *weft_skip_bytes(struct weft_prim *prim, const struct weft_engine_desc *engine)
+{
+	double shift = 0, zero = 0;
+	struct dequantised found;
+	struct weft_prim *x;
+
+	if (prim->dtype != WEFT_FLOAT32 || !find_dequantised(prim, &found, 0) ||
+	    (found.zero.values && !find_byte(found.zero.values, &zero)))
+		return NULL;
+	x = find_rounded(found.bytes, &shift);
+	if (!x)
+		return NULL;
+	if (shift != zero)
+		x = weft_prim_with(WEFT_EXPR_ADD, x, shift - zero);
+	return weft_prim_binary(WEFT_EXPR_MUL, x, weft_match_step(prim, WEFT_EXPR_MUL, 1));
 }

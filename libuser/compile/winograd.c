@@ -80,9 +80,9 @@ static double cost_of(const struct weft_prim *conv, double inputs, double output
 }
 
 /* From ONNX's [Co, Ci, 3, 3] to [1, points, Ci, Co]. */
-static struct weft_prim *transform(struct weft_prim *filters, int64_t inputs, int64_t outputs,
-				   uint32_t side)
+static struct weft_prim *transform(struct weft_prim *filters, uint32_t side)
 {
+	int64_t outputs = filters->shape.dims[0]->hint, inputs = filters->shape.dims[1]->hint;
 	struct weft_ir *ir = filters->ir;
 	int64_t points = (side + 2L) * (side + 2);
 	struct weft_prim key = { WEFT_PRIM_DATA, WEFT_FLOAT32,
@@ -104,25 +104,21 @@ static struct weft_prim *transform(struct weft_prim *filters, int64_t inputs, in
 }
 
 /* The choice looks at no symbol, so a result never depends on the shapes that came before. */
-struct weft_prim *weft_choose_winograd(struct weft_prim *prim,
-				       const struct weft_engine_desc *engine)
+uint32_t weft_winograd_side(const struct weft_prim *prim, const struct weft_engine_desc *engine)
 {
-	struct weft_prim *operands[WEFT_PRODUCT_INPUTS], *filters;
-	union weft_params params = prim->p;
 	int64_t inputs, outputs;
 	uint32_t side = 0;
 	double lanes, least;
 
 	if (!is_candidate(prim, engine))
-		return NULL;
+		return 0;
 	/* The lowering has guarded these hints. */
-	filters = prim->inputs[WEFT_WEIGHTS];
-	outputs = filters->shape.dims[0]->hint;
-	inputs = filters->shape.dims[1]->hint;
+	outputs = prim->inputs[WEFT_WEIGHTS]->shape.dims[0]->hint;
+	inputs = prim->inputs[WEFT_WEIGHTS]->shape.dims[1]->hint;
 	/* With fewer channels, vectors are partly empty and sums too short. */
 	if (inputs < 16 || !outputs || inputs > WEFT_WINOGRAD_MAX_CHANNELS ||
 	    outputs > WEFT_WINOGRAD_MAX_CHANNELS)
-		return NULL;
+		return 0;
 
 	/* A vector of outputs costs the same however few of its lanes count. */
 	lanes = fmax((double)outputs, engine->panel_width / 2.0);
@@ -135,12 +131,22 @@ struct weft_prim *weft_choose_winograd(struct weft_prim *prim,
 			side = each;
 		}
 	}
+	return side;
+}
+
+struct weft_prim *weft_choose_winograd(struct weft_prim *prim,
+				       const struct weft_engine_desc *engine)
+{
+	uint32_t side = weft_winograd_side(prim, engine);
+	struct weft_prim *operands[WEFT_PRODUCT_INPUTS];
+	union weft_params params = prim->p;
+
 	if (!side)
 		return NULL;
 	for (uint32_t i = 0; i < WEFT_PRODUCT_INPUTS; i++)
 		operands[i] = prim->inputs[i];
 	operands[WEFT_WEIGHTS] =
-		weft_pack_weights(transform(filters, inputs, outputs, side), engine);
+		weft_pack_weights(transform(prim->inputs[WEFT_WEIGHTS], side), engine);
 	params.product.weights = side == 2 ? WEFT_WEIGHTS_WINOGRAD_2 : WEFT_WEIGHTS_WINOGRAD_4;
 	return weft_prim_vary(prim, operands, &params);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Conversions between floats and quantised integers. */
 #include "ops/quant.h"
+#include "ops/maths.h"
 
 #define SMALL_INTEGERS \
 	(WEFT_NIBBLES | WEFT_BYTES | WEFT_TYPE_BIT(WEFT_INT16) | WEFT_TYPE_BIT(WEFT_UINT16))
@@ -23,12 +24,19 @@ struct weft_prim *weft_quant_saturate(struct weft_prim *x, struct weft_prim *zer
 	bool is_nibble = weft_dtype_is_nibble(dtype);
 	double range = is_nibble ? 16 : 1 << 8 * weft_dtype_size(dtype);
 	double lowest = WEFT_SIGNED & WEFT_TYPE_BIT(dtype) || dtype == WEFT_INT4 ? -range / 2 : 0;
+	double highest = lowest + range - 1;
+	uint64_t bits = 0;
 
-	x = weft_prim_unary(WEFT_EXPR_ROUND, x);
-	if (zero)
-		x = weft_prim_binary(WEFT_EXPR_ADD, x, weft_prim_cast(zero, WEFT_FLOAT32));
-	x = weft_prim_with(WEFT_EXPR_MAX, x, lowest);
-	x = weft_prim_with(WEFT_EXPR_MIN, x, lowest + range - 1);
+	/* The passes move such limits into a product, and compile/quantised.c recognises them. */
+	if (!zero || weft_prim_is_fill(zero, &bits)) {
+		double shift = (double)bits - ((double)bits > highest ? range : 0);
+
+		x = clamp(x, lowest - shift, highest - shift);
+		x = plus(weft_prim_unary(WEFT_EXPR_ROUND, x), shift);
+	} else {
+		x = add(weft_prim_unary(WEFT_EXPR_ROUND, x), weft_prim_cast(zero, WEFT_FLOAT32));
+		x = clamp(x, lowest, highest);
+	}
 	return is_nibble ? weft_prim_pack_nibbles(weft_prim_cast(x, WEFT_INT8), dtype) :
 			   weft_prim_cast(x, dtype);
 }

@@ -43,6 +43,14 @@ def kernels(tmp_path):
     return check
 
 
+@pytest.mark.parametrize(("order", "expected"), [("c, d", "conv"), ("d, c", "conv expr")])
+def test_only_a_divisor_joins_the_convolution(kernels, order, expected):
+    body = f"c = Conv(x, w, b) y = Div({order})"
+    constants = {"w": (4, 1, 1), "b": (4,), "d": (4, 1)}
+    feed = {"x": np.ones((1, 1, 1), np.float32)}
+    assert kernels("(float[1,1,1] x) => (float[1,4,1] y)", body, feed=feed, **constants) == expected
+
+
 ROWS = "(float[N,8] x) => (float[N,8] y)"
 GATE = "d = Div(h, root) e = Erf(d) g = Add(e, one)"
 GELU = {"root": 2**0.5, "one": 1.0, "half": 0.5, "w": (8, 8), "b": (8,)}

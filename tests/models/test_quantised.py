@@ -178,11 +178,14 @@ def test_scale_bias_and_activation_join_the_integer_matmul(tmp_path):
         ("MatMul(a, b)", (2, 5, 8), (8, 8), 1, "qmatmul"),
         ("MatMul(a, b)", (2, 5, 8), (2, 8, 3), 2, "qmatmul"),
         ("Gemm<transB = 1>(a, b, c)", (5, 8), (8, 8), 0, "qmatmul"),
-        ("Conv<pads = [1, 1, 1, 1]>(a, b, c)", (1, 8, 5, 5), (8, 8, 3, 3), 0, "qconv"),
+        ("Conv<pads = [1, 1, 1, 1]>(a, b, c)", (1, 64, 5, 5), (8, 64, 4, 4), 0, "qconv"),
+        # Floats are faster for short sums, and with Winograd's method.
+        ("Conv<pads = [1, 1, 1, 1]>(a, b, c)", (1, 8, 5, 5), (8, 8, 3, 3), 0, "conv"),
+        ("Conv(a, b)", (1, 128, 26, 26), (64, 128, 3, 3), 0, "winograd"),
         # A scale that varies within a sum cannot come out of it.
         ("MatMul(a, b)", (2, 5, 8), (8, 8), 0, "matmul"),
         ("Gemm<transB = 1>(a, b, c)", (5, 8), (8, 8), 1, "matmul"),
-        ("Conv(a, b)", (1, 8, 5, 5), (8, 8, 3, 3), 1, "conv"),
+        ("Conv(a, b)", (1, 64, 5, 5), (8, 64, 4, 4), 1, "conv"),
         # This sum might not fit in 32 bits.
         ("MatMul(a, b)", (1, 33100), (33100, 2), 1, "matmul"),
         ("Conv<group = 8>(a, b)", (1, 8, 5, 5), (8, 1, 3, 3), 0, "depthwise"),
@@ -197,6 +200,33 @@ def test_dequantised_products_stay_in_bytes(tmp_path, product, x_shape, w_shape,
     model = build(body, feed, constants)
     assert_close(run_weft(model, feed), run_ort(model, feed), 1e-5)
     assert kernel in kernels(model, tmp_path)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize("zeros", [(0, 0), (101, 101), (-3, 20)])
+@pytest.mark.parametrize(("channels", "kernel"), [(8, "conv"), (1024, "qconv")])
+def test_quantising_joins_the_convolution(tmp_path, dtype, zeros, channels, kernel):
+    """Scales are powers of two, so every sum is exact, and many are ties or out of range."""
+    rng = np.random.default_rng(0)
+    feed = {"x": rng.integers(-9, 9, (1, channels, 6, 6)).astype(np.int8)}
+    constants = {
+        "w": rng.integers(-9, 9, (5, channels, 1, 1)).astype(np.int8),
+        "c": rng.integers(-9, 9, 5).astype(np.float32),
+        "half": np.float32(0.5),
+        "s": np.float32(0.5 if channels == 8 else 4),
+    } | dict(zip("pq", np.array(zeros).astype(dtype), strict=True))
+    body = """a = DequantizeLinear(x, half) b = DequantizeLinear(w, half) t = Conv(a, b, c)
+        codes = QuantizeLinear(t, s, p) y = DequantizeLinear(codes, s, q)"""
+    for outputs in "y codes", "y":
+        model = build(body, feed, constants, outputs)
+        assert_close(run_weft(model, feed), reference(model, feed), 0)
+    assert kernel in kernels(model, tmp_path)
+
+    # All that is left after it is to round, to move to the other zero point and to scale.
+    weft("run", tmp_path / "model.onnx", "--random", "--trace", tmp_path / "trace")
+    events = json.loads((tmp_path / "trace").read_text())["traceEvents"]
+    last = [event for event in events if event.get("cat") == "expr"][-1]
+    assert last["args"]["flops"] == 5 * 36 * (3 if zeros[0] == zeros[1] else 5)
 
 
 @pytest.mark.parametrize(
