@@ -5,9 +5,6 @@
 #include "ops/maths.h"
 #include "ops/sample.h"
 
-/* From this many channels on, gathering whole pixels pays, and convolutions keep their layout. */
-#define MANY_CHANNELS 8
-
 enum mode {
 	NEAREST,
 	LINEAR,
@@ -333,7 +330,7 @@ static void lower_resize(struct weft_call *call)
 		resize.dtype = WEFT_FLOAT64;
 	read_axes(&resize);
 
-	if (last > 1 && !resize.axes[1].scale && x->shape.dims[1]->hint >= MANY_CHANNELS) {
+	if (last > 1 && !resize.axes[1].scale && x->shape.dims[1]->hint >= WEFT_MANY_CHANNELS) {
 		channels = 1;
 		for (int i = 1; i < last; i++)
 			resize.axes[i] = resize.axes[i + 1];

@@ -173,8 +173,15 @@ static void lower_grid_sample(struct weft_call *call)
 
 		taps = weft_taps_nest(taps, grid_taps(call, unit, length), length);
 	}
-	y = weft_taps_apply(taps, weft_pixel_rows(x), 0, WEFT_REDUCE_SUM);
-	weft_call_finish(call, weft_prim_move_axis(weft_split_axis(y, 0, &points), rank - 1, 1));
+	if (x->shape.dims[1]->hint >= WEFT_MANY_CHANNELS) {
+		y = weft_taps_apply(taps, weft_pixel_rows(x), 0, WEFT_REDUCE_SUM);
+		y = weft_prim_move_axis(weft_split_axis(y, 0, &points), rank - 1, 1);
+	} else {
+		x = weft_merge_axes(weft_prim_move_axis(weft_as_float(x), 1, 0), 1, rank);
+		y = weft_taps_apply(taps, x, 1, WEFT_REDUCE_SUM);
+		y = weft_prim_move_axis(weft_split_axis(y, 1, &points), 0, 1);
+	}
+	weft_call_finish(call, y);
 }
 
 static void lower_affine_grid(struct weft_call *call)

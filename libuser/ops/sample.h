@@ -5,6 +5,9 @@
 
 #include "ops/ops.h"
 
+/* From this many channels on, gathering whole pixels pays, and convolutions keep their layout. */
+#define WEFT_MANY_CHANNELS 8
+
 /* The K elements that each of P results is made from. Members broadcast to [K, P]. */
 struct weft_taps {
 	struct weft_prim *index;

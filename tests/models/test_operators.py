@@ -118,6 +118,12 @@ def test_resizing_in_old_opsets(op, opset, mode):
     check(op, noise(1, 9, 5, 7), *given[0], opset=opset, mode=mode, **given[1])
 
 
+@pytest.mark.parametrize("channels", [3, 9])
+@pytest.mark.parametrize("mode", ["linear", "nearest", "cubic"])
+def test_grid_sample_in_both_layouts(channels, mode):
+    check("GridSample", noise(2, channels, 5, 7), noise(2, 4, 6, 2), mode=mode)
+
+
 def test_operators_keep_the_meanings_of_old_opsets():
     x = noise(2, 4, 3)
     for op in "Softmax", "LogSoftmax", "Hardmax":
