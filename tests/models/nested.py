@@ -156,6 +156,17 @@ def scan_in_a_branch() -> ModelProto:
 
 
 @register
+def a_body_lists_its_initialisers_as_inputs() -> ModelProto:
+    """As IR version 3 demands."""
+    own = [numpy_helper.from_array(np.array(2, "f4"), "own")]
+    body = graph("i,go,v,own", "go,next", node("Add", "v,own", "next"), initializer=own)
+    result = model([node("Loop", "n,,x", "y", body=body)], n=np.int64(2))
+    result.graph.input.append(value("n", [], TensorProto.INT64))
+    result.ir_version = 3
+    return result
+
+
+@register
 def sparse_tensors() -> ModelProto:
     constant = node("Constant", "", "c", sparse_value=sparse([7, 8], [[0, 2], [1, 0]]))
     result = model([constant, node("Sum", "x,w,c", "y")])

@@ -118,6 +118,11 @@ def test_resizing_in_old_opsets(op, opset, mode):
     check(op, noise(1, 9, 5, 7), *given[0], opset=opset, mode=mode, **given[1])
 
 
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+def test_ceil_mode_holds_without_pads(op):
+    check(op, noise(1, 1, 5), auto_pad="VALID", ceil_mode=1, kernel_shape=[2], strides=[2])
+
+
 @pytest.mark.parametrize("channels", [3, 9])
 @pytest.mark.parametrize("mode", ["linear", "nearest", "cubic"])
 def test_grid_sample_in_both_layouts(channels, mode):
