@@ -10,11 +10,12 @@ struct job {
 	struct weft_list node;
 	struct weftd_link *link;
 	struct weftd_queue *queue;
-	struct weftd_program *program; /* NULL if the job was refused */
-	struct weft_fw_job *fw;
+	struct weftd_program *program;
+	struct weft_fw_job *fw; /* NULL if the job was refused */
 	uint64_t cookie;
 	uint64_t seq;
-	uint64_t nr_buffers;
+	uint32_t refusal; /* an enum weft_fault_code */
+	uint32_t nr_buffers;
 	struct weftd_buffer *buffers[];
 };
 
@@ -25,7 +26,7 @@ static void cancel_range(struct weftd_link *link, struct weftd_queue *queue, uin
 	for (struct weft_list *node = queue->jobs.prev; node != &queue->jobs; node = node->prev) {
 		struct job *job = weft_list_entry(node, struct job, node);
 
-		if (job->seq >= first && job->seq <= last)
+		if (job->fw && job->seq >= first && job->seq <= last)
 			weft_fw_job_cancel(link->worker->fw, job->fw);
 	}
 }
@@ -63,16 +64,10 @@ static int check_job(struct weftd_link *link, const struct weft_link_job *sent)
 	return !program ? -EINVAL : program->busy ? -EAGAIN : 0;
 }
 
-static size_t job_size(uint64_t nr_regions)
+static size_t job_size(uint32_t nr_regions)
 {
 	return sizeof(struct job) + nr_regions * sizeof(struct weftd_buffer *) +
-	       weft_fw_job_size((uint32_t)nr_regions, 1);
-}
-
-/* A job with no regions is free: it may have to carry a refusal, and only so many are pending. */
-static uint64_t job_cost(uint64_t nr_regions)
-{
-	return job_size(nr_regions) - job_size(0);
+	       weft_fw_job_size(nr_regions, 1);
 }
 
 /* Returns the fault with which a job ends without running, or charges for it. */
@@ -82,46 +77,83 @@ static uint32_t admit_job(struct weftd_link *link, const struct weft_link_job *s
 		return WEFT_FAULT_MALFORMED;
 	if (link->worker->draining)
 		return WEFT_FAULT_CANCELLED;
-	if (!weftd_budget_take(&link->private_memory, job_cost(sent->nr_regions)))
+	if (!weftd_budget_take(&link->private_memory, job_size(sent->nr_regions)))
 		return WEFT_FAULT_NO_MEMORY;
 	return WEFT_FAULT_NONE;
 }
 
-static void fail_job(struct job *job, uint32_t code)
-{
-	weft_fw_job_fail(job->fw, &(struct weft_fault){ code, WEFT_FAULT_NO_COMMAND });
-}
-
-static void bind_job(struct job *job, const struct weft_link_job *sent)
+static void chain_job(struct job *job)
 {
 	const struct weftd_queue *queue = job->queue;
+	const struct job *last = weft_list_empty(&queue->jobs) ?
+					 NULL :
+					 weft_list_entry(queue->jobs.prev, struct job, node);
 
+	if (last && last->fw)
+		weft_fw_job_wait(job->fw, last->fw);
+	else if (last || queue->last_failed)
+		weft_fw_job_fail(job->fw, &(struct weft_fault){ WEFT_FAULT_DEPENDENCY,
+								WEFT_FAULT_NO_COMMAND });
+}
+
+static void start_job(struct job *job, const struct weft_link_job *sent)
+{
+	struct weftd_link *link = job->link;
+
+	job->seq = sent->seq;
+	job->nr_buffers = sent->nr_regions;
+	job->program = link->programs.entries[sent->program];
 	job->program->users++;
+	job->fw = weft_fw_job_init(&job->buffers[job->nr_buffers], job->program->fw,
+				   job->nr_buffers, job);
 	for (uint32_t i = 0; i < job->nr_buffers; i++) {
 		const struct weft_link_region *region = &sent->regions[i];
-		struct weftd_buffer *buffer = job->link->buffers.entries[region->buffer];
+		struct weftd_buffer *buffer = link->buffers.entries[region->buffer];
 
 		job->buffers[i] = buffer;
 		buffer->users++;
 		weft_fw_job_bind(job->fw, i, &buffer->memory, region->offset, region->size,
 				 region->flags & WEFT_LINK_REGION_WRITE);
 	}
-	if (!(sent->request.flags & WEFT_LINK_JOB_CHAINED))
-		return;
-	if (!weft_list_empty(&queue->jobs))
-		weft_fw_job_wait(job->fw, weft_list_entry(queue->jobs.prev, struct job, node)->fw);
-	else if (queue->last_failed)
-		fail_job(job, WEFT_FAULT_DEPENDENCY);
+	if (sent->request.flags & WEFT_LINK_JOB_CHAINED)
+		chain_job(job);
+	weft_fw_job_submit(link->worker->fw, job->queue->fw, job->fw);
 }
 
-/* A job that is refused joins its queue all the same, to be answered in its turn. */
+static void answer(struct job *job, const struct weft_link_reply *reply)
+{
+	weftd_link_reply(job->link, reply);
+	job->link->nr_jobs--;
+	job->queue->last_failed = reply->fault.code;
+	weft_list_remove(&job->node);
+	free(job);
+}
+
+/* Answers the refused jobs whose turn has come. */
+static void answer_refused(struct weftd_queue *queue)
+{
+	for (struct weft_list *node = queue->jobs.next; node != &queue->jobs;) {
+		struct job *job = weft_list_entry(node, struct job, node);
+
+		if (job->fw)
+			return;
+		node = node->next;
+		answer(job, &(struct weft_link_reply){ job->cookie,
+						       { job->refusal, WEFT_FAULT_NO_COMMAND },
+						       .end_ns = weftd_now_ns() });
+	}
+}
+
+/*
+ * A job that is refused joins its queue all the same, to be answered in its turn. There may be no
+ * budget left for it, so it is small, and only the limit on pending requests bounds such jobs.
+ */
 int weftd_job_submit(struct weftd_link *link, const struct weft_link_request *request)
 {
 	struct weftd_queue *queue = weftd_table_get(&link->queues, request->id);
 	const struct weft_link_job *sent = (const void *)request;
 	int verdict = check_job(link, sent);
-	struct weftd_program *program;
-	uint32_t refusal, nr_regions;
+	uint32_t refusal;
 	struct job *job;
 
 	if (!queue)
@@ -129,37 +161,31 @@ int weftd_job_submit(struct weftd_link *link, const struct weft_link_request *re
 	if (verdict == -EAGAIN)
 		return verdict;
 	refusal = admit_job(link, sent, verdict);
-	program = refusal ? NULL : link->programs.entries[sent->program];
-	nr_regions = refusal ? 0 : sent->nr_regions;
-	job = malloc(job_size(nr_regions));
+	job = malloc(refusal ? sizeof(*job) : job_size(sent->nr_regions));
 	if (!job) {
-		weftd_budget_give(&link->private_memory, job_cost(nr_regions));
+		if (!refusal)
+			weftd_budget_give(&link->private_memory, job_size(sent->nr_regions));
 		return -ENOMEM;
 	}
 	*job = (struct job){
 		.link = link,
 		.queue = queue,
-		.program = program,
-		.cookie = sent->request.cookie,
-		.seq = sent->request.size < sizeof(*sent) ? 0 : sent->seq,
-		.nr_buffers = nr_regions,
+		.cookie = request->cookie,
+		.refusal = refusal,
 	};
-	job->fw = weft_fw_job_init(&job->buffers[nr_regions], program ? program->fw : NULL,
-				   nr_regions, job);
-	if (program)
-		bind_job(job, sent);
-	else
-		fail_job(job, refusal);
+	if (!refusal)
+		start_job(job, sent);
 	weft_list_append(&queue->jobs, &job->node);
 	link->nr_jobs++;
 	link->worker->nr_jobs_taken++;
-	weft_fw_job_submit(link->worker->fw, queue->fw, job->fw);
+	answer_refused(queue);
 	return WEFTD_ANSWERS;
 }
 
 void weftd_job_ended(const struct weft_fw_result *result)
 {
 	struct job *job = result->owner;
+	struct weftd_queue *queue = job->queue;
 	const struct weft_link_reply reply = {
 		.cookie = job->cookie,
 		.fault = result->fault,
@@ -168,16 +194,12 @@ void weftd_job_ended(const struct weft_fw_result *result)
 		.busy_ns = result->used_ns,
 	};
 
-	weftd_link_reply(job->link, &reply);
-	job->link->nr_jobs--;
-	job->queue->last_failed = result->fault.code;
-	if (job->program)
-		job->program->users--;
+	job->program->users--;
 	for (uint32_t i = 0; i < job->nr_buffers; i++)
 		job->buffers[i]->users--;
-	weft_list_remove(&job->node);
-	weftd_budget_give(&job->link->private_memory, job_cost(job->nr_buffers));
-	free(job);
+	weftd_budget_give(&job->link->private_memory, job_size(job->nr_buffers));
+	answer(job, &reply);
+	answer_refused(queue);
 }
 
 void weftd_jobs_cancel(struct weftd_link *link)

@@ -22,8 +22,8 @@
 #define MEMORY (4u << 20)
 #define HEAP WEFT_LINK_HEAP_OFFSET
 #define PAGE WEFT_LINK_PAGE_SIZE
-/* For each pending job or chore, which the protocol's limit bounds in place of the budget. */
-#define UNCHARGED_BYTES 320
+/* For each refused job or chore, which the protocol's limit bounds in place of the budget. */
+#define UNCHARGED_BYTES 128
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 #define CHECK(condition)                                               \

@@ -125,6 +125,23 @@ TEST_F(weftd, bad_requests_are_answered_and_change_nothing)
 	EXPECT_EQ(0, MAP(guest, WEFT_LINK_MAX_BUFFERS - 1, 0, MEMORY - PAGE, PAGE));
 }
 
+TEST_F(weftd, a_refused_job_that_waits_for_its_turn_fails_the_chain_behind_it)
+{
+	struct guest *guest = &self->guest;
+	uint64_t endless;
+
+	START();
+	endless = guest_post_job(guest, ENDLESS, 0, 0);
+	guest_post_job(guest, QUICK, 0, 0);
+	guest_post_job(guest, 9, 0, 0);
+	guest_post_job(guest, QUICK, WEFT_LINK_JOB_CHAINED, 0);
+	EXPECT_EQ(0, ASK(guest, WEFT_LINK_CANCEL, cancel, { .id = 0 }, 0, endless));
+	EXPECT_EQ(WEFT_FAULT_CANCELLED, guest_answer(guest, endless));
+	EXPECT_EQ(WEFT_FAULT_NONE, guest_answer(guest, endless + 1));
+	EXPECT_EQ(WEFT_FAULT_MALFORMED, guest_answer(guest, endless + 2));
+	EXPECT_EQ(WEFT_FAULT_DEPENDENCY, guest_answer(guest, endless + 3));
+}
+
 TEST_F(weftd, a_running_job_keeps_its_objects_and_the_heartbeat)
 {
 	struct guest *guest = &self->guest;
