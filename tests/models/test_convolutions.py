@@ -13,8 +13,8 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from binding import Session
-from harness import assert_close, ort_session, weft
+from binding import NO_WINOGRAD, Session
+from harness import assert_close, ort_session, run_ort, weft
 
 FIRST = int(os.environ.get("WEFT_FIRST_NETWORK", "0"))
 COUNT = int(os.environ.get("WEFT_RANDOM_NETWORKS", "60"))
@@ -204,3 +204,49 @@ def test_a_winograd_command_that_is_cut_keeps_its_padding_and_its_residual(tmp_p
     onnx.save(n.model(shape, [n.node("Add", y, "x")]), path)
     assert kernels_of(path, shape).count("winograd") > 1
     check(path, [shape])
+
+
+def round_trip(n, x, channels, outputs):
+    """Quantises and dequantises. Now and then the bytes are wanted too, or zero points differ."""
+    dtype, shape = n.pick([np.uint8, np.int8]), n.pick([()] * 5 + [(channels,)])
+    scale = n.constant(2.0 ** n.rng.integers(-5, -1, shape) * n.pick([1, 1, 1, 1, -1]))
+    low = np.iinfo(dtype).min
+    zeros = [n.constant(n.rng.integers(low, low + 256, shape), dtype) for _ in range(2)]
+    codes = n.node("QuantizeLinear", x, scale, zeros[0])
+    if not n.between(0, 6):
+        outputs.append(n.node("Cast", codes, to=TensorProto.FLOAT))
+    return n.node("DequantizeLinear", codes, scale, zeros[not n.between(0, 5)])
+
+
+def quantised_layer(n, x, channels, count):
+    group, side = n.pick([1, channels]) if count == channels else 1, n.pick([1, 3])
+    shape = n.pick([(), (count,)])
+    weights = [
+        n.constant(n.rng.integers(-7, 8, (count, channels // group, side, side)), np.int8),
+        n.constant(2.0 ** n.rng.integers(-6, -3, shape)),
+        n.constant(n.rng.integers(-2, 3, shape) * n.between(0, 1), np.int8),
+    ]
+    bias = n.constant(n.rng.integers(-9, 9, count) / 4)
+    filters = n.node("DequantizeLinear", *weights, axis=0)
+    y = n.node("Conv", x, filters, bias, group=group, pads=[side // 2] * 4)
+    if count == channels and n.between(0, 1):
+        y = n.node("Add", y, x)
+    return n.pick(ACTIVATIONS[:3])(n, y)
+
+
+@pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
+def test_random_quantised_network(seed, tmp_path):
+    """Scales are powers of two, so that sums are exact in floats as in bytes, and ties are too."""
+    n, path, outputs = Network(seed), tmp_path / "model.onnx", []
+    channels = n.pick([1, 3, 8, 40, 130])
+    shape = (n.between(1, 2), channels, n.between(2, 14), n.between(2, 14))
+    x = round_trip(n, "x", channels, outputs)
+    for _ in range(n.between(1, 3)):
+        count = n.pick([channels, channels, 4, 17, 48])
+        x = round_trip(n, quantised_layer(n, x, channels, count), count, outputs)
+        channels = count
+    onnx.save(n.model(n.pick([shape, ("N", shape[1], "H", "W")]), [x, *outputs]), path)
+
+    feed = {"x": 3 * n.rng.standard_normal(shape, np.float32)}
+    with Session(path, 1, NO_WINOGRAD) as session:
+        assert_close(session.run(feed), run_ort(path, feed), 0)
