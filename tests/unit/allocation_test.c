@@ -57,8 +57,7 @@ static void tap(const struct weft_event *event, void *context)
 	weft_event_tap(event, WEFT_EVENT_FLAG_OUTPUT, 0);
 }
 
-/* With @again, a step that fails is taken again, which works only if the failure changed nothing.
- */
+/* With @again, a step that fails is repeated, which works only if it changed nothing. */
 #define STEP(call)                                                    \
 	do {                                                          \
 		int err = (call);                                     \
@@ -103,8 +102,11 @@ static bool load_and_run(struct rig *rig, bool stages, bool observed, bool again
 	return true;
 }
 
-/* LeakSanitizer looks at what is left when the test's process ends. */
-TEST(failing_each_allocation_of_load_setup_and_run_gives_an_error_and_changes_nothing)
+/*
+ * LeakSanitizer looks at what is left when the test's process ends. Under ASan every object of an
+ * arena is an allocation, and the work then comes close to the harness's usual 30 s.
+ */
+TEST_F_TIMEOUT(on, failing_each_allocation_of_load_and_run_gives_an_error_and_changes_nothing, 300)
 {
 	for (int way = 0; way < 8; way++) {
 		int failing = 0, nr_errors = 0, made;
