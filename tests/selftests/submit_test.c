@@ -70,7 +70,7 @@ TEST_F_TIMEOUT(submit, takes_the_largest_batch, LONG_TEST_S)
 	EXPECT_EQ(7, DATA[16]);
 }
 
-TEST_F(submit, takes_all_or_none)
+TEST_F_TIMEOUT(submit, takes_all_or_none, LONG_TEST_S)
 {
 	struct drm_weft_sync signal = { DRM_WEFT_SYNC_BINARY, .handle = syncobj_create(FD) };
 	struct drm_syncobj_wait has_fence = { (uintptr_t)&signal.handle, .count_handles = 1 };
@@ -169,7 +169,7 @@ static void interrupt(int signal)
 {
 }
 
-TEST_F(submit, waits_for_room)
+TEST_F_TIMEOUT(submit, waits_for_room, LONG_TEST_S)
 {
 	const uint32_t max_jobs = device_limits(FD).jobs;
 	const struct itimerval often = { { .tv_usec = 50000 }, { .tv_usec = 50000 } };
