@@ -9,6 +9,7 @@
 
 #include "base/util.h"
 #include "kselftest_harness.h"
+#include "support/must.h"
 #include "weft_cmd.h"
 
 #define WIDTH 24
@@ -16,12 +17,6 @@
 #define FLOATS(...)           \
 	(&(struct weft_type){ \
 		WEFT_FLOAT32, sizeof((int[]){ __VA_ARGS__ }) / sizeof(int), { __VA_ARGS__ } })
-#define EXPECT_ERROR(call, code, text)                           \
-	do {                                                     \
-		EXPECT_EQ(call, code);                           \
-		EXPECT_NE(strstr(weft_last_error(), text), NULL) \
-		TH_LOG("the message is: %s", weft_last_error()); \
-	} while (0)
 
 static float noise(size_t i)
 {
@@ -278,16 +273,17 @@ TEST_F(layer, a_failed_setup_names_the_cause_and_changes_nothing)
 	struct weft_type types[] = { *FLOATS(2, WIDTH), *FLOATS(3, WIDTH) };
 	struct weft_operation *operation = self->run.operation;
 
-	EXPECT_ERROR(weft_operation_setup(operation, types, 2), -EINVAL,
-		     "node \"Add\" (Add): shapes float32[2,24] and float32[3,24] do not broadcast");
-	EXPECT_ERROR(weft_operation_setup(operation, types, 1), -EINVAL, "has 2 inputs, not 1");
+	EXPECT_ERROR(-EINVAL,
+		     "node \"Add\" (Add): shapes float32[2,24] and float32[3,24] do not broadcast",
+		     weft_operation_setup(operation, types, 2));
+	EXPECT_ERROR(-EINVAL, "has 2 inputs, not 1", weft_operation_setup(operation, types, 1));
 	types[1].dims[1] = 7;
-	EXPECT_ERROR(weft_operation_setup(operation, types, 2), -EINVAL,
-		     "input \"y\": expected shape float32[?,24], but got float32[3,7]");
+	EXPECT_ERROR(-EINVAL, "input \"y\": expected shape float32[?,24], but got float32[3,7]",
+		     weft_operation_setup(operation, types, 2));
 	types[0].dtype = WEFT_INT8;
-	EXPECT_ERROR(weft_operation_setup(operation, types, 2), -EINVAL, "\"x\": expected type");
+	EXPECT_ERROR(-EINVAL, "\"x\": expected type", weft_operation_setup(operation, types, 2));
 	types[0].dims[0] = INT64_MAX;
-	EXPECT_ERROR(weft_operation_setup(operation, types, 2), -E2BIG, "past the limit");
+	EXPECT_ERROR(-E2BIG, "past the limit", weft_operation_setup(operation, types, 2));
 
 	self->run.result[0] = 99;
 	EXPECT_EQ(weft_operation_run(operation, self->run.queue), 0);
@@ -307,22 +303,22 @@ TEST_F(layer, prepare_refuses_each_mistake)
 	ASSERT_EQ(weft_tensor_create(other, FLOATS(1, WIDTH), NULL, &foreign), 0);
 	ASSERT_EQ(weft_buffer_create(self->device, 16, 0, &arguments.workspace), 0);
 
-	EXPECT_ERROR(weft_operation_prepare(fresh, &arguments), -EINVAL, "not been set up");
-	EXPECT_ERROR(weft_operation_run(fresh, self->run.queue), -EINVAL, "not been prepared");
-	EXPECT_ERROR(weft_operation_prepare(operation, &arguments), -EINVAL, "the workspace needs");
+	EXPECT_ERROR(-EINVAL, "not been set up", weft_operation_prepare(fresh, &arguments));
+	EXPECT_ERROR(-EINVAL, "not been prepared", weft_operation_run(fresh, self->run.queue));
+	EXPECT_ERROR(-EINVAL, "the workspace needs", weft_operation_prepare(operation, &arguments));
 	weft_buffer_release(arguments.workspace);
 	arguments.workspace = NULL;
 	arguments.inputs = inputs;
-	EXPECT_ERROR(weft_operation_prepare(operation, &arguments), -EINVAL, "\"y\" has no tensor");
+	EXPECT_ERROR(-EINVAL, "\"y\" has no tensor", weft_operation_prepare(operation, &arguments));
 	inputs[1] = turned;
-	EXPECT_ERROR(weft_operation_prepare(operation, &arguments), -EINVAL, "is float32[24,1]");
+	EXPECT_ERROR(-EINVAL, "is float32[24,1]", weft_operation_prepare(operation, &arguments));
 	inputs[1] = foreign;
-	EXPECT_ERROR(weft_operation_prepare(operation, &arguments), -EXDEV, "another device");
+	EXPECT_ERROR(-EXDEV, "another device", weft_operation_prepare(operation, &arguments));
 	inputs[1] = self->run.output;
-	EXPECT_ERROR(weft_operation_prepare(operation, &arguments), -EINVAL,
-		     "overlaps input \"y\"");
+	EXPECT_ERROR(-EINVAL, "overlaps input \"y\"",
+		     weft_operation_prepare(operation, &arguments));
 	arguments.nr_inputs = 1;
-	EXPECT_ERROR(weft_operation_prepare(operation, &arguments), -EINVAL, "not 1 and 1");
+	EXPECT_ERROR(-EINVAL, "not 1 and 1", weft_operation_prepare(operation, &arguments));
 	EXPECT_EQ(weft_operation_run(operation, self->run.queue), 0);
 
 	weft_tensor_release(foreign);
@@ -421,7 +417,7 @@ TEST_F(layer, a_bad_index_fails_the_run_and_names_the_node)
 	b.err = weft_graph_create(&b.graph);
 	x = node(&b, "Gather", weights(&b, FLOATS(5, 2)), input(&b, "i", &indices));
 	ASSERT_EQ(finish(&b, x, self->device, NULL, &model), 0);
-	EXPECT_ERROR(run_start(&run, self->device, model, &indices, 1), -ERANGE, "node \"Gather\"");
+	EXPECT_ERROR(-ERANGE, "node \"Gather\"", run_start(&run, self->device, model, &indices, 1));
 
 	ASSERT_EQ(weft_tensor_map(run.inputs[0], &data), 0);
 	memcpy(data, (int32_t[]){ 0, -1, 2 }, 3 * sizeof(int32_t));
@@ -442,21 +438,21 @@ TEST_F(layer, the_builder_refuses_mistakes_and_stays_usable)
 
 	ASSERT_EQ(weft_graph_create(&b.graph), 0);
 	x = input(&b, "x", &(struct weft_type){ WEFT_FLOAT32, ANY });
-	EXPECT_ERROR(weft_graph_add_input(b.graph, "x", FLOATS(1), &y), -EEXIST, "in use");
-	EXPECT_ERROR(weft_graph_add_input(b.graph, "z", FLOATS(-2), &y), -EINVAL, "input \"z\"");
-	EXPECT_ERROR(weft_model_create(self->device, b.graph, NULL, &model), -EINVAL, "no outputs");
+	EXPECT_ERROR(-EEXIST, "in use", weft_graph_add_input(b.graph, "x", FLOATS(1), &y));
+	EXPECT_ERROR(-EINVAL, "input \"z\"", weft_graph_add_input(b.graph, "z", FLOATS(-2), &y));
+	EXPECT_ERROR(-EINVAL, "no outputs", weft_model_create(self->device, b.graph, NULL, &model));
 	desc.inputs = &y;
-	EXPECT_ERROR(weft_graph_add_node(b.graph, &desc, &y), -EINVAL,
-		     "node \"a?[2J\" (Relu): input 0 is missing");
+	EXPECT_ERROR(-EINVAL, "node \"a?[2J\" (Relu): input 0 is missing",
+		     weft_graph_add_node(b.graph, &desc, &y));
 	desc.inputs = &x;
 	desc.opset = WEFT_OPSET + 1;
-	EXPECT_ERROR(weft_graph_add_node(b.graph, &desc, &y), -ENOTSUP, "opset");
+	EXPECT_ERROR(-ENOTSUP, "opset", weft_graph_add_node(b.graph, &desc, &y));
 	desc = (struct weft_node_desc){ sizeof(desc), "Add", NULL, &x, 1, &unknown, 1 };
-	EXPECT_ERROR(weft_graph_add_node(b.graph, &desc, &y), -ENOTSUP, "attribute \"colour\"");
+	EXPECT_ERROR(-ENOTSUP, "attribute \"colour\"", weft_graph_add_node(b.graph, &desc, &y));
 	desc.nr_attributes = 0;
-	EXPECT_ERROR(weft_graph_add_node(b.graph, &desc, &y), -EINVAL, "takes at least 2");
+	EXPECT_ERROR(-EINVAL, "takes at least 2", weft_graph_add_node(b.graph, &desc, &y));
 	desc.op = "Teleport";
-	EXPECT_ERROR(weft_graph_add_node(b.graph, &desc, &y), -ENOTSUP, "node 0 (Teleport)");
+	EXPECT_ERROR(-ENOTSUP, "node 0 (Teleport)", weft_graph_add_node(b.graph, &desc, &y));
 	EXPECT_EQ(weft_graph_nr_nodes(b.graph), 0);
 	EXPECT_EQ(weft_graph_nr_inputs(b.graph), 1);
 
@@ -464,7 +460,7 @@ TEST_F(layer, the_builder_refuses_mistakes_and_stays_usable)
 	ASSERT_EQ(weft_graph_infer(b.graph, FLOATS(2, 3, 4), 1, &type, 1), 0);
 	EXPECT_TRUE(type.rank == 2 && type.dims[0] == 2 && type.dims[1] == 12);
 	ASSERT_EQ(weft_model_create(self->device, b.graph, NULL, &model), 0);
-	EXPECT_ERROR(weft_graph_add_output(b.graph, "z", x), -EBUSY, "cannot change");
+	EXPECT_ERROR(-EBUSY, "cannot change", weft_graph_add_output(b.graph, "z", x));
 	weft_graph_release(b.graph);
 	weft_model_release(model);
 }
@@ -486,15 +482,15 @@ TEST_F(layer, values_that_decide_a_shape_are_part_of_the_setup)
 	for (size_t i = 0; i < 3; i++) {
 		const void *values[] = { NULL, shapes[i] };
 
-		EXPECT_ERROR(weft_operation_setup(operation, types, 2), -ENODATA, "input \"to\"");
+		EXPECT_ERROR(-ENODATA, "input \"to\"", weft_operation_setup(operation, types, 2));
 		ASSERT_EQ(weft_operation_setup_with_values(operation, types, values, 2), 0);
 		EXPECT_EQ(weft_operation_output_type(operation, 0)->dims[1], 12 / shapes[i][0]);
 	}
 	EXPECT_EQ(stats_of(model).nr_compiles, 1);
 	EXPECT_EQ(stats_of(model).setup_hits, 1);
-	EXPECT_ERROR(weft_operation_setup_with_values(operation, types,
-						      (const void *[]){ NULL, shapes[3] }, 2),
-		     -EINVAL, "cannot reshape");
+	EXPECT_ERROR(-EINVAL, "cannot reshape",
+		     weft_operation_setup_with_values(operation, types,
+						      (const void *[]){ NULL, shapes[3] }, 2));
 	weft_operation_release(operation);
 	weft_model_release(model);
 }
