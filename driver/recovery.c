@@ -71,11 +71,12 @@ static void weft_recovery_begin(struct weft_device *wdev, const char *reason)
 {
 	u32 code = weft_recovery_link_vanished(wdev) ? WEFT_FAULT_UNPLUGGED : WEFT_FAULT_WATCHDOG;
 
+	/* First, so that whoever sees a fence fail finds the reason in the log. */
+	drm_err_ratelimited(&wdev->drm, "firmware generation %u %s\n", wdev->ring.generation,
+			    reason);
 	weft_coredump_capture(wdev, reason);
 	weft_recovery_signal(wdev, WEFT_STATE_RECOVERING, code);
 	queue_work(system_unbound_wq, &wdev->recovery_work);
-	drm_err_ratelimited(&wdev->drm, "firmware generation %u %s\n", wdev->ring.generation,
-			    reason);
 }
 
 /* Ends the generation of a device that is ready. */

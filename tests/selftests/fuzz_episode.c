@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "fuzz.h"
+#include "gate.h"
 #include "random.h"
 
 #define BELOW(bound) random_below(&self->random, bound)
@@ -20,16 +21,6 @@
 #define NOBODY 65534
 /* No mutation of a pointer into one of these reaches the fuzzer's own memory. */
 #define REMOTE_ADDRESS(index) ((void *)(0x1234000000 + (index)*0x1110000000))
-
-/* sw_sync has no header for user space. */
-struct sw_sync_fence {
-	uint32_t value;
-	char name[32];
-	int32_t fd;
-};
-
-#define SW_SYNC_CREATE_FENCE _IOWR('W', 0, struct sw_sync_fence)
-#define SW_SYNC_ADVANCE _IOW('W', 1, uint32_t)
 
 static struct fuzz_counts *counts;
 
@@ -162,12 +153,12 @@ static void map_buffer(struct fuzzer *self)
 
 static void use_foreign_fence(struct fuzzer *self)
 {
-	struct sw_sync_fence fence = { .value = BELOW(8) };
+	struct sw_sync_create fence = { .value = BELOW(8) };
 
 	if (BELOW(2))
 		call(self->episode->timeline, SW_SYNC_ADVANCE, &(uint32_t){ 1 });
-	else if (!call(self->episode->timeline, SW_SYNC_CREATE_FENCE, &fence))
-		pool_add(&self->episode->sync_files, fence.fd);
+	else if (!call(self->episode->timeline, SW_SYNC_CREATE, &fence))
+		pool_add(&self->episode->sync_files, fence.fence);
 }
 
 static void read_fdinfo(struct fuzzer *self)
@@ -271,7 +262,7 @@ void fuzz_episode(uint64_t seed, uint64_t cgroup, struct fuzz_counts *shared_cou
 	counts = shared_counts;
 	episode.cgroup = cgroup;
 	episode.pages = map_remote(2);
-	episode.timeline = open("/sys/kernel/debug/sync/sw_sync", O_RDWR);
+	episode.timeline = open(SW_SYNC, O_RDWR);
 	episode.control = open("/dev/weft-control", O_RDWR);
 	pool_add(&episode.dma_bufs, create_udmabuf());
 	for (int i = 0; i < 2; i++) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A fence of another driver, vgem, which a test signals when it likes. */
+/* A fence of another driver, which a test signals when it likes. */
 #include <err.h>
 #include <fcntl.h>
 #include <linux/dma-buf.h>
@@ -20,14 +20,14 @@ struct vgem_signal {
 #define VGEM_IOCTL_ATTACH DRM_IOWR(DRM_COMMAND_BASE + 1, struct vgem_attach)
 #define VGEM_IOCTL_SIGNAL DRM_IOW(DRM_COMMAND_BASE + 2, struct vgem_signal)
 
-struct gate gate_create(int fd)
+/* Returns the fence as a sync_file. */
+static int attach_vgem_fence(struct gate *gate)
 {
 	struct drm_mode_create_dumb buffer = { .width = 1, .height = 1, .bpp = 32 };
 	struct dma_buf_export_sync_file sync_file = { .flags = DMA_BUF_SYNC_RW };
 	int vgem = open(VGEM_NODE, O_RDWR | O_CLOEXEC);
 	struct drm_prime_handle prime = {};
 	struct vgem_attach attach = {};
-	uint32_t syncobj;
 
 	if (vgem < 0)
 		err(EXIT_FAILURE, "open vgem");
@@ -37,18 +37,35 @@ struct gate gate_create(int fd)
 	attach.handle = buffer.handle;
 	must(call(vgem, VGEM_IOCTL_ATTACH, &attach), "attach a vgem fence");
 	must(call(prime.fd, DMA_BUF_IOCTL_EXPORT_SYNC_FILE, &sync_file), "export a vgem fence");
-	syncobj = syncobj_import(fd, sync_file.fd);
-	close(sync_file.fd);
+	*gate = (struct gate){ vgem, prime.fd, attach.fence };
+	return sync_file.fd;
+}
 
-	return (struct gate){ vgem, prime.fd, attach.fence, { DRM_WEFT_SYNC_BINARY, 0, syncobj } };
+struct gate gate_create(int fd)
+{
+	struct gate gate = { open(SW_SYNC, O_RDWR | O_CLOEXEC), -1 };
+	struct sw_sync_create first = { 1 };
+
+	if (gate.owner < 0)
+		first.fence = attach_vgem_fence(&gate);
+	else
+		must(call(gate.owner, SW_SYNC_CREATE, &first), "create a fence of sw_sync");
+	gate.wait =
+		(struct drm_weft_sync){ DRM_WEFT_SYNC_BINARY, 0, syncobj_import(fd, first.fence) };
+	close(first.fence);
+	return gate;
 }
 
 void gate_open(struct gate *gate)
 {
-	must(call(gate->vgem, VGEM_IOCTL_SIGNAL, &(struct vgem_signal){ gate->fence }),
-	     "signal a vgem fence");
-	close(gate->dma_buf);
-	close(gate->vgem);
+	if (gate->dma_buf < 0) {
+		must(call(gate->owner, SW_SYNC_ADVANCE, &(uint32_t){ 1 }), "advance sw_sync");
+	} else {
+		must(call(gate->owner, VGEM_IOCTL_SIGNAL, &(struct vgem_signal){ gate->fence }),
+		     "signal a vgem fence");
+		close(gate->dma_buf);
+	}
+	close(gate->owner);
 }
 
 struct drm_weft_job job_behind(struct gate *gate, struct client *client, uint32_t program)

@@ -6,17 +6,8 @@
 
 #include "fixture.h"
 
-/* sw_sync has no header, and libdrm's may be older than syncobj eventfds. */
-#define SW_SYNC "/sys/kernel/debug/sync/sw_sync"
-#define SW_SYNC_CREATE _IOWR('W', 0, struct sw_sync_create)
-#define SW_SYNC_ADVANCE _IOW('W', 1, uint32_t)
+/* libdrm's header may be older than syncobj eventfds. */
 #define SYNCOBJ_EVENTFD DRM_IOWR(0xcf, struct syncobj_eventfd)
-
-struct sw_sync_create {
-	uint32_t value;
-	char name[32];
-	int32_t fence;
-};
 
 struct syncobj_eventfd {
 	uint32_t handle, flags;
