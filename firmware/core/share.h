@@ -72,7 +72,7 @@ static inline void weft_share_keep_lead(struct weft_contest *contest,
 }
 
 /* @contest must have a contender. */
-static inline struct weft_share *weft_share_pick(struct weft_contest *contest)
+static inline struct weft_share *weft_share_next(const struct weft_contest *contest)
 {
 	struct weft_list *node = contest->shares.next;
 	struct weft_share *best = weft_list_entry(node, struct weft_share, link);
@@ -83,6 +83,13 @@ static inline struct weft_share *weft_share_pick(struct weft_contest *contest)
 		if (weft_share_debt(contest, share) < weft_share_debt(contest, best))
 			best = share;
 	}
+	return best;
+}
+
+static inline struct weft_share *weft_share_pick(struct weft_contest *contest)
+{
+	struct weft_share *best = weft_share_next(contest);
+
 	weft_share_win(contest, best);
 	return best;
 }

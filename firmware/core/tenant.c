@@ -193,10 +193,16 @@ void weft_fw_tenant_charge(struct weft_fw *fw, struct weft_fw_tenant *tenant, ui
 
 bool weft_fw_tenant_in_debt(struct weft_fw *fw, const struct weft_fw_tenant *tenant)
 {
-	int64_t debt = weft_share_debt(contest_of(fw, tenant), &tenant->share);
-
+	const struct weft_contest *contest = contest_of(fw, tenant);
+	int64_t debt = weft_share_debt(contest, &tenant->share);
 	/* A tenant that only takes its turns is ahead by up to a slice at its dearest. */
-	return debt <= WEFT_SHARE_MAX_DEBT &&
-	       debt > credit(fw, WEFT_FW_PRIORITY_NORMAL) * WEFT_FW_WEIGHT /
-			       (tenant->weight < WEFT_FW_WEIGHT ? tenant->weight : WEFT_FW_WEIGHT);
+	int64_t allowed = credit(fw, WEFT_FW_PRIORITY_NORMAL) * WEFT_FW_WEIGHT /
+			  (tenant->weight < WEFT_FW_WEIGHT ? tenant->weight : WEFT_FW_WEIGHT);
+
+	if (debt <= allowed || debt > WEFT_SHARE_MAX_DEBT)
+		return false;
+	/* On a busy host every slice overruns, and leaves even the next to run ahead of the clock.
+	 */
+	return weft_list_empty(&contest->shares) ||
+	       debt - weft_share_debt(contest, weft_share_next(contest)) > allowed;
 }

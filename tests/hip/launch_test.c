@@ -194,7 +194,7 @@ TEST(huge_commands_become_bounded_launches)
 	};
 	const struct {
 		uint16_t kernel, nr_views;
-		struct weft_cmd_view views[5];
+		struct weft_cmd_view views[7];
 	} commands[] = {
 		{ WEFT_KERNEL_COPY, 2, { HUGE(m, m), HUGE(m, m) } },
 		{ WEFT_KERNEL_REDUCE, 2, { HUGE(few), HUGE(few, deep) } },

@@ -372,6 +372,9 @@ TEST_F(engine, keeps_nothing_of_a_tile_that_was_abandoned)
 	size_t size = LENGTH + view_elements(&views[2]) * sizeof(float);
 	struct weft_binding bindings[2] = { self->binding };
 
+#ifdef __SANITIZE_THREAD__
+	SKIP(return, "ThreadSanitizer holds the signal back until the tile has ended");
+#endif
 	restart(_metadata, self, &options);
 	guarded = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	ASSERT_EQ(0, mprotect(guarded, LENGTH, PROT_NONE));

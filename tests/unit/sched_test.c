@@ -549,6 +549,27 @@ TEST_F(sched, the_host_s_time_counts_only_while_others_wait)
 	EXPECT_LT(0, debtor.started);
 }
 
+/* Otherwise its link is never served, not even to cancel the job. */
+TEST_F(sched, slices_that_overrun_leave_no_tenant_in_debt_when_its_turn_comes)
+{
+	struct work first = { .slices = UINT32_MAX, .slice_ns = 50 * MS }, second = first;
+	int served[2] = { 0 };
+
+	mock.engine.depth = 1;
+	submit(self, new_queue(self, 0, NORMAL), &first, NULL);
+	step(self, 3);
+	EXPECT_FALSE(weft_fw_tenant_in_debt(self->fw, self->tenants[0]));
+
+	submit(self, new_queue(self, 1, NORMAL), &second, NULL);
+	for (int i = 0; i < 20; i++) {
+		served[0] += !weft_fw_tenant_in_debt(self->fw, self->tenants[0]);
+		served[1] += !weft_fw_tenant_in_debt(self->fw, self->tenants[1]);
+		step(self, 1);
+	}
+	EXPECT_LE(9, served[0]);
+	EXPECT_LE(9, served[1]);
+}
+
 TEST_F(sched, a_lost_engine_fails_every_job)
 {
 	struct work works[] = { { .slices = 9, .fail_at = 2, .lose_engine = true },
