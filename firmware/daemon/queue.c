@@ -32,7 +32,7 @@ int weftd_queue_create(struct weftd_link *link, const struct weft_link_request *
 	if (queue->tenant)
 		queue->fw = weft_fw_queue_create(queue->tenant->fw,
 						 WEFT_FW_PRIORITY_NORMAL + sent->priority);
-	if (!queue->fw) {
+	if (!queue->tenant || !queue->fw) {
 		free_queue(link, queue);
 		return -ENOMEM;
 	}

@@ -104,7 +104,7 @@ static bool absorb_scale(struct product *product, uint32_t op, struct weft_prim 
 	struct weft_prim **scaled = &product->inputs[of_bytes ? WEFT_SCALE : WEFT_WEIGHTS];
 	struct weft_prim **bias = &product->inputs[WEFT_BIAS];
 
-	if ((!of_bytes && kind != WEFT_PRIM_CONV) || product->inputs[WEFT_ADDEND] ||
+	if ((!of_bytes && kind != WEFT_PRIM_CONV) || product->inputs[WEFT_ADDEND] || !*scaled ||
 	    !(*scaled)->constant)
 		return false;
 	factor = by_channel(product, factor);

@@ -23,6 +23,11 @@
 
 static const struct weft_device_options accel0 = { sizeof(accel0), "accel0" };
 
+static bool is_pci(void)
+{
+	return !strcmp(getenv("WEFT_LINK") ?: "", "pci");
+}
+
 static bool has_state(struct weft_device *device, const char *state)
 {
 	struct weft_device_info info = { sizeof(info) };
@@ -136,7 +141,7 @@ TEST_F(library, holds_a_failure_back_while_a_stopped_worker_could_write)
 	struct weft_fence *fence = submit_to_stopped_worker(self->device, self->buffer);
 
 	ASSERT_TRUE(EVENTUALLY(!has_state(self->device, "ready")));
-	if (!strcmp(getenv("WEFT_LINK"), "pci")) {
+	if (is_pci()) {
 		EXPECT_EQ(-ETIME, weft_fence_wait(fence, 0));
 		host("CONT", 0, 0);
 	}
@@ -151,7 +156,7 @@ TEST_F(library, holds_a_failure_back_while_a_stopped_worker_could_write)
 
 TEST_F(library, gives_up_its_buffers_if_a_stopped_worker_keeps_them)
 {
-	const bool kept = !strcmp(getenv("WEFT_LINK"), "pci");
+	const bool kept = is_pci();
 	struct weft_fence *fence = submit_to_stopped_worker(self->device, self->buffer);
 	int fd = device_open();
 

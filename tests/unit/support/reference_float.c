@@ -461,7 +461,7 @@ void reference_float(struct kernel_case *kc)
 			o.data[i][at] = element_is_float(kc->views[i].type) ? x.f : (double)x.i;
 		}
 	}
-	if (kc->kernel == WEFT_KERNEL_WINOGRAD)
+	if (kc->kernel == WEFT_KERNEL_WINOGRAD && o.data[2])
 		o.filters = recover_filters(&o);
 	for (uint64_t at = 0; at < count; at++) {
 		if (kernels[kc->kernel].element)
