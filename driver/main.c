@@ -2,6 +2,8 @@
 /* The module, and what it tells the DRM core about itself. */
 
 #include <linux/module.h>
+#include <linux/nospec.h>
+#include <linux/uaccess.h>
 
 #include <drm/drm_accel.h>
 #include <drm/drm_drv.h>
@@ -69,6 +71,22 @@ static bool weft_ioctl_is_served(unsigned int cmd)
 	}
 }
 
+/* The core would ignore the end of a newer caller's struct, and so whatever that asks for. */
+static int weft_ioctl_check(unsigned int cmd, const void __user *args)
+{
+	unsigned int index = _IOC_NR(cmd) - DRM_COMMAND_BASE;
+	size_t known;
+	int zeroed;
+
+	if (index >= ARRAY_SIZE(weft_ioctls))
+		return 0;
+	known = _IOC_SIZE(weft_ioctls[array_index_nospec(index, ARRAY_SIZE(weft_ioctls))].cmd);
+	if (_IOC_SIZE(cmd) <= known)
+		return 0;
+	zeroed = check_zeroed_user(args + known, _IOC_SIZE(cmd) - known);
+	return zeroed ? min(zeroed, 0) : -E2BIG;
+}
+
 /* All of these leave their arguments, and everything else, as they were if they fail. */
 static bool weft_ioctl_makes_object(unsigned int cmd)
 {
@@ -99,7 +117,7 @@ static long weft_ioctl_through(long (*core)(struct file *, unsigned int, unsigne
 		return -ENOTTY;
 	if (!weft_ioctl_is_served(cmd))
 		return -EOPNOTSUPP;
-	ret = core(file, cmd, arg);
+	ret = weft_ioctl_check(cmd, (const void __user *)arg) ?: core(file, cmd, arg);
 	if ((ret != -ENOSPC && ret != -ENOMEM) || !weft_ioctl_makes_object(cmd))
 		return ret;
 	weft_device_drain(to_weft_device(drm_file->minor->dev));

@@ -4,8 +4,9 @@
  *
  * DRM_IOCTL_VERSION gives the name "weft". Handles and ids belong to one open file and are never 0.
  * Padding and unknown flags must be zero, or the call fails with EINVAL. Structs grow only at their
- * end. Any call may fail with ENOENT for an unknown handle or id, with ENODEV once the device is
- * unplugged, and with EINTR, after which it can be repeated as it is.
+ * end, and bytes past the struct that the driver knows must be zero (E2BIG). Any call may fail with
+ * ENOENT for an unknown handle or id, with ENODEV once the device is unplugged, and with EINTR,
+ * after which it can be repeated as it is.
  *
  * Of the DRM core's ioctls, only VERSION, GET_CAP, GEM_CLOSE and those for PRIME and syncobjs are
  * served. The others, flink among them, fail with EOPNOTSUPP.
@@ -496,7 +497,8 @@ struct drm_weft_submit {
  * @acks: struct drm_weft_ack_range
  * @fault: out: the outcome; for a batch, its first failure. The call itself succeeds either way.
  * @fault_seq: out: the job that @fault is about, or 0 if none failed
- * @start_ns: out: when the job or batch first ran, by the firmware's clock; 0 if it never did
+ * @start_ns: out: when the job or batch first ran; 0 if it never did. It is by the firmware's
+ *	CLOCK_MONOTONIC, which on the PCI link is the host's and not the guest's.
  * @end_ns: out: when it ended, by the same clock; 0 if the firmware did not end it
  * @busy_ns: out: the engine time that it used
  */

@@ -132,6 +132,22 @@ TEST_F(query, refuses_bad_arguments)
 	EXPECT_EQ(-EFAULT, CALL(FD, QUERY, query, .pointer = 0, .size = 8));
 }
 
+TEST_F(query, takes_a_newer_struct_only_if_its_new_fields_are_zero)
+{
+	struct {
+		struct drm_weft_context_create create;
+		uint64_t newer;
+	} args = { .newer = 1ull << 63 };
+	const unsigned long request = DRM_IOWR(_IOC_NR(DRM_IOCTL_WEFT_CONTEXT_CREATE), args);
+
+	EXPECT_EQ(-E2BIG, call(FD, request, &args));
+	EXPECT_EQ(0, args.create.id);
+	EXPECT_EQ(-EFAULT, call(FD, request, NULL));
+	args.newer = 0;
+	ASSERT_EQ(0, call(FD, request, &args));
+	EXPECT_EQ(0, CALL(FD, CONTEXT_DESTROY, destroy, args.create.id));
+}
+
 TEST_F(query, refuses_an_unknown_ioctl)
 {
 	EXPECT_EQ(-EINVAL, call(FD, DRM_IO(DRM_COMMAND_BASE + DRM_WEFT_TENANT_SET + 1), NULL));
