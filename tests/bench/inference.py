@@ -17,6 +17,7 @@ from harness import TOLERANCE, Feed, assert_close, relative_l2, run_ort
 from machine import ceilings
 from peers import openvino_contenders, ort_contenders
 from timing import Timing, time_in_turns
+from tiny import parse
 
 THREADS = (1, 2)
 
@@ -104,10 +105,7 @@ def matmul(size: int = 1024) -> None:
     print("  factor    threads  peak GFLOP/s   Weft    ORT     OV, as shares of the peak")
     for form, feed in (("constant", {"x": x}), ("input", {"x": x, "w": w})):
         inputs = ", ".join(f"{square} {name}" for name in feed)
-        model = onnx.parser.parse_model(
-            '<ir_version: 10, opset_import: ["" : 20]>'
-            f"g ({inputs}) => ({square} y) {{ y = MatMul(x, w) }}"
-        )
+        model = parse(f"({inputs}) => ({square} y)", "y = MatMul(x, w)")
         if "w" not in feed:
             model.graph.initializer.append(onnx.numpy_helper.from_array(w, "w"))
         with tempfile.NamedTemporaryFile(suffix=".onnx") as file:

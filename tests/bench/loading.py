@@ -76,7 +76,7 @@ def new_lengths() -> None:
     sentences = (zoo.typed_tokens(1, length) for length in range(112, 145))
     time_setups("MiniLM, 112 to 144 tokens", zoo.minilm(), sentences)
     for exporter in zoo.EXPORTERS:
-        steps = (zoo.gpt2_step(1, 1, past) for past in range(8, 72))
+        steps = (zoo.GPT2.step(1, 1, past) for past in range(8, 72))
         time_setups(f"GPT-2 decoding, {exporter}", zoo.exported("gpt2", exporter), steps)
 
 
@@ -111,7 +111,7 @@ def loads() -> None:
         ("MiniLM", zoo.minilm(), zoo.typed_tokens(1, 128)),
         ("ResNet-50", zoo.exported("resnet50", "torchscript"), zoo.images(1)),
         ("ViT-B/16", zoo.exported("vit", "dynamo"), zoo.images(1)),
-        ("GPT-2", zoo.exported("gpt2", "torchscript"), zoo.gpt2_step(1, 1, 8)),
+        ("GPT-2", zoo.exported("gpt2", "torchscript"), zoo.GPT2.step(1, 1, 8)),
     ):
         turns = [
             [in_new_process(load, model, feed) for load in (load_weft, load_ort)]

@@ -3,7 +3,7 @@
 
 import sys
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from harness import BUILD, Array, Feed
 
@@ -14,21 +14,12 @@ sys.path.insert(0, str(PACKAGE))
 
 import weft as weft  # noqa: E402
 
-NO_FUSION, ALLOW_NARROWING, NO_WINOGRAD = 1 << 0, 1 << 3, 1 << 4
-
 
 class Session:
     """A model on the embedded device. A feed may have more than the model's inputs."""
 
-    def __init__(self, path: Path, threads: int = 0, flags: int = 0) -> None:
-        self.session = weft.Session(
-            path,
-            device="embedded",
-            threads=threads,
-            fusion=not flags & NO_FUSION,
-            winograd=not flags & NO_WINOGRAD,
-            allow_narrowing=bool(flags & ALLOW_NARROWING),
-        )
+    def __init__(self, path: Path, threads: int = 0, **options: Any) -> None:
+        self.session = weft.Session(path, device="embedded", threads=threads, **options)
         self.names = [port.name for port in self.session.get_inputs()]
 
     def __enter__(self) -> Self:

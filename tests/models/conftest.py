@@ -1,34 +1,9 @@
 # SPDX-License-Identifier: MIT
-"""Offers harness.py to the model tests as fixtures."""
+"""The fixture that the model tests share."""
 
 import pytest
 
 import harness
-
-
-@pytest.fixture(scope="session")
-def build():
-    return harness.BUILD
-
-
-@pytest.fixture(scope="session")
-def weft():
-    return harness.weft
-
-
-@pytest.fixture(scope="session")
-def run_weft():
-    return harness.run_weft
-
-
-@pytest.fixture(scope="session")
-def run_ort():
-    return harness.run_ort
-
-
-@pytest.fixture(scope="session")
-def relative_l2():
-    return harness.relative_l2
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Runs a model through `weft` and through ONNX Runtime, and compares the two."""
 
+import json
 import os
 import subprocess
 import tempfile
@@ -59,6 +60,14 @@ def run_weft(model: Model, feed: Feed, *args: object) -> list[Array]:
         if result.returncode:
             raise RuntimeError(f"weft run exited with {result.returncode}: {result.stderr}")
         return load_outputs(folder / "out")
+
+
+def kernels_of(model: Path, **shapes: Sequence[int]) -> list[str]:
+    """The kernels that `weft inspect` lists, in order, for inputs of these shapes."""
+    args = [f"--shape={name}={'x'.join(map(str, shape))}" for name, shape in shapes.items()]
+    result = weft("inspect", model, "--json", *args)
+    assert result.returncode == 0, result.stderr
+    return [kernel["kernel"] for kernel in json.loads(result.stdout)["setup"]["kernels"]]
 
 
 def ort_session(model: Model) -> Any:

@@ -5,6 +5,7 @@ import numpy as np
 import onnx
 import pytest
 
+import tiny
 from binding import weft
 from harness import assert_close, ort_session
 
@@ -14,10 +15,7 @@ WEIGHTS = {"wq": (WIDTH, WIDTH), "wk": (WIDTH, SHARED * SIZE), "wv": (WIDTH, SHA
 
 
 def parse(signature, body, weights=()):
-    opsets = '"" : 24, "com.microsoft" : 1'
-    model = onnx.parser.parse_model(
-        f"<ir_version: 10, opset_import: [{opsets}]> g {signature} {{ {body} }}"
-    )
+    model = tiny.parse(signature, body, 24)
     rng = np.random.default_rng(0)
     for name in weights:
         value = rng.standard_normal(WEIGHTS[name], np.float32) / 4
@@ -253,19 +251,3 @@ def test_an_output_that_cannot_follow_its_input_is_refused():
     twins.cache.write("past", twins.noise(1, 2, 2))
     with pytest.raises(weft.Error, match=r'"present".* cannot follow .*"past"'):
         twins.cache.run(None, {"x": twins.noise(1, 5, 2), "at": np.array([0])})
-
-
-@pytest.mark.parametrize("dtype", [onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16])
-@pytest.mark.parametrize("rows", [1, 9])
-def test_weights_in_halves_stay_so(dtype, rows):
-    model = parse(
-        "(float[?,256] x) => (float[?,96] y)",
-        "wide = Cast<to = 1>(w) t = Transpose(wide) p = MatMul(x, t) y = Relu(p)",
-    )
-    rng = np.random.default_rng(0)
-    w = rng.standard_normal((96, 256)).astype(onnx.helper.tensor_dtype_to_np_dtype(dtype))
-    model.graph.initializer.append(onnx.numpy_helper.from_array(w, "w"))
-    x = rng.standard_normal((rows, 256), np.float32)
-    session = weft.Session(model.SerializeToString(), device="embedded")
-    assert_close(session.run(None, {"x": x}), [np.maximum(x @ w.astype(np.float32).T, 0)])
-    assert session.stats().constant_bytes == w.nbytes

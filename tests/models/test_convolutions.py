@@ -4,7 +4,6 @@
 The results must also be the same, bit for bit, on one thread and on three.
 """
 
-import json
 import os
 from typing import NamedTuple
 
@@ -13,8 +12,8 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from binding import NO_WINOGRAD, Session
-from harness import assert_close, ort_session, run_ort, weft
+from binding import Session
+from harness import assert_close, kernels_of, ort_session, run_ort
 
 FIRST = int(os.environ.get("WEFT_FIRST_NETWORK", "0"))
 COUNT = int(os.environ.get("WEFT_RANDOM_NETWORKS", "60"))
@@ -179,11 +178,6 @@ def check(path, shapes):
                 assert alone.tobytes() == shared.tobytes()
 
 
-def kernels_of(path, shape):
-    report = weft("inspect", path, "--json", "--shape", f"x={'x'.join(map(str, shape))}").stdout
-    return [kernel["kernel"] for kernel in json.loads(report)["setup"]["kernels"]]
-
-
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
 def test_random_network(seed, tmp_path):
     path = tmp_path / "model.onnx"
@@ -192,7 +186,7 @@ def test_random_network(seed, tmp_path):
 
 def test_the_networks_reach_each_kernel(tmp_path):
     path = tmp_path / "model.onnx"
-    seen = [name for seed in range(8) for name in kernels_of(path, build(seed, path)[0])]
+    seen = [name for seed in range(8) for name in kernels_of(path, x=build(seed, path)[0])]
     assert seen.count("winograd") >= 8
     assert {"conv", "depthwise", "pool"} <= set(seen)
 
@@ -202,7 +196,7 @@ def test_a_winograd_command_that_is_cut_keeps_its_padding_and_its_residual(tmp_p
     filters = n.constant(n.rng.standard_normal((384, 384, 3, 3), np.float32) / 60)
     y = n.node("Conv", "x", filters, pads=[3, 1, 1, 1], dilations=[2, 1])
     onnx.save(n.model(shape, [n.node("Add", y, "x")]), path)
-    assert kernels_of(path, shape).count("winograd") > 1
+    assert kernels_of(path, x=shape).count("winograd") > 1
     check(path, [shape])
 
 
@@ -248,5 +242,5 @@ def test_random_quantised_network(seed, tmp_path):
     onnx.save(n.model(n.pick([shape, ("N", shape[1], "H", "W")]), [x, *outputs]), path)
 
     feed = {"x": 3 * n.rng.standard_normal(shape, np.float32)}
-    with Session(path, 1, NO_WINOGRAD) as session:
+    with Session(path, 1, winograd=False) as session:
         assert_close(session.run(feed), run_ort(path, feed), 0)

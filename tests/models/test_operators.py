@@ -3,11 +3,11 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper, numpy_helper, parser
+from onnx import TensorProto, helper, numpy_helper
 
-from binding import ALLOW_NARROWING, Session
+from binding import Session
 from harness import assert_close, run_ort, run_weft
-from tiny import make_model, save, value
+from tiny import make_model, parse, save, value
 
 INT64_MAX = 2**63 - 1
 
@@ -182,15 +182,13 @@ def test_a_tuple_with_an_index_out_of_range_fails(index):
         run_weft(one_node("ScatterND", noise(2, 3), [index], noise(1)), {"x": noise(2, 3)})
 
 
-def parse(text):
-    return parser.parse_model(f'<ir_version: 10, opset_import: ["" : 23]> g {text}')
-
-
 def test_a_scaled_shape_stays_symbolic(tmp_path):
-    model = parse("""(float[1,2,H,W] x) => (float[1,2,?,?] y)
-        <float f = {1.7}, int64[2] nc = {1, 2}> {
-        s = Shape<start=2>(x) r = Cast<to=1>(s) m = Mul(r, f) l = Floor(m) n = Cast<to=7>(l)
-        to = Concat<axis=0>(nc, n) y = Resize<mode="linear">(x, , , to) }""")
+    model = parse(
+        "(float[1,2,H,W] x) => (float[1,2,?,?] y) <float f = {1.7}, int64[2] nc = {1, 2}>",
+        """s = Shape<start=2>(x) r = Cast<to=1>(s) m = Mul(r, f) l = Floor(m) n = Cast<to=7>(l)
+        to = Concat<axis=0>(nc, n) y = Resize<mode="linear">(x, , , to)""",
+        23,
+    )
     with Session(save(model, tmp_path)) as session:
         for size in (5, 6), (10, 3), (30, 17):
             feed = {"x": noise(1, 2, *size)}
@@ -199,13 +197,13 @@ def test_a_scaled_shape_stays_symbolic(tmp_path):
 
 
 def test_float64_is_narrowed_only_if_allowed(tmp_path):
-    model = parse("(double[1,2,5,8] x) => (double[1,2,5,8] y) { y = Attention(x, x, x) }")
+    model = parse("(double[1,2,5,8] x) => (double[1,2,5,8] y)", "y = Attention(x, x, x)", 23)
     x = np.random.default_rng(0).standard_normal((1, 2, 5, 8))
     weights = np.exp(x @ x.swapaxes(2, 3) / 8**0.5)
     expected = weights / weights.sum(3, keepdims=True) @ x
     with Session(save(model, tmp_path)) as session:
         assert_close(session.run({"x": x}), [expected], 1e-14)
-    with Session(save(model, tmp_path), flags=ALLOW_NARROWING) as session:
+    with Session(save(model, tmp_path), allow_narrowing=True) as session:
         (y,) = session.run({"x": x})
     assert_close([y], [expected], 1e-6)
     np.testing.assert_array_equal(y, y.astype("f4"))

@@ -1,15 +1,14 @@
 # SPDX-License-Identifier: MIT
 """What the passes fuse and fold, what they must leave alone, and that the results stay right."""
 
-import json
-
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 
-from binding import NO_WINOGRAD, Session
-from harness import assert_close, run_ort, run_weft, weft
+from binding import Session
+from harness import assert_close, kernels_of, run_ort, run_weft
+from tiny import parse, save
 
 
 @pytest.fixture
@@ -21,24 +20,21 @@ def kernels(tmp_path):
 
     def check(signature, body, opset=20, feed=None, tolerance=1e-4, **constants):
         rng = np.random.default_rng(0)
-        header = f'<ir_version: 10, opset_import: ["" : {opset}]>'
-        model = onnx.parser.parse_model(f"{header} g {signature} {{ {body} }}")
+        model = parse(signature, body, opset)
         for name, value in constants.items():
             array = rng.uniform(0.1, 1, value) if isinstance(value, tuple) else np.asarray(value)
             array = array.astype(np.float32) if array.dtype == np.float64 else array
             model.graph.initializer.append(numpy_helper.from_array(array, name))
-        inputs, shapes = {}, []
+        inputs, shapes = {}, {}
         for port in model.graph.input:
             tensor = port.type.tensor_type
             shape = [dim.dim_value or 5 for dim in tensor.shape.dim]
             dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
             inputs[port.name] = rng.standard_normal(shape).astype(dtype)
-            shapes += ["--shape", f"{port.name}={'x'.join(map(str, shape))}"]
+            shapes[port.name] = shape
         inputs |= feed or {}
         assert_close(run_weft(model, inputs), run_ort(model, inputs), tolerance)
-        onnx.save(model, tmp_path / "model.onnx")
-        report = json.loads(weft("inspect", tmp_path / "model.onnx", "--json", *shapes).stdout)
-        return " ".join(kernel["kernel"] for kernel in report["setup"]["kernels"])
+        return " ".join(kernels_of(save(model, tmp_path), **shapes))
 
     return check
 
@@ -192,6 +188,23 @@ def test_half_precision_products_are_widened(kernels):
     assert kernels(signature, "y = MatMul(x, w)", w=weights) == "expr mixed_matmul expr"
 
 
+@pytest.mark.parametrize("dtype", [onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16])
+@pytest.mark.parametrize("rows", [1, 9])
+def test_weights_in_halves_stay_so(dtype, rows, tmp_path):
+    model = parse(
+        "(float[?,256] x) => (float[?,96] y)",
+        "wide = Cast<to = 1>(w) t = Transpose(wide) p = MatMul(x, t) y = Relu(p)",
+        24,
+    )
+    rng = np.random.default_rng(0)
+    w = rng.standard_normal((96, 256)).astype(onnx.helper.tensor_dtype_to_np_dtype(dtype))
+    model.graph.initializer.append(numpy_helper.from_array(w, "w"))
+    x = rng.standard_normal((rows, 256), np.float32)
+    with Session(save(model, tmp_path)) as session:
+        assert_close(session.run({"x": x}), [np.maximum(x @ w.astype(np.float32).T, 0)])
+        assert session.stats().constant_bytes == w.nbytes
+
+
 def test_inputs_constants_and_repeats_can_be_outputs(kernels):
     signature = "(float[N] x) => (float[N] a, float[8] b, float[N] c, float[N] d, int64[1] s)"
     body = "a = Identity(x) b = Identity(w) c = Neg(x) d = Neg(x) s = Shape(x)"
@@ -226,15 +239,11 @@ def test_winograd_is_chosen_where_it_pays(kernels, image, outputs, attributes, k
 
 
 def test_without_winograd_an_infinity_spoils_only_its_own_windows(tmp_path):
-    model = onnx.parser.parse_model(
-        '<ir_version: 10, opset_import: ["" : 20]>'
-        "g (float[1,64,18,18] x) => (float[1,64,16,16] y) { y = Conv(x, w) }"
-    )
+    model = parse("(float[1,64,18,18] x) => (float[1,64,16,16] y)", "y = Conv(x, w)")
     model.graph.initializer.append(numpy_helper.from_array(filters(64, 64).astype("f"), "w"))
-    onnx.save(model, tmp_path / "model.onnx")
     x = np.ones((1, 64, 18, 18), np.float32)
     x[0, 0, 8, 8] = np.inf
-    with Session(tmp_path / "model.onnx", flags=NO_WINOGRAD) as session:
+    with Session(save(model, tmp_path), winograd=False) as session:
         (y,) = session.run({"x": x})
     assert np.isinf(y[0, :, 6:9, 6:9]).all()
     assert np.isfinite(y).sum() == 64 * (16 * 16 - 9)

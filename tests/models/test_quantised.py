@@ -10,15 +10,14 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from harness import assert_close, run_ort, run_weft, weft
+from harness import assert_close, kernels_of, run_ort, run_weft, weft
+from tiny import parse, save
 
 SIGNS = list(itertools.product([np.uint8, np.int8], repeat=2))
 
 
-def build(body, feed, constants, outputs="y", opset=21):
-    model = onnx.parser.parse_model(
-        f'<ir_version: 10, opset_import: ["" : {opset}]> g () => () {{ {body} }}'
-    )
+def build(body, feed, constants, outputs="y"):
+    model = parse("() => ()", body, 21)
     for name, value in feed.items():
         dtype = helper.np_dtype_to_tensor_dtype(value.dtype)
         model.graph.input.append(helper.make_tensor_value_info(name, dtype, value.shape))
@@ -30,12 +29,6 @@ def build(body, feed, constants, outputs="y", opset=21):
 
 def reference(model, feed):
     return ReferenceEvaluator(model).run(None, feed)
-
-
-def kernels(model, folder):
-    onnx.save(model, folder / "model.onnx")
-    report = json.loads(weft("inspect", folder / "model.onnx", "--json").stdout)
-    return [kernel["kernel"] for kernel in report["setup"]["kernels"]]
 
 
 def draw(rng, dtype, shape=()):
@@ -169,7 +162,7 @@ def test_scale_bias_and_activation_join_the_integer_matmul(tmp_path):
         t = Mul(s, ws) p = Mul(c, t) h = Add(p, b) y = Relu(h)"""
     model = build(body, feed, constants)
     assert_close(run_weft(model, feed), reference(model, feed), 1e-6)
-    assert kernels(model, tmp_path)[-1] == "qmatmul"
+    assert kernels_of(save(model, tmp_path))[-1] == "qmatmul"
 
 
 @pytest.mark.parametrize(
@@ -199,7 +192,7 @@ def test_dequantised_products_stay_in_bytes(tmp_path, product, x_shape, w_shape,
         y = {product}"""
     model = build(body, feed, constants)
     assert_close(run_weft(model, feed), run_ort(model, feed), 1e-5)
-    assert kernel in kernels(model, tmp_path)
+    assert kernel in kernels_of(save(model, tmp_path))
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
@@ -220,7 +213,7 @@ def test_quantising_joins_the_convolution(tmp_path, dtype, zeros, channels, kern
     for outputs in "y codes", "y":
         model = build(body, feed, constants, outputs)
         assert_close(run_weft(model, feed), reference(model, feed), 0)
-    assert kernel in kernels(model, tmp_path)
+    assert kernel in kernels_of(save(model, tmp_path))
 
     # All that is left after it is to round, to move to the other zero point and to scale.
     weft("run", tmp_path / "model.onnx", "--random", "--trace", tmp_path / "trace")

@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 import pytest
 
-from binding import NO_FUSION, Session
+from binding import Session
 from random_graph import Builder, make_model, run_reference, run_runtime
 from random_steps import STEPS
 
@@ -88,7 +88,7 @@ def judge_nodes(b, model, feed, folder):
     nodes = list(model.graph.node)
     names = [name for node in nodes for name in node.output]
     onnx.save(make_model(nodes, feed, names, b.constants), folder / "nodes.onnx")
-    with Session(folder / "nodes.onnx", 1, NO_FUSION) as session:
+    with Session(folder / "nodes.onnx", 1, fusion=False) as session:
         values = feed | dict(zip(names, session.run(feed), strict=True))
     for node in nodes:
         inputs = {name: values[name] for name in node.input if name in values}
@@ -133,7 +133,7 @@ def test_random_graph(seed, tmp_path):
     model = make_model(b.nodes, feed, outputs, b.constants, dynamic)
     onnx.save(model, path := tmp_path / "model.onnx")
 
-    with Session(path, 1) as fused, Session(path, 1, NO_FUSION) as plain:
+    with Session(path, 1) as fused, Session(path, 1, fusion=False) as plain:
         for attempt in range(4 if dynamic else 1):
             if attempt:
                 changed = [b.pick([*[n] * 12, n + 1, n + 1, 2 * n, 2 * n, 1, 1, 0]) for n in shape]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Small models, and the check of a refusal, for the tests of the importer and the command line."""
+"""Brief ways to write small models, and the check of a refusal."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +10,7 @@ import onnx
 from onnx import TensorProto, helper
 
 Shape = Sequence[int | str | None] | None
+DOMAINS = {"ai.onnx.ml": 3, "com.microsoft": 1}
 
 
 def value(name: str, shape: Shape = (2, 3), dtype: int = TensorProto.FLOAT) -> onnx.ValueInfoProto:
@@ -29,6 +30,13 @@ def make_model(
     graph = helper.make_graph(nodes, "test", inputs, results, initializers)
     imports = [helper.make_opsetid(domain, version) for domain, version in opsets]
     return helper.make_model(graph, opset_imports=imports, **({"ir_version": 10} | fields))
+
+
+def parse(signature: str, body: str, opset: int = 20) -> onnx.ModelProto:
+    """A model in ONNX's text syntax, which may also use the ml and Microsoft domains."""
+    others = [f', "{name}" : {version}' for name, version in DOMAINS.items() if f"{name}." in body]
+    header = f'<ir_version: 10, opset_import: ["" : {opset}{"".join(others)}]>'
+    return onnx.parser.parse_model(f"{header} g {signature} {{ {body} }}")
 
 
 def echo_model(dtype: int = TensorProto.FLOAT, shape: Shape = None) -> onnx.ModelProto:

@@ -72,7 +72,6 @@ class Decoder:
 
 GPT2 = Decoder(layers=12, heads=12, vocabulary=50257)
 SMOLLM2 = Decoder(layers=30, heads=3, vocabulary=49152)
-gpt2_step = GPT2.step
 
 
 def answer(batch: int, length: int) -> Feed:

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime as ort
 import pytest
 
@@ -15,17 +14,12 @@ import zoo
 from binding import weft
 from harness import assert_close, run_ort
 from resnet import resnet50
+from tiny import parse
 
 provider = importlib.import_module("weft.ort")
 pytestmark = pytest.mark.skipif(not provider.LIBRARY.exists(), reason="see make ort")
 WEFT, CPU = provider.PROVIDER, "CPUExecutionProvider"
 RNG = np.random.default_rng(0)
-
-
-def parse(signature, body, opsets='"" : 20'):
-    return onnx.parser.parse_model(
-        f"<ir_version: 10, opset_import: [{opsets}]> g {signature} {{ {body} }}"
-    )
 
 
 def session_of(model, options=None, **settings):
@@ -80,7 +74,6 @@ def test_an_unsupported_node_stays_with_onnx_runtime(check):
     model = parse(
         "(float[N,8] x) => (float[N,8] y)",
         """a = Tanh(x) n = ai.onnx.ml.Normalizer<norm = "L1">(a) b = Exp(a) y = Add(n, b)""",
-        '"" : 20, "ai.onnx.ml" : 3',
     )
     assigned, ran = check(model, {"x": floats(3, 8)})
     assert assigned == {WEFT: ["Add", "Exp", "Tanh"], CPU: ["Normalizer"]}
@@ -131,9 +124,8 @@ def test_every_kind_of_attribute_arrives(check):
         t = Transpose<perm = [1, 0, 2]>(h) z = Tanh(t)""",
     )
     fill = parse("(int64[1] s) => (float[N] y)", "y = ConstantOfShape<value = float[1] {2.5}>(s)")
-    assert not check(model, {"x": floats(3, 1, 2), "w": floats(1, 4, 2), "r": floats(1, 4, 4)})[0][
-        CPU
-    ]
+    feed = {"x": floats(3, 1, 2), "w": floats(1, 4, 2), "r": floats(1, 4, 4)}
+    assert not check(model, feed)[0][CPU]
     assert not check(fill, {"s": np.array([3])}, {"s": np.array([0])})[0][CPU]
 
 
@@ -146,7 +138,6 @@ def test_a_node_that_nothing_reads_does_no_harm(check):
     model = parse(
         "(float[1,8] x) => (float[1,8] y)",
         "y = ai.onnx.ml.Normalizer(x) unused = Exp(y)",
-        '"" : 20, "ai.onnx.ml" : 3',
     )
     assert WEFT not in check(model, {"x": floats(1, 8)})[1]
 
@@ -182,7 +173,7 @@ def test_select_refuses_what_would_make_a_session_go_on_without_weft(settings):
 
 
 def test_float64_is_narrowed_only_if_that_is_allowed():
-    model = parse("(double[1,2,5,8] x) => (double[1,2,5,8] y)", "y = Attention(x, x, x)", '"" : 23')
+    model = parse("(double[1,2,5,8] x) => (double[1,2,5,8] y)", "y = Attention(x, x, x)", 23)
     feed = {"x": RNG.standard_normal((1, 2, 5, 8))}
     [wide], [narrow] = (session_of(model, allow_narrowing=a).run(None, feed) for a in (False, True))
     assert not np.array_equal(wide, wide.astype("f4"))
