@@ -17,9 +17,8 @@ from binding import weft
 from harness import TOLERANCE, Array, Feed, assert_close, ort_session, relative_l2, run_ort
 from machine import ceilings
 from peers import Contenders, ort_contenders, ort_options
-from timing import Timing, time_in_turns, wait_until_idle
+from timing import THREADS, Timing, summarise, time_in_turns, wait_until_idle
 
-THREADS = (1, 2)
 PROMPT_RUNS = 4
 SEED_TOKENS = 64
 # Where each runtime rounds its activations to 8 bits; docs/onnx.md gives the reason.
@@ -115,8 +114,7 @@ def time_singly(contenders: Contenders) -> dict[str, Timing]:
         start = time.perf_counter()
         contenders[name]()
         times[name].append(time.perf_counter() - start)
-    quartiles = {name: statistics.quantiles(each, n=4) for name, each in times.items()}
-    return {name: Timing(q[1] * 1e3, (q[2] - q[0]) / q[1]) for name, q in quartiles.items()}
+    return {name: summarise(seconds) for name, seconds in times.items()}
 
 
 def bytes_read(case: Case) -> int:

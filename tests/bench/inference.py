@@ -16,10 +16,8 @@ from binding import Session
 from harness import TOLERANCE, Feed, assert_close, relative_l2, run_ort
 from machine import ceilings
 from peers import openvino_contenders, ort_contenders
-from timing import Timing, time_in_turns
+from timing import THREADS, Timing, time_in_turns
 from tiny import parse
-
-THREADS = (1, 2)
 
 
 @dataclass(frozen=True)

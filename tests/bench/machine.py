@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from firmware import build
+from timing import THREADS
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,6 @@ def ceilings(threads: int) -> Ceilings:
 
 def show() -> None:
     print("  threads  FMA peak, GFLOP/s  memory read, GB/s")
-    for threads in (1, 2):
+    for threads in THREADS:
         peak = ceilings(threads)
         print(f"  {threads:7} {peak.gflop_per_s:18.1f} {peak.gb_per_s:18.1f}", flush=True)

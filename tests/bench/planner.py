@@ -17,6 +17,7 @@ import onnxruntime as ort
 import zoo
 from binding import Session
 from harness import weft
+from loading import memory_mib
 
 TIME_LIMIT_S = 10
 MANY = 300_000
@@ -66,16 +67,11 @@ def instances() -> None:
         show_instance(path)
 
 
-def status_mib(field: str) -> float:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
-
-
 def load_and_run(runtime: str, name: str) -> float:
     """What a load and two runs on one thread add to the resident memory, at their peak."""
     model, entry = zoo.exported(name, "torchscript"), zoo.ZOO[name]
     feed = entry.feed(*entry.shapes[0])
-    before = status_mib("VmRSS")
+    before = memory_mib("VmRSS")
     if runtime == "weft":
         with Session(model, 1) as ours:
             for _ in range(2):
@@ -87,7 +83,7 @@ def load_and_run(runtime: str, name: str) -> float:
         peer = ort.InferenceSession(model, options, ["CPUExecutionProvider"])
         for _ in range(2):
             peer.run(None, feed)
-    return status_mib("VmHWM") - before
+    return memory_mib("VmHWM") - before
 
 
 def resident() -> None:

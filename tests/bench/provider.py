@@ -7,8 +7,8 @@ import onnxruntime as ort
 
 from binding import Session
 from harness import assert_close, run_ort
-from inference import HEADLINE, THREADS, show
-from timing import time_in_turns
+from inference import HEADLINE, show
+from timing import THREADS, time_in_turns
 
 
 def overhead() -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import zoo
 from harness import BUILD, ROOT
-from inference import THREADS
+from timing import THREADS
 
 ROUNDS = 5
 RUNS = 40

@@ -3,9 +3,10 @@
 
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+THREADS = (1, 2)
 ROUNDS = 9
 TURN_S = 0.25
 MIN_RUNS_A_TURN = 3
@@ -18,6 +19,11 @@ class Timing:
     median_ms: float
     # The interquartile range, as a fraction of the median.
     spread: float
+
+
+def summarise(seconds: Sequence[float]) -> Timing:
+    low, median, high = statistics.quantiles(seconds, n=4)
+    return Timing(median * 1e3, (high - low) / median)
 
 
 def wait_until_idle() -> None:
@@ -50,9 +56,4 @@ def time_in_turns(contenders: Mapping[str, Callable[[], object]]) -> dict[str, T
         for name in names:
             times[name] += take_turn(contenders[name])
         names.append(names.pop(0))
-
-    timings = {}
-    for name, samples in times.items():
-        low, median, high = statistics.quantiles(samples, n=4)
-        timings[name] = Timing(median * 1e3, (high - low) / median)
-    return timings
+    return {name: summarise(seconds) for name, seconds in times.items()}
