@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from harness import assert_close, run_ort, run_weft
-
 from tiny import parse
 
 

@@ -4,7 +4,6 @@
 import functools
 import os
 import re
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,11 +12,11 @@ from onnx import TensorProto, defs, helper, numpy_helper
 
 from binding import Session
 from harness import assert_close
+from node_cases import SUITES
 from signatures import MANUAL, OPTIONAL, SETS, VARIADIC, operators, updated_manual
 from tiny import save
 
 OPERATORS = {name: op for name, op in operators().items() if defs.has(name)}
-CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 LEFT_OUT = (
     "Constant|Optional|ImageDecoder|TfIdfVectorizer|Bernoulli|Multinomial|RegexFullMatch"
     "|.*(Random|String).*|Sequence.*|.*(From|To)Sequence"
@@ -90,7 +89,7 @@ def test_a_table_covers_its_schema(name):
 def single_nodes():
     """ONNX's cases that are just one node, by operator, as (node, opset, feed)."""
     found = {}
-    for folder in sorted(CASES.iterdir()):
+    for folder in sorted(SUITES["onnx"].iterdir()):
         if "expanded" in folder.name or "training" in folder.name:
             continue
         model = onnx.load(folder / "model.onnx")

@@ -7,9 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime as ort
 import pytest
 
+import node_cases
 import zoo
 from binding import weft
 from harness import assert_close, run_ort
@@ -19,6 +21,7 @@ from tiny import parse
 provider = importlib.import_module("weft.ort")
 pytestmark = pytest.mark.skipif(not provider.LIBRARY.exists(), reason="see make ort")
 WEFT, CPU = provider.PROVIDER, "CPUExecutionProvider"
+NEWEST_OPSET = 26  # that ONNX Runtime 1.26 loads
 RNG = np.random.default_rng(0)
 
 
@@ -68,6 +71,29 @@ def test_resnet50_is_one_partition(check):
     assert assigned[WEFT].count("Conv") == 53
     assert not assigned[CPU]
     assert ran == [WEFT]
+
+
+def suits_onnx_runtime(case):
+    """It loads no opset that is newer than itself, and its binding has no arrays of bfloat16."""
+    types = {port.type.tensor_type.elem_type for port in [*case.graph.input, *case.graph.output]}
+    return case.opset <= NEWEST_OPSET and onnx.TensorProto.BFLOAT16 not in types
+
+
+def test_onnx_s_cases_give_their_own_expected_outputs():
+    """Those are the judge, since ONNX Runtime's CPU provider misses about twenty of them."""
+    cases = map(node_cases.Case, node_cases.names("onnx"))
+    cases = [case for case in cases if not case.refusal() and suits_onnx_runtime(case)]
+    assert len(cases) > 1400
+    for case in cases:
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = 1
+        try:
+            session = session_of(case.model, options)
+            session.disable_fallback()
+            case.check(session.run(None, case.feed()))
+        except Exception as error:
+            error.add_note(case.name)
+            raise
 
 
 def test_an_unsupported_node_stays_with_onnx_runtime(check):
