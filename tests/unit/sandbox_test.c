@@ -62,16 +62,16 @@ static uint32_t refusals(bool has_runtime)
 	uint32_t refused = 0;
 	int ends[2];
 
-	MUST(!pipe(ends));
+	REQUIRE(!pipe(ends));
 	child = fork();
 	if (!child) {
-		MUST(!weftd_sandbox_prepare(&options) &&
-		     !weftd_sandbox_enter(&options, has_runtime));
+		REQUIRE(!weftd_sandbox_prepare(&options) &&
+			!weftd_sandbox_enter(&options, has_runtime));
 		for (enum attempt what = 0; what < NR_ATTEMPTS; what++)
 			refused |= (attempt(what, ends[1], parent) == -1 && errno == EPERM) << what;
 		syscall(SYS_exit_group, write(ends[1], &refused, sizeof(refused)) < 0);
 	}
-	MUST(!exit_status(child) && read(ends[0], &refused, sizeof(refused)) > 0);
+	REQUIRE(!exit_status(child) && read(ends[0], &refused, sizeof(refused)) > 0);
 	return refused;
 }
 

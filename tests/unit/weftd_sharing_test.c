@@ -74,7 +74,7 @@ static uint32_t write_program(struct guest *guest, uint32_t nr_slots, uint32_t c
 	while (count--)
 		encode_copy(&encoder, DENSE(0, 0, WEFT_CMD_U32, 1), DENSE(0, 4, WEFT_CMD_U32, 1));
 	size = encoder.size;
-	MUST(!MAP(guest, 9, 0, FREE_ADDRESS, MEMORY - FREE_ADDRESS));
+	REQUIRE(!MAP(guest, 9, 0, FREE_ADDRESS, MEMORY - FREE_ADDRESS));
 	memcpy((char *)guest->control + FREE_ADDRESS, encoder.code, size);
 	encoder_free(&encoder);
 	return size;
@@ -102,7 +102,7 @@ static uint32_t exhaust(struct guest *guest, enum object object)
 				    size, id);
 		else
 			fault = QUEUE(guest, id, .tenant = id);
-		MUST(!fault || fault == NO_MEMORY);
+		REQUIRE(!fault || fault == NO_MEMORY);
 		if (fault)
 			return id - 10;
 	}
@@ -194,8 +194,8 @@ static uint32_t *keep_busy(struct guest *guest, uint32_t queue, uint32_t counter
 						 64 * (counter + 1), 64 };
 
 	create.request.id = queue;
-	MUST(!guest_answer(guest,
-			   guest_post(guest, WEFT_LINK_QUEUE_CREATE, &create, sizeof(create))));
+	REQUIRE(!guest_answer(guest,
+			      guest_post(guest, WEFT_LINK_QUEUE_CREATE, &create, sizeof(create))));
 	words[MOCK_MODE] = MOCK_RUN;
 	guest_post_job_on(guest, queue, QUICK, 0, region);
 	return &words[MOCK_SLICES];

@@ -300,7 +300,7 @@ TEST_F(weftd, random_requests_do_no_harm)
 		if (round % 100 == 0) {
 			guest_stop(guest);
 			guest_start(guest, 0);
-			MUST(!ASK(guest, WEFT_LINK_PROGRAM_FREE, request, .id = ENDLESS));
+			REQUIRE(!ASK(guest, WEFT_LINK_PROGRAM_FREE, request, .id = ENDLESS));
 		}
 		for (int i = 0; i < 16; i++)
 			request.words[i] = words[random() % (sizeof(words) / sizeof(words[0]))];

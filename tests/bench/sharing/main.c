@@ -33,7 +33,7 @@ uint32_t engine_threads(void)
 {
 	cpu_set_t cpus;
 
-	MUST(!sched_getaffinity(0, sizeof(cpus), &cpus));
+	REQUIRE(!sched_getaffinity(0, sizeof(cpus), &cpus));
 	return CPU_COUNT(&cpus) > 1 ? CPU_COUNT(&cpus) - 1 : 1;
 }
 
@@ -41,13 +41,13 @@ void server_start(struct server *server)
 {
 	char threads[16];
 
-	MUST(mkdtemp(strcpy(server->folder, "/tmp/weft-bench-XXXXXX")));
+	REQUIRE(mkdtemp(strcpy(server->folder, "/tmp/weft-bench-XXXXXX")));
 	snprintf(server->socket, sizeof(server->socket), "%s/socket", server->folder);
 	snprintf(threads, sizeof(threads), "%u", engine_threads());
 	server->pid = WEFTD(NULL, "--socket", server->socket, "--memory=32M", "--max-priority=high",
 			    "--drain-ms=0", "--threads", threads);
 	while (access(server->socket, F_OK)) {
-		MUST(!waitpid(server->pid, NULL, WNOHANG));
+		REQUIRE(!waitpid(server->pid, NULL, WNOHANG));
 		usleep(1000);
 	}
 }
@@ -55,13 +55,13 @@ void server_start(struct server *server)
 void server_stop(struct server *server)
 {
 	kill(server->pid, SIGTERM);
-	MUST(!exit_status(server->pid) && !rmdir(server->folder));
+	REQUIRE(!exit_status(server->pid) && !rmdir(server->folder));
 }
 
 void server_connect(const struct server *server, struct guest *vm)
 {
-	MUST(guest_connect(vm, server->socket));
-	MUST(!MAP(vm, LOAD_BUFFER, 0, FREE_ADDRESS, LOAD_BYTES));
+	REQUIRE(guest_connect(vm, server->socket));
+	REQUIRE(!MAP(vm, LOAD_BUFFER, 0, FREE_ADDRESS, LOAD_BYTES));
 }
 
 void bench_idle(void)
@@ -72,7 +72,7 @@ void bench_idle(void)
 
 	server_start(&server);
 	server_connect(&server, &vm);
-	MUST(guest_computes(&vm));
+	REQUIRE(guest_computes(&vm));
 	sleep(SETTLE_S);
 	count = -(count_switches(server.pid) + count_switches(worker_of(server.pid)));
 	sleep(IDLE_S);

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* How much longer a small job of high priority takes beside a loop of large ones than alone. */
-#include <err.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include <weft/weft.h>
 
 #include "bench.h"
+#include "support/must.h"
 
 #define ROUNDS 10
 #define PER_ROUND 300
@@ -24,12 +24,6 @@ struct work {
 	void *context;
 	atomic_bool stop;
 };
-
-static void check(int err)
-{
-	if (err)
-		errx(EXIT_FAILURE, "%s", weft_last_error());
-}
 
 static void *loop(void *argument)
 {
@@ -64,7 +58,7 @@ static void compare(const char *name, const struct work *urgent, struct work *ba
 
 		sample(urgent, alone + round * PER_ROUND);
 		background->stop = false;
-		MUST(!pthread_create(&thread, NULL, loop, background));
+		REQUIRE(!pthread_create(&thread, NULL, loop, background));
 		sample(urgent, beside + round * PER_ROUND);
 		background->stop = true;
 		pthread_join(thread, NULL);
@@ -90,14 +84,14 @@ static void run_inference(void *context)
 {
 	const struct inference *inference = context;
 
-	check(weft_operation_run(inference->operation, inference->queue));
+	MUST(weft_operation_run(inference->operation, inference->queue));
 }
 
 static void run_small_job(void *context)
 {
 	const struct small_job *small_job = context;
 
-	check(weft_queue_run(small_job->queue, &small_job->job, 1));
+	MUST(weft_queue_run(small_job->queue, &small_job->job, 1));
 }
 
 static void load_inference(struct weft_device *device, const char *path,
@@ -108,17 +102,17 @@ static void load_inference(struct weft_device *device, const char *path,
 	struct weft_graph *graph;
 	struct weft_model *model;
 
-	check(weft_onnx_load(path, NULL, &graph));
-	check(weft_model_create(device, graph, NULL, &model));
-	check(weft_operation_create(model, &inference->operation));
-	check(weft_operation_setup(inference->operation, &image, 1));
-	check(weft_tensor_create(device, &image, NULL, &input));
-	check(weft_tensor_create(device, weft_operation_output_type(inference->operation, 0), NULL,
-				 &output));
-	check(weft_operation_prepare(
+	MUST(weft_onnx_load(path, NULL, &graph));
+	MUST(weft_model_create(device, graph, NULL, &model));
+	MUST(weft_operation_create(model, &inference->operation));
+	MUST(weft_operation_setup(inference->operation, &image, 1));
+	MUST(weft_tensor_create(device, &image, NULL, &input));
+	MUST(weft_tensor_create(device, weft_operation_output_type(inference->operation, 0), NULL,
+				&output));
+	MUST(weft_operation_prepare(
 		inference->operation,
 		&(struct weft_arguments){ sizeof(struct weft_arguments), &input, 1, &output, 1 }));
-	check(weft_queue_create(device, NULL, &inference->queue));
+	MUST(weft_queue_create(device, NULL, &inference->queue));
 }
 
 static void load_small_job(struct weft_device *device, struct small_job *small_job)
@@ -132,10 +126,10 @@ static void load_small_job(struct weft_device *device, struct small_job *small_j
 	load_encode(&small, &encoder);
 	desc.code = encoder.code;
 	desc.code_size = encoder.size;
-	check(weft_program_create(device, &desc, &small_job->job.program));
+	MUST(weft_program_create(device, &desc, &small_job->job.program));
 	encoder_free(&encoder);
-	check(weft_buffer_create(device, LOAD_BYTES, 0, &small_job->region.buffer));
-	check(weft_queue_create(device, &high, &small_job->queue));
+	MUST(weft_buffer_create(device, LOAD_BYTES, 0, &small_job->region.buffer));
+	MUST(weft_queue_create(device, &high, &small_job->queue));
 }
 
 /* Its objects last until the process exits. */
@@ -147,7 +141,7 @@ static void beside_a_model(const char *path, uint32_t threads)
 	struct weft_device *device;
 	char name[48];
 
-	check(weft_device_open(&options, &device));
+	MUST(weft_device_open(&options, &device));
 	load_inference(device, path, &inference);
 	load_small_job(device, &small_job);
 	snprintf(name, sizeof(name), "ResNet-50, embedded, %u thread(s)", threads);
@@ -160,7 +154,7 @@ static void run_in_vm(void *context)
 	const struct weft_link_region region = { LOAD_BUFFER, WEFT_LINK_REGION_WRITE, 0,
 						 LOAD_BYTES };
 
-	MUST(!guest_answer(context, guest_post_job_on(context, QUEUE, PROGRAM, 0, region)));
+	REQUIRE(!guest_answer(context, guest_post_job_on(context, QUEUE, PROGRAM, 0, region)));
 }
 
 static void beside_another_vm(void)
@@ -176,8 +170,8 @@ static void beside_another_vm(void)
 		server_connect(&server, &vms[i]);
 		load_encode(i ? &large : &small, &encoder);
 		guest_load(&vms[i], PROGRAM, &encoder);
-		MUST(!ASK(&vms[i], WEFT_LINK_QUEUE_CREATE, queue_create, { .id = QUEUE },
-			  .priority = !i));
+		REQUIRE(!ASK(&vms[i], WEFT_LINK_QUEUE_CREATE, queue_create, { .id = QUEUE },
+			     .priority = !i));
 	}
 	snprintf(name, sizeof(name), "a VM's matmuls, weftd, %u thread(s)", engine_threads());
 	compare(name, &(struct work){ run_in_vm, &vms[0] }, &(struct work){ run_in_vm, &vms[1] });

@@ -63,8 +63,8 @@ static void set_up(struct guest *vm, uint32_t index, const struct style *style)
 	load_encode(&style->load, &encoder);
 	guest_load(vm, FIRST_ID + index, &encoder);
 	for (uint32_t i = 0; i < style->nr_queues; i++)
-		MUST(!ASK(vm, WEFT_LINK_QUEUE_CREATE, queue_create,
-			  { .id = index * QUEUE_IDS + FIRST_ID + i }, .tenant = index));
+		REQUIRE(!ASK(vm, WEFT_LINK_QUEUE_CREATE, queue_create,
+			     { .id = index * QUEUE_IDS + FIRST_ID + i }, .tenant = index));
 }
 
 /* Counts the part of each job's engine time that falls in the sample, and replaces the job. */
@@ -80,7 +80,7 @@ static void take_replies(struct guest *vm, struct tenant *tenants, double from, 
 		double inside = (end < to ? end : to) - (start > from ? start : from);
 		uint32_t queue = reply.cookie % 256;
 
-		MUST(!reply.fault.code);
+		REQUIRE(!reply.fault.code);
 		if (inside > 0)
 			tenants[queue / QUEUE_IDS].busy_us +=
 				(double)reply.busy_ns / 1e3 * inside / (end - start);
@@ -118,7 +118,7 @@ static void contest(const struct style *const styles[2], bool one_vm)
 		struct pollfd interrupts[] = { { vms[0].interrupt, POLLIN },
 					       { vms[1].interrupt, POLLIN } };
 
-		MUST(poll(interrupts, 2, -1) > 0);
+		REQUIRE(poll(interrupts, 2, -1) > 0);
 		for (int i = 0; i < 2; i++)
 			if (interrupts[i].revents)
 				take_replies(&vms[i], tenants, from, from + SAMPLE_US,

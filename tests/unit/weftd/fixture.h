@@ -24,8 +24,8 @@ typedef FIXTURE_DATA(weftd) rig;
 static inline void connect_guests(rig *self)
 {
 	WAIT_UNTIL(!access(self->socket, F_OK));
-	MUST(guest_connect(&self->guest, self->socket));
-	MUST(guest_connect(&self->bystander, self->socket));
+	REQUIRE(guest_connect(&self->guest, self->socket));
+	REQUIRE(guest_connect(&self->bystander, self->socket));
 }
 
 /* The arguments come before --socket. */

@@ -21,7 +21,7 @@ const char *build_path(const char *name)
 	static char path[2 * PATH_MAX];
 	char self[PATH_MAX] = "";
 
-	MUST(readlink("/proc/self/exe", self, sizeof(self) - 1) > 0);
+	REQUIRE(readlink("/proc/self/exe", self, sizeof(self) - 1) > 0);
 	snprintf(path, sizeof(path), "%s/../%s", dirname(self), name);
 	return path;
 }
@@ -30,12 +30,12 @@ pid_t weftd_spawn(const char *log, const char *const *args)
 {
 	pid_t pid = fork();
 
-	MUST(pid >= 0);
+	REQUIRE(pid >= 0);
 	if (pid)
 		return pid;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	MUST(dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO) >= 0);
-	MUST(!log || dup2(open(log, O_WRONLY | O_CREAT | O_APPEND, 0600), STDERR_FILENO) >= 0);
+	REQUIRE(dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO) >= 0);
+	REQUIRE(!log || dup2(open(log, O_WRONLY | O_CREAT | O_APPEND, 0600), STDERR_FILENO) >= 0);
 	execv(getenv("WEFTD") ?: build_path("weftd"), (char *const *)args);
 	abort();
 }
@@ -44,7 +44,7 @@ int exit_status(pid_t pid)
 {
 	int status;
 
-	MUST(waitpid(pid, &status, 0) == pid);
+	REQUIRE(waitpid(pid, &status, 0) == pid);
 	return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
 }
 
@@ -56,7 +56,7 @@ long proc_number(pid_t pid, pid_t tid, const char *name, const char *key)
 	snprintf(text, sizeof(text), "/proc/%d/task/%d/%s", pid, tid, name);
 	fd = open(text, O_RDONLY);
 	memset(text, 0, sizeof(text));
-	MUST(fd >= 0 && read(fd, text, sizeof(text) - 1) >= 0 && strstr(text, key));
+	REQUIRE(fd >= 0 && read(fd, text, sizeof(text) - 1) >= 0 && strstr(text, key));
 	close(fd);
 	return strtol(strstr(text, key) + strlen(key), NULL, strstr(key, "Cap") ? 16 : 10);
 }
@@ -75,9 +75,9 @@ size_t list_threads(pid_t pid, pid_t *tids, size_t max)
 
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
 	folder = opendir(path);
-	MUST(folder);
+	REQUIRE(folder);
 	while ((entry = readdir(folder))) {
-		MUST(count < max);
+		REQUIRE(count < max);
 		tids[count] = (pid_t)strtol(entry->d_name, NULL, 10);
 		count += tids[count] != 0;
 	}
@@ -109,8 +109,8 @@ static int64_t receive(int socket, int *fd)
 		.msg_controllen = sizeof(space),
 	};
 
-	MUST(recvmsg(socket, &message, MSG_CMSG_CLOEXEC) == sizeof(number));
-	MUST(!fd == !CMSG_FIRSTHDR(&message));
+	REQUIRE(recvmsg(socket, &message, MSG_CMSG_CLOEXEC) == sizeof(number));
+	REQUIRE(!fd == !CMSG_FIRSTHDR(&message));
 	if (fd)
 		memcpy(fd, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(*fd));
 	return number;
@@ -120,7 +120,7 @@ static void wait_for_interrupt(struct guest *guest)
 {
 	eventfd_t count;
 
-	MUST(poll(&(struct pollfd){ guest->interrupt, POLLIN }, 1, -1) == 1);
+	REQUIRE(poll(&(struct pollfd){ guest->interrupt, POLLIN }, 1, -1) == 1);
 	eventfd_read(guest->interrupt, &count);
 }
 
@@ -176,7 +176,7 @@ uint32_t guest_answer(struct guest *guest, uint64_t cookie)
 {
 	struct weft_link_reply reply = guest_reply(guest);
 
-	MUST(reply.cookie == cookie);
+	REQUIRE(reply.cookie == cookie);
 	return reply.fault.code;
 }
 
@@ -205,10 +205,10 @@ uint64_t guest_post_job(struct guest *guest, uint32_t program, uint32_t flags, u
 
 void guest_load(struct guest *guest, uint32_t id, struct encoder *encoder)
 {
-	MUST(encoder->size <= PAGE);
+	REQUIRE(encoder->size <= PAGE);
 	memcpy((char *)guest->control + WEFT_LINK_HEAP_OFFSET, encoder->code, encoder->size);
-	MUST(!ASK(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = id }, CODE_BUFFER,
-		  encoder->size));
+	REQUIRE(!ASK(guest, WEFT_LINK_PROGRAM_LOAD, program_load, { .id = id }, CODE_BUFFER,
+		     encoder->size));
 	encoder_free(encoder);
 }
 
@@ -241,9 +241,9 @@ void guest_start_bare(struct guest *guest, uint32_t version, uint32_t flags)
 void guest_start(struct guest *guest, uint32_t flags)
 {
 	guest_start_bare(guest, WEFT_LINK_VERSION, flags);
-	MUST(!MAP(guest, CODE_BUFFER, 0, WEFT_LINK_HEAP_OFFSET, PAGE));
-	MUST(!MAP(guest, DATA_BUFFER, 0, DATA_ADDRESS, PAGE));
-	MUST(!ASK(guest, WEFT_LINK_QUEUE_CREATE, queue_create, { .id = 0 }));
+	REQUIRE(!MAP(guest, CODE_BUFFER, 0, WEFT_LINK_HEAP_OFFSET, PAGE));
+	REQUIRE(!MAP(guest, DATA_BUFFER, 0, DATA_ADDRESS, PAGE));
+	REQUIRE(!ASK(guest, WEFT_LINK_QUEUE_CREATE, queue_create, { .id = 0 }));
 	load_copy(guest, QUICK, 1);
 	load_copy(guest, ENDLESS, 1 << 20);
 }
@@ -261,18 +261,18 @@ bool guest_connect(struct guest *guest, const char *path)
 
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
 	*guest = (struct guest){ .socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) };
-	MUST(!connect(guest->socket, (const struct sockaddr *)&address, sizeof(address)));
+	REQUIRE(!connect(guest->socket, (const struct sockaddr *)&address, sizeof(address)));
 	if (receive(guest->socket, NULL)) {
 		close(guest->socket);
 		return false;
 	}
-	MUST(receive(guest->socket, NULL) == 1 && receive(guest->socket, &guest->memory) == -1);
+	REQUIRE(receive(guest->socket, NULL) == 1 && receive(guest->socket, &guest->memory) == -1);
 	guest->size = lseek(guest->memory, 0, SEEK_END);
 	guest->control =
 		mmap(NULL, guest->size, PROT_READ | PROT_WRITE, MAP_SHARED, guest->memory, 0);
-	MUST(guest->control != MAP_FAILED && guest->control->firmware.magic == WEFT_LINK_MAGIC);
-	MUST(receive(guest->socket, &guest->doorbell) == guest->control->firmware.peer);
-	MUST(receive(guest->socket, &guest->interrupt) == 1);
+	REQUIRE(guest->control != MAP_FAILED && guest->control->firmware.magic == WEFT_LINK_MAGIC);
+	REQUIRE(receive(guest->socket, &guest->doorbell) == guest->control->firmware.peer);
+	REQUIRE(receive(guest->socket, &guest->interrupt) == 1);
 	guest->data = (uint32_t *)((char *)guest->control + DATA_ADDRESS);
 	guest_wait_for_generation(guest);
 	guest_stop(guest);

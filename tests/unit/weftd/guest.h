@@ -19,7 +19,7 @@
 	while (!(condition))  \
 	usleep(1000)
 
-#define MUST(condition)                                                                   \
+#define REQUIRE(condition)                                                                \
 	do {                                                                              \
 		if (!(condition)) {                                                       \
 			fprintf(stderr, "# %s:%d: %s\n", __FILE__, __LINE__, #condition); \
