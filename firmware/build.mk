@@ -22,7 +22,7 @@ $(O)/tests/scratch_test: TEST_LIBS += -Wl,--wrap=aligned_alloc
 
 # These start weftd, on the CPU engine or on a mock that it takes for the GPU's plug-in.
 WEFTD_TESTS := $(addprefix $(O)/tests/,weftd_test weftd_recovery_test weftd_sharing_test sandbox_test)
-MOCK_GUEST := $(call objects,tests/unit/weftd/guest.c)
+MOCK_GUEST := $(call objects,tests/unit/weftd/guest.c tests/unit/weftd/process.c)
 MOCK_ENGINE := $(O)/tests/mock-engine/libweft-hip-amd.so.$(VERSION)
 
 $(WEFTD_TESTS): $(MOCK_GUEST) | $(O)/weftd $(MOCK_ENGINE)

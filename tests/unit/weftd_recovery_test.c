@@ -35,15 +35,6 @@ static uint64_t begin_job(struct guest *guest, enum mock_mode mode)
 	return cookie;
 }
 
-static void wait_for_beats(struct guest *guest, int count)
-{
-	while (count--) {
-		uint32_t before = LOAD(guest->control->firmware.heartbeat);
-
-		WAIT_UNTIL(LOAD(guest->control->firmware.heartbeat) != before);
-	}
-}
-
 TEST_F(weftd, a_killed_worker_is_replaced)
 {
 	pid_t worker;
@@ -103,7 +94,7 @@ TEST_F(weftd, a_slice_that_computes_for_long_fails_nobody)
 	START(MOCK, "--hang-ms=1000");
 	slow = begin_job(&self->guest, MOCK_GRIND);
 	waiting = guest_post_job(&self->bystander, QUICK, 0, 0);
-	wait_for_beats(&self->bystander, 15);
+	guest_wait_for_beats(&self->bystander, 15);
 	STORE(self->guest.data[MOCK_MODE], MOCK_FINISH);
 	EXPECT_EQ(0, guest_answer(&self->guest, slow));
 	EXPECT_EQ(0, guest_answer(&self->bystander, waiting));
@@ -200,6 +191,7 @@ TEST_F(weftd, the_worker_dies_with_the_supervisor_whose_socket_is_then_replaced)
 	ASSERT_TRUE(guest_connect(&self->bystander, self->socket));
 }
 
+/* The harness's time limit fails the test if two heartbeats never pass in silence. */
 TEST_F(weftd, no_thread_wakes_when_idle)
 {
 	long before, after = 0;

@@ -155,11 +155,7 @@ TEST_F(weftd, a_running_job_keeps_its_objects_and_the_heartbeat)
 	EXPECT_NE(0, ASK(guest, WEFT_LINK_BUFFER_UNMAP, request, .id = DATA_BUFFER));
 	EXPECT_NE(0, ASK(guest, WEFT_LINK_PROGRAM_FREE, request, .id = ENDLESS));
 	EXPECT_NE(0, ASK(guest, WEFT_LINK_QUEUE_DESTROY, request, .id = 0));
-	for (int beats = 0; beats < 3; beats++) {
-		uint32_t before = LOAD(guest->control->firmware.heartbeat);
-
-		WAIT_UNTIL(LOAD(guest->control->firmware.heartbeat) != before);
-	}
+	guest_wait_for_beats(guest, 3);
 	EXPECT_TRUE(guest_computes(&self->bystander));
 
 	EXPECT_EQ(0, ASK(guest, WEFT_LINK_CANCEL, cancel, { .id = 0 }, endless, chained));
@@ -266,6 +262,7 @@ TEST_F(weftd, a_broken_ring_resets_only_its_own_link)
 	}
 }
 
+/* The harness's time limit fails the test if the last request brings no new generation. */
 TEST_F(weftd, too_many_pending_requests_reset_the_link)
 {
 	struct guest *guest = &self->guest;

@@ -4,28 +4,14 @@
 #define WEFT_TEST_GUEST_H
 
 #include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
+#include "process.h"
 #include "support/encode.h"
 #include "weft_link.h"
 
 #define PAGE WEFT_LINK_PAGE_SIZE
 #define LOAD(field) __atomic_load_n(&(field), __ATOMIC_SEQ_CST)
 #define STORE(field, value) __atomic_store_n(&(field), value, __ATOMIC_SEQ_CST)
-/* In a test, a wait that never ends is caught by the harness's time limit. */
-#define WAIT_UNTIL(condition) \
-	while (!(condition))  \
-	usleep(1000)
-
-#define REQUIRE(condition)                                                                \
-	do {                                                                              \
-		if (!(condition)) {                                                       \
-			fprintf(stderr, "# %s:%d: %s\n", __FILE__, __LINE__, #condition); \
-			abort();                                                          \
-		}                                                                         \
-	} while (0)
 
 /* What guest_start() makes, along with queue 0: two buffers of a page, and two programs. */
 enum {
@@ -48,26 +34,11 @@ struct guest {
 	uint64_t cookie;
 };
 
-/* A path in the build folder, whose subfolder holds this program. It lasts until the next call. */
-const char *build_path(const char *name);
-/* Starts $WEFTD or the build's, with its standard error in the file @log unless that is NULL. */
-pid_t weftd_spawn(const char *log, const char *const *args);
-#define WEFTD(log, ...) weftd_spawn(log, (const char *[]){ "weftd", __VA_ARGS__, NULL })
-/* Waits for @pid, and returns its exit status, or minus the signal that killed it. */
-int exit_status(pid_t pid);
-/* The number after @key in the file @name of a thread's folder in /proc, or 0. */
-long proc_number(pid_t pid, pid_t tid, const char *name, const char *key);
-/* 0 while the supervisor has none. */
-pid_t worker_of(pid_t weftd);
-#define MAX_THREADS 1100
-size_t list_threads(pid_t pid, pid_t *tids, size_t max);
-/* How often all the threads of @pid have stopped running. */
-long count_switches(pid_t pid);
-
 /* Connects and starts a generation. Returns false if weftd turns the VM away. */
 bool guest_connect(struct guest *guest, const char *path);
 void guest_disconnect(struct guest *guest);
 void guest_wait_for_generation(struct guest *guest);
+void guest_wait_for_beats(struct guest *guest, int count);
 /* Starts the generation that was announced, as a driver of link version @version. */
 void guest_start_bare(struct guest *guest, uint32_t version, uint32_t flags);
 void guest_start(struct guest *guest, uint32_t flags);
