@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What the library makes of drivers that are hard to come by, played by a mock: old, new or hung.
- */
+/* What the library makes of an old, new or hung driver, which a mock plays. */
 #include <drm.h>
 #include <fcntl.h>
 #include <weft_accel.h>

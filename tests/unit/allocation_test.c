@@ -103,8 +103,8 @@ static bool load_and_run(struct rig *rig, bool stages, bool observed, bool again
 }
 
 /*
- * LeakSanitizer looks at what is left when the test's process ends. Under ASan every object of an
- * arena is an allocation, and the work then comes close to the harness's usual 30 s.
+ * The teardown looks for leaks. Under ASan every object of an arena is an allocation, and the work
+ * then comes close to the harness's usual 30 s.
  */
 TEST_F_TIMEOUT(on, failing_each_allocation_of_load_and_run_gives_an_error_and_changes_nothing, 300)
 {
@@ -176,12 +176,11 @@ TEST(a_steady_run_allocates_nothing)
 
 	ASSERT_TRUE(load_and_run(&rig, false, false, false));
 	arguments = *SIZED(weft_arguments, &rig.x, 1, &rig.y, 1);
-	/* A queue keeps the batches that it has needed, and a worker may be slow to give one back.
-	 */
-	for (size_t i = 0; i < ARRAY_LENGTH(warm); i++)
+	/* A queue keeps the batches that it has needed, and a worker may be slow to return one. */
+	for (size_t i = 0; i < ARRAY_SIZE(warm); i++)
 		MUST(weft_operation_launch(rig.operation, rig.queue, &warm[i]));
-	MUST(weft_fence_wait(warm[ARRAY_LENGTH(warm) - 1], WEFT_FOREVER));
-	for (size_t i = 0; i < ARRAY_LENGTH(warm); i++)
+	MUST(weft_fence_wait(warm[ARRAY_SIZE(warm) - 1], WEFT_FOREVER));
+	for (size_t i = 0; i < ARRAY_SIZE(warm); i++)
 		weft_fence_release(warm[i]);
 
 	nr_allocations = 0;

@@ -57,7 +57,7 @@ static struct weft_cache *cache_of(struct weft_model *model)
 {
 	struct weft_cache *cache;
 
-	MUST(weft_cache_create(model, SIZED(weft_cache_desc, entries, ARRAY_LENGTH(entries)),
+	MUST(weft_cache_create(model, SIZED(weft_cache_desc, entries, ARRAY_SIZE(entries)),
 			       &cache));
 	return keep_cache(cache);
 }
@@ -119,11 +119,11 @@ static bool step_agrees(struct weft_cache *cache, struct weft_operation *plain,
 	struct weft_tensor *out[NR_OUTPUTS] = { 0 }, *expected[NR_OUTPUTS];
 	bool agrees = true;
 
-	for (size_t i = 0; i < ARRAY_LENGTH(entries); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
 		MUST(weft_cache_read(cache, queue, i, &in[entries[i].input]));
 	MUST(bind_all(plain, in, NR_INPUTS, NULL, 0) ?: weft_operation_run(plain, queue));
 	MUST(weft_cache_run(cache, queue, given, NR_INPUTS, out, NR_OUTPUTS));
-	for (size_t i = 0; i < ARRAY_LENGTH(entries); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
 		MUST(weft_cache_read(cache, queue, i, &out[entries[i].output]));
 	for (size_t i = 0; i < NR_OUTPUTS; i++) {
 		MUST(weft_operation_get_output(plain, i, &expected[i]));
@@ -137,7 +137,7 @@ static bool step_agrees(struct weft_cache *cache, struct weft_operation *plain,
 
 static void fill_to(struct weft_cache *cache, struct weft_queue *queue, int64_t length)
 {
-	for (size_t i = 0; i < ARRAY_LENGTH(entries); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
 		MUST(weft_cache_write(cache, queue, i,
 				      keep_tensor(noise(weft_queue_device(queue),
 							FLOATS(1, HEADS, length, SIZE)))));
@@ -148,7 +148,7 @@ TEST_F(on, steps_agree_with_plain_runs_while_the_cache_grows)
 	static const uint32_t flags[] = { 0, WEFT_MODEL_POISON, WEFT_MODEL_NO_FUSION };
 	struct weft_queue *queue = new_queue(self->device);
 
-	for (size_t i = 0; i < ARRAY_LENGTH(flags); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
 		struct weft_model *model = model_of(self->device, decoder(), MODEL(flags[i], 0, 2));
 		struct weft_operation *plain = operation_of(model);
 		struct weft_cache *cache = cache_of(model);

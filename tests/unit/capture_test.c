@@ -127,7 +127,7 @@ TEST_F(on, a_replay_refuses_new_shapes_and_each_other_bad_move)
 		{ { { steps.y, fresh }, { steps.y, fresh } }, -EINVAL, "move 1: that tensor" },
 	};
 
-	for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
 		EXPECT_ERROR(
 			cases[i].err, cases[i].text,
 			weft_capture_run(capture, steps.queue,
@@ -161,22 +161,19 @@ TEST_F(on, errors_of_capturing_and_of_replaying_name_the_operation)
 
 TEST_F(on, too_many_tensors_are_refused)
 {
+	struct weft_graph *graph = graph_in(NULL);
 	struct weft_operation *operations[512];
-	struct weft_buffer *buffer;
 	struct weft_capture *capture;
+	struct weft_buffer *buffer;
+	struct weft_model *model;
 
-	MUST(weft_buffer_create(self->device, 32 * ARRAY_LENGTH(operations), 0, &buffer));
+	giving(graph, VALUES(NODE(graph, "Neg", NULL, add_input(graph, ANYTHING))));
+	model = model_of(self->device, graph, NULL);
+	MUST(weft_buffer_create(self->device, 32 * ARRAY_SIZE(operations), 0, &buffer));
 	keep_buffer(buffer);
-	for (size_t i = 0; i < ARRAY_LENGTH(operations); i++) {
-		static struct weft_model *model;
+	for (size_t i = 0; i < ARRAY_SIZE(operations); i++) {
 		struct weft_tensor *pair[2];
 
-		if (!model) {
-			struct weft_graph *graph = graph_in(NULL);
-
-			giving(graph, VALUES(NODE(graph, "Neg", NULL, add_input(graph, ANYTHING))));
-			model = model_of(self->device, graph, NULL);
-		}
 		for (size_t j = 0; j < 2; j++) {
 			MUST(weft_tensor_wrap(buffer, 32 * i + 16 * j, &FLOATS(1), &pair[j]));
 			keep_tensor(pair[j]);
@@ -263,7 +260,7 @@ TEST_F(on, operations_go_on_their_chosen_streams_and_wait_only_for_conflicts)
 	char text[64] = "";
 
 	EXPECT_ERROR(-EINVAL, "stream 8", weft_operation_set_stream(aside, WEFT_MAX_STREAMS));
-	for (uint32_t i = 0; i < ARRAY_LENGTH(all); i++) {
+	for (uint32_t i = 0; i < ARRAY_SIZE(all); i++) {
 		MUST(weft_operation_set_stream(all[i], 2 * i));
 		listen_to(weft_operation_graph(all[i]), BIT(AFTER_WAIT) | BIT(AFTER_KERNEL),
 			  note_stream, text);

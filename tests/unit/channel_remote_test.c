@@ -71,7 +71,7 @@ static int consume(int socket)
 {
 	struct weft_device *device = keep_device(open_chosen());
 	struct weft_tensor *square = new_tensor(device, FLOATS(1), NULL), *in;
-	struct weft_task_graph *graph = new_graph(0);
+	struct weft_task_graph *graph = new_task_graph(0);
 	struct weft_channel *channel;
 	struct weft_endpoint *ends[2];
 	struct weft_channel_layout layout;
@@ -180,14 +180,14 @@ TEST_F(on, a_layout_from_another_process_is_checked)
 	EXPECT_ERROR(-EINVAL, "only a remote", weft_endpoint_export(ends[0], &layout, &fd));
 	ASSERT_EQ(0, weft_endpoint_export(ends[1], &layout, &fd));
 	EXPECT_EQ(32, layout.strides[0]);
-	for (size_t i = 0; i < ARRAY_LENGTH(bad); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		bad[i] = layout;
 	bad[0].offset = -4;
 	bad[1].offset = 2;
 	bad[2].strides[0] = 20;
 	bad[3].strides[0] = 1ull << 63;
 	bad[4].type.dims[0] = 1 << 20;
-	for (size_t i = 0; i < ARRAY_LENGTH(bad); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		EXPECT_ERROR(-EINVAL, "layout",
 			     weft_channel_import(self->device, &bad[i], fd, &imported));
 

@@ -304,7 +304,7 @@ TEST_F(on, spans_are_bounds_checked_and_unbalanced_maps_reported)
 	void *data;
 
 	ASSERT_EQ(0, CONNECT(ends, ENDPOINT(view, PRODUCES), ENDPOINT(channel, self->device)));
-	for (size_t i = 0; i < ARRAY_LENGTH(bad); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		EXPECT_ERROR(-ERANGE, "leave axis", weft_endpoint_map(ends[0], &bad[i], &data));
 	EXPECT_ERROR(-EINVAL, "more often", weft_endpoint_unmap(ends[0]));
 	ASSERT_EQ(0, weft_endpoint_map(ends[0], NULL, &data));

@@ -7,6 +7,7 @@
 #ifndef WEFT_TESTS_CHECKS_H
 #define WEFT_TESTS_CHECKS_H
 
+#include <dirent.h>
 #include <kselftest_harness.h>
 #include <poll.h>
 
@@ -54,6 +55,25 @@ static inline void check_leaks(void)
 {
 	if (__lsan_do_recoverable_leak_check && __lsan_do_recoverable_leak_check())
 		abort();
+}
+
+static inline int count_entries(const char *path)
+{
+	DIR *folder = opendir(path);
+	const struct dirent *entry;
+	int count = 0;
+
+	if (!folder)
+		abort();
+	while ((entry = readdir(folder)))
+		count += entry->d_name[0] != '.';
+	closedir(folder);
+	return count;
+}
+
+static inline int count_threads(void)
+{
+	return count_entries("/proc/self/task");
 }
 
 /* A timeout of -1 ends only with the harness's time limit. */

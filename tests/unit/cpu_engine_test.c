@@ -425,7 +425,7 @@ TEST(quota_is_the_tightest_of_a_cgroup_and_its_ancestors)
 		{ "a/b", "max 100000\n" },   { "a/b/c", "1000 100000\n" },
 		{ "ab", "800000 100000\n" },
 	};
-	const int count = sizeof(groups) / sizeof(groups[0]);
+	const int count = ARRAY_SIZE(groups);
 	char root[] = "/tmp/weft-cgroup-XXXXXX", path[64];
 
 	ASSERT_NE(NULL, mkdtemp(root));

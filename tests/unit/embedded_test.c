@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* What only the embedded device promises: its threads, and how it allocates. */
-#include <dirent.h>
 #include <signal.h>
 #include <stdatomic.h>
 
@@ -76,18 +75,6 @@ static int submit_and_wait(struct client *client)
 
 	weft_fence_release(fence);
 	return err;
-}
-
-static int count_threads(void)
-{
-	DIR *tasks = opendir("/proc/self/task");
-	struct dirent *entry;
-	int count = 0;
-
-	while ((entry = readdir(tasks)))
-		count += entry->d_name[0] != '.';
-	closedir(tasks);
-	return count;
 }
 
 /* The harness's time limit fails the test if they never end. */

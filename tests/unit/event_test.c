@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Listeners, and each event that a graph sends. */
+#include <stdatomic.h>
+
 #include "graph_fixture.h"
 
 #define WIDE 64

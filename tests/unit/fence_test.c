@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Cancelling fences, polling them and being called back, on every kind of device. */
-#include <dirent.h>
 #include <pthread.h>
 #include <semaphore.h>
 
@@ -25,17 +24,6 @@ static struct weft_fence *start_endless(struct weft_queue *queue, const struct c
 	weft_program_release(jobs[0].program);
 	weft_program_release(jobs[1].program);
 	return fence;
-}
-
-static int count_entries(const char *path)
-{
-	DIR *folder = opendir(path);
-	int count = 0;
-
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
 }
 
 TEST_F(device, a_retained_fence_outlives_its_first_handle)
@@ -243,10 +231,10 @@ TEST_F(device, the_last_callback_frees_the_thread_and_its_descriptors)
 	sem_init(&made, 0, 0);
 	ASSERT_EQ(0, weft_queue_create(device, NULL, &queue));
 	ASSERT_EQ(0, finish(submit(queue, job)));
-	threads = count_entries("/proc/self/task");
+	threads = count_threads();
 	fence = submit(queue, job);
 	ASSERT_EQ(0, weft_fence_add_callback(fence, post, &made));
-	EXPECT_EQ(threads + 1, count_entries("/proc/self/task"));
+	EXPECT_EQ(threads + 1, count_threads());
 
 	weft_fence_release(fence);
 	weft_program_release(job.program);
@@ -254,7 +242,7 @@ TEST_F(device, the_last_callback_frees_the_thread_and_its_descriptors)
 	weft_queue_release(queue);
 	weft_device_release(device);
 	sem_wait(&made);
-	while (count_entries("/proc/self/task") > threads || count_entries("/proc/self/fd") > fds)
+	while (count_threads() > threads || count_entries("/proc/self/fd") > fds)
 		usleep(1000);
 	check_leaks();
 }

@@ -5,15 +5,13 @@
 
 #include <pthread.h>
 
-#include <weft/weft.h>
-
-#include "task_fixture.h"
+#include "tensor_fixture.h"
 
 #define ANY WEFT_DYNAMIC
 #define ANYTHING ((struct weft_type){ WEFT_ANY_DTYPE, ANY })
 #define SIZED(kind, ...) (&(struct kind){ sizeof(struct kind), __VA_ARGS__ })
 #define MODEL(...) SIZED(weft_model_options, __VA_ARGS__)
-#define LIST(type, ...) ((type[]){ __VA_ARGS__ }), ARRAY_LENGTH(((type[]){ __VA_ARGS__ }))
+#define LIST(type, ...) ((type[]){ __VA_ARGS__ }), ARRAY_SIZE(((type[]){ __VA_ARGS__ }))
 #define VALUES(...) LIST(struct weft_value *, __VA_ARGS__)
 #define TENSORS(...) LIST(struct weft_tensor *, __VA_ARGS__)
 #define ATTRIBUTES(...) LIST(struct weft_attribute, __VA_ARGS__)
@@ -177,7 +175,7 @@ static inline void log_event(const struct weft_event *event, void *context)
 	struct log *log = context;
 
 	pthread_mutex_lock(&log->lock);
-	MUST(log->count == ARRAY_LENGTH(log->events));
+	MUST(log->count == ARRAY_SIZE(log->events));
 	log->events[log->count++] = *event;
 	sprintf(strchr(log->text, 0), "%s%s%.20s ", names[event->kind], detail ? ":" : "",
 		detail ?: "");
@@ -202,8 +200,10 @@ static inline struct log *log_of(struct weft_graph *graph, uint64_t kinds)
 {
 	static struct log logs[8];
 	static size_t count;
-	struct log *log = &logs[count++];
+	struct log *log;
 
+	MUST(count == ARRAY_SIZE(logs));
+	log = &logs[count++];
 	pthread_mutex_init(&log->lock, NULL);
 	if (graph)
 		log->listener = listen_to(graph, kinds, log_event, log);

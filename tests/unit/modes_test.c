@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "graph_fixture.h"
+#include "task_fixture.h"
 
 #define N 12 /* every tensor is N by N */
 #define NR_SEEDS 24
@@ -146,7 +147,7 @@ static void run_in(enum mode mode, struct weft_operation **operations)
 	if (mode == CAPTURED) {
 		MUST(weft_capture_run(capture_of(operations, NR_STEPS), queue, NULL));
 	} else if (mode == TASKS) {
-		tasks = new_graph(WEFT_TASK_GRAPH_DERIVE);
+		tasks = new_task_graph(WEFT_TASK_GRAPH_DERIVE);
 		for (int i = 0; i < NR_STEPS; i++)
 			add_operation(tasks, (char[]){ (char)('a' + i), 0 }, operations[i]);
 		MUST(weft_task_graph_freeze(tasks) || run_graph(tasks));

@@ -3,7 +3,7 @@
 #include "graph_fixture.h"
 
 #define INT64S(...) \
-	((struct weft_type){ WEFT_INT64, ARRAY_LENGTH(((int[]){ __VA_ARGS__ })), { __VA_ARGS__ } })
+	((struct weft_type){ WEFT_INT64, ARRAY_SIZE(((int[]){ __VA_ARGS__ })), { __VA_ARGS__ } })
 
 static struct weft_operation *single(struct weft_device *device,
 				     const struct weft_single_desc *desc)

@@ -167,9 +167,9 @@ TEST_F(on, threads_share_a_pool)
 	void *failed;
 
 	MUST(weft_pool_create(self->device, (uint64_t)10 * WEFT_POOL_ALIGNMENT, &pool));
-	for (size_t i = 0; i < ARRAY_LENGTH(threads); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
 		MUST(pthread_create(&threads[i], NULL, churn, pool));
-	for (size_t i = 0; i < ARRAY_LENGTH(threads); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++) {
 		MUST(pthread_join(threads[i], &failed));
 		EXPECT_EQ(failed, NULL);
 	}

@@ -600,7 +600,7 @@ TEST_F(sched, regions_must_fit_the_program)
 		    { 48, 32, true }, { 16, UINT64_MAX, true }, { -16ull, 32, true } };
 	struct work work;
 
-	for (size_t i = 0; i < sizeof(bad) / sizeof(bad[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
 		work.job = weft_fw_job_init(work.storage, self->program, 2, &work);
 		weft_fw_job_bind(work.job, 0, &self->memory, bad[i].offset, bad[i].size,
 				 bad[i].writable);

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Task graphs with tasks on a device, of any kind. */
-#include <weft/custom.h>
-
 #include "task_fixture.h"
 
 static uint64_t nr_submits(struct weft_device *device)
@@ -40,7 +38,7 @@ static void add_counters(struct weft_task_graph *graph, struct weft_device *devi
 
 TEST_F(on, a_straight_chain_is_one_job_in_every_run)
 {
-	struct weft_task_graph *graph = new_graph(0);
+	struct weft_task_graph *graph = new_task_graph(0);
 	struct weft_tensor *t[5];
 
 	add_counters(graph, self->device, t, 5);
@@ -59,7 +57,7 @@ TEST_F(on, a_straight_chain_is_one_job_in_every_run)
 
 TEST_F(on, a_chain_with_more_tensors_than_a_job_has_slots_is_cut)
 {
-	struct weft_task_graph *graph = new_graph(WEFT_TASK_GRAPH_DERIVE);
+	struct weft_task_graph *graph = new_task_graph(WEFT_TASK_GRAPH_DERIVE);
 	struct weft_tensor *last = number(self->device, 0);
 	char id[16];
 
@@ -79,7 +77,7 @@ TEST_F(on, edges_between_device_tasks_are_fences_with_no_round_trip)
 {
 	struct weft_tensor *x = number(self->device, 0), *left = number(self->device, 0);
 	struct weft_tensor *right = number(self->device, 0), *sum = number(self->device, 0);
-	struct weft_task_graph *graph = new_graph(WEFT_TASK_GRAPH_DERIVE);
+	struct weft_task_graph *graph = new_task_graph(WEFT_TASK_GRAPH_DERIVE);
 	struct weft_tensor *three = number(self->device, 3);
 	struct gate gate = add_gated(graph, "a", self->device, binary("Add", x, three, three));
 	uint64_t before;
@@ -102,7 +100,7 @@ TEST_F(on, edges_between_device_tasks_are_fences_with_no_round_trip)
 
 TEST_F(on, a_device_task_is_submitted_only_after_its_host_parent)
 {
-	struct weft_task_graph *graph = new_graph(0);
+	struct weft_task_graph *graph = new_task_graph(0);
 	struct probe parent = { .blocks = true };
 	struct weft_tensor *t[2];
 	uint64_t before;
@@ -124,7 +122,7 @@ TEST_F(on, a_device_task_is_submitted_only_after_its_host_parent)
 TEST_F(on, a_host_task_starts_only_when_the_device_has_finished)
 {
 	struct weft_tensor *x = number(self->device, 0), *one = number(self->device, 1);
-	struct weft_task_graph *graph = new_graph(0);
+	struct weft_task_graph *graph = new_task_graph(0);
 	struct gate gate = add_gated(graph, "a", self->device, binary("Add", x, one, one));
 	struct probe child = { 0 };
 
@@ -142,7 +140,7 @@ TEST_F(on, a_host_task_starts_only_when_the_device_has_finished)
 TEST_F(on, a_join_may_have_more_parents_than_a_job_has_waits)
 {
 	struct weft_tensor *one = number(self->device, 1), *all, *doubled, *part;
-	struct weft_task_graph *graph = new_graph(WEFT_TASK_GRAPH_DERIVE);
+	struct weft_task_graph *graph = new_task_graph(WEFT_TASK_GRAPH_DERIVE);
 	const int count = 150;
 	struct weft_region region;
 	char id[16];
@@ -166,7 +164,7 @@ TEST_F(on, tasks_on_two_devices_keep_their_order)
 {
 	struct weft_tensor *x = number(self->device, 0), *one = number(self->device, 1), *t[2];
 	struct weft_device *second = keep_device(open_chosen());
-	struct weft_task_graph *graph = new_graph(0);
+	struct weft_task_graph *graph = new_task_graph(0);
 	struct gate gate = add_gated(graph, "a", self->device, binary("Add", x, one, one));
 	struct weft_operation *mixed[2];
 	uint64_t before;
@@ -191,7 +189,7 @@ TEST_F(on, derived_dependencies_follow_only_the_bytes_that_overlap)
 {
 	struct weft_tensor *whole = new_tensor(self->device, FLOATS(8), NULL), *halves[2];
 	struct probe writer = { .blocks = true }, reader = { 0 }, other = { 0 }, later = { 0 };
-	struct weft_task_graph *graph = new_graph(WEFT_TASK_GRAPH_DERIVE);
+	struct weft_task_graph *graph = new_task_graph(WEFT_TASK_GRAPH_DERIVE);
 	struct weft_region region;
 
 	weft_tensor_get_region(whole, &region);
@@ -241,7 +239,7 @@ TEST_F(on, random_derived_graphs_give_the_results_of_running_in_order)
 	for (int i = 0; i < NR_TENSORS; i++)
 		t[i] = number(self->device, 0);
 	for (unsigned int seed = 1; seed <= 8; seed++) {
-		struct weft_task_graph *graph = new_graph(WEFT_TASK_GRAPH_DERIVE);
+		struct weft_task_graph *graph = new_task_graph(WEFT_TASK_GRAPH_DERIVE);
 		struct difference differences[NR_TASKS];
 		unsigned int state = seed;
 
@@ -275,7 +273,7 @@ TEST_F(on, random_derived_graphs_give_the_results_of_running_in_order)
 TEST_F(on, descendants_inherit_a_device_s_error_and_other_branches_run_on)
 {
 	struct weft_tensor *t[3], *side = number(self->device, 0), *one = number(self->device, 1);
-	struct weft_task_graph *graph = new_graph(0);
+	struct weft_task_graph *graph = new_task_graph(0);
 	struct probe child = { 0 };
 	int64_t *index;
 
@@ -305,7 +303,7 @@ TEST_F(on, a_failed_freeze_names_the_task_and_can_be_tried_again)
 	const struct weft_arguments arguments = { sizeof(arguments), inputs, 2, &x, 1 };
 	const struct weft_type types[] = { FLOATS(1), FLOATS(1) };
 	struct weft_operation *operation = binary("Add", x, one, one);
-	struct weft_task_graph *graph = new_graph(0);
+	struct weft_task_graph *graph = new_task_graph(0);
 
 	add_operation(graph, "a", binary("Add", number(self->device, 0), one, one));
 	add_operation(graph, "b", operation);
@@ -321,14 +319,14 @@ TEST_F(on, cancelling_stops_a_running_job_and_those_that_wait)
 {
 	struct weft_tensor *square = new_tensor(self->device, FLOATS(1024, 1024), NULL), *t[2];
 	struct weft_tensor *product = new_tensor(self->device, FLOATS(1024, 1024), NULL);
-	struct weft_task_graph *graph = new_graph(0);
+	struct weft_task_graph *graph = new_task_graph(0);
 	struct weft_operation *products[400];
 	struct probe child = { 0 };
 
 	products[0] = binary("MatMul", product, square, square);
-	for (size_t i = 1; i < ARRAY_LENGTH(products); i++)
+	for (size_t i = 1; i < ARRAY_SIZE(products); i++)
 		products[i] = products[0];
-	ASSERT_EQ(0, weft_task_graph_add_task(graph, TASK("a", products, ARRAY_LENGTH(products))));
+	ASSERT_EQ(0, weft_task_graph_add_task(graph, TASK("a", products, ARRAY_SIZE(products))));
 	add_counters(graph, self->device, t, 2);
 	add_probe(graph, "h", &child);
 	add_edges(graph, "ab ah");
@@ -399,7 +397,7 @@ static struct weft_operation *triple(struct weft_device *device, struct weft_ten
 TEST_F(on, a_task_with_host_stages_runs_on_a_thread_and_can_be_cancelled)
 {
 	struct weft_tensor *one = number(self->device, 1), *three = number(self->device, 0), *t[2];
-	struct weft_task_graph *graph = new_graph(0);
+	struct weft_task_graph *graph = new_task_graph(0);
 	struct weft_operation *operations[2];
 
 	register_sum();
@@ -451,7 +449,7 @@ static int use_endpoint(void *context)
 static struct weft_task_graph *relay(struct weft_device *device, struct hand *hands,
 				     uint32_t row_alignment)
 {
-	struct weft_task_graph *graph = new_graph(0);
+	struct weft_task_graph *graph = new_task_graph(0);
 	struct weft_endpoint *ends[6];
 
 	for (int i = 0; i < 3; i++) {
@@ -510,7 +508,7 @@ TEST_F(on, a_task_that_leaves_a_map_open_fails_and_its_channels_recover)
 TEST_F(on, a_producer_outside_the_graph_passes_on_its_failure)
 {
 	struct weft_tensor *x = number(self->device, 0), *one = number(self->device, 1);
-	struct weft_task_graph *graph = new_graph(0);
+	struct weft_task_graph *graph = new_task_graph(0);
 	struct gate gate = add_gated(graph, "a", self->device, binary("Add", x, one, one));
 
 	ASSERT_EQ(0, weft_task_graph_freeze(graph));
@@ -525,7 +523,7 @@ TEST_F(on, a_producer_outside_the_graph_passes_on_its_failure)
 TEST_F(on, an_endpoint_belongs_to_one_task_where_it_is)
 {
 	struct weft_channel *channel = new_channel(FLOATS(1));
-	struct weft_task_graph *graph = new_graph(0);
+	struct weft_task_graph *graph = new_task_graph(0);
 	struct weft_endpoint *ends[2];
 
 	ASSERT_EQ(0, CONNECT(ends, ENDPOINT(channel, PRODUCES), ENDPOINT(channel, self->device)));

@@ -112,7 +112,7 @@ TEST(any_allocation_may_fail)
 TEST_F(on, a_failure_is_reported_even_with_no_memory_for_its_message)
 {
 	struct probe probe = { .status = -EDOM, .message = "no luck" };
-	struct weft_task_graph *graph = new_graph(0);
+	struct weft_task_graph *graph = new_task_graph(0);
 
 	add_probe(graph, "a", &probe);
 	ASSERT_EQ(0, weft_task_graph_freeze(graph));

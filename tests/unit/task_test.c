@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Task graphs and futures, with tasks on the host alone. */
-#include <dirent.h>
-
 #include "task_fixture.h"
 
 FIXTURE(host)
@@ -12,7 +10,7 @@ FIXTURE(host)
 
 FIXTURE_SETUP(host)
 {
-	self->graph = new_graph(0);
+	self->graph = new_task_graph(0);
 	add_probe(self->graph, "a", &self->a);
 	add_probe(self->graph, "b", &self->b);
 	add_probe(self->graph, "c", &self->c);
@@ -54,7 +52,7 @@ TEST_F(host, a_graph_runs_in_order_again_after_each_reset)
 
 TEST(an_empty_graph_completes_at_once)
 {
-	struct weft_task_graph *graph = new_graph(WEFT_TASK_GRAPH_DERIVE);
+	struct weft_task_graph *graph = new_task_graph(WEFT_TASK_GRAPH_DERIVE);
 
 	ASSERT_EQ(0, weft_task_graph_freeze(graph));
 	ASSERT_EQ(0, weft_task_graph_execute(graph));
@@ -335,17 +333,6 @@ TEST_F(host, cancelling_skips_waiting_tasks_and_stops_running_ones)
 	self->c.blocks = false;
 	wake(&sleeper);
 	EXPECT_EQ(0, run_graph(self->graph));
-}
-
-static int count_threads(void)
-{
-	DIR *tasks = opendir("/proc/self/task");
-	int count = 0;
-
-	while (readdir(tasks))
-		count++;
-	closedir(tasks);
-	return count;
 }
 
 /* The harness's time limit fails the test if the threads stay. */

@@ -247,7 +247,7 @@ TEST_F(weftd, a_broken_ring_resets_only_its_own_link)
 	struct guest *guest = &self->guest;
 
 	START();
-	for (size_t i = 0; i < sizeof(breaks) / sizeof(breaks[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(breaks); i++) {
 		guest_post_job(guest, ENDLESS, 0, 0);
 		WAIT_UNTIL(LOAD(guest->control->requests.head) == guest->tail);
 		guest_put(guest, &(struct weft_link_request){ breaks[i].size }, 24);
@@ -300,7 +300,7 @@ TEST_F(weftd, random_requests_do_no_harm)
 			REQUIRE(!ASK(guest, WEFT_LINK_PROGRAM_FREE, request, .id = ENDLESS));
 		}
 		for (int i = 0; i < 16; i++)
-			request.words[i] = words[random() % (sizeof(words) / sizeof(words[0]))];
+			request.words[i] = words[random() % ARRAY_SIZE(words)];
 		accepted += !guest_answer(
 			guest, guest_post(guest, random() % 13, &request, sizes[random() % 6]));
 	}
