@@ -9,7 +9,7 @@ TSAN_TESTS += fence task task_device channel
 TSAN_TESTS += event capture operation pool observe modes
 # Those that take WEFT_DEVICE, which it also runs in a guest on each link.
 CONFORMANCE_TESTS := device fence sharing task_device channel channel_remote \
-	event pool capture operation custom observe modes memory cache
+	event pool capture operation custom observe modes memory cache staging
 UNIT_SUPPORT := $(call objects,tests/unit/support/*.c)
 
 $(O)/obj/tests/unit/%.o: PART_FLAGS += -I. -Ilibuser -Ilibuser/include -Ifirmware \
