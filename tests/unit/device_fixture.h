@@ -146,6 +146,7 @@ FIXTURE_TEARDOWN(device)
 	weft_program_release(self->slow);
 	weft_buffer_release(self->a.buffer);
 	weft_buffer_release(self->b.buffer);
+	check_leaks();
 }
 
 #endif

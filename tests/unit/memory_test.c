@@ -43,6 +43,7 @@ FIXTURE_TEARDOWN(memory)
 	weft_operation_release(self->operation);
 	weft_graph_release(self->graph);
 	weft_device_release(self->device);
+	check_leaks();
 }
 
 static void fill(float *data, size_t count, size_t seed)

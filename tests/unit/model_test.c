@@ -8,8 +8,7 @@
 #include <weft/weft.h>
 
 #include "base/util.h"
-#include "kselftest_harness.h"
-#include "support/must.h"
+#include "checks.h"
 #include "weft_cmd.h"
 
 #define WIDTH 24
@@ -236,6 +235,7 @@ FIXTURE_TEARDOWN(layer)
 	weft_device_release(self->device);
 	weft_model_release(self->model);
 	run_end(&self->run);
+	check_leaks();
 }
 
 TEST_F(layer, new_shapes_need_no_new_compilation)
