@@ -9,7 +9,7 @@
 
 #include "admin.h"
 #include "client.h"
-#include "sharing/samples.h"
+#include "samples.h"
 #include "support/encode.h"
 
 #define ROUNDS 30

@@ -2,6 +2,7 @@
 /* What a replay costs beyond its arithmetic, on the embedded device at one thread. */
 #include "allocations.h"
 #include "graph_fixture.h"
+#include "samples.h"
 
 #define NR_SAMPLES 201
 #define LONGEST 10000
@@ -26,41 +27,27 @@ static struct chain chain_of(struct weft_device *device, int length)
 	return (struct chain){ operation, new_queue(device) };
 }
 
-static double now_us(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
-
 static double time_runs(struct chain chain)
 {
-	double start = now_us(CLOCK_MONOTONIC);
+	double start = now_us();
 
 	for (int i = 0; i < 50; i++)
 		MUST(weft_operation_run(chain.operation, chain.queue));
-	return (now_us(CLOCK_MONOTONIC) - start) / 50;
+	return (now_us() - start) / 50;
 }
 
 /* Behind a job that does not end, so that no worker takes the caller's core or its cache lines. */
 static double time_launches(struct chain chain)
 {
 	struct gate gate = closed_gate(weft_queue_device(chain.queue));
-	double start = now_us(CLOCK_THREAD_CPUTIME_ID), took;
+	double start = clock_us(CLOCK_THREAD_CPUTIME_ID), took;
 
 	for (int i = 0; i < 16; i++)
 		MUST(weft_operation_launch(chain.operation, gate.queue, NULL));
-	took = (now_us(CLOCK_THREAD_CPUTIME_ID) - start) / 16;
+	took = (clock_us(CLOCK_THREAD_CPUTIME_ID) - start) / 16;
 	open_gate(&gate);
 	MUST(weft_operation_run(chain.operation, gate.queue));
 	return took;
-}
-
-static int by_value(const void *a, const void *b)
-{
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
 }
 
 static double median(double (*measure)(struct chain), struct chain chain)
@@ -69,8 +56,7 @@ static double median(double (*measure)(struct chain), struct chain chain)
 
 	for (int i = 0; i < NR_SAMPLES; i++)
 		samples[i] = measure(chain);
-	qsort(samples, NR_SAMPLES, sizeof(*samples), by_value);
-	return samples[NR_SAMPLES / 2];
+	return percentile(samples, NR_SAMPLES, 50);
 }
 
 int main(void)

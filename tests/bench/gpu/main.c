@@ -4,8 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "../samples.h"
 #include "bench.h"
 
 /* The engine replays a program as a graph from its third run. */
@@ -63,21 +63,6 @@ void check_floats(const char *name, const float *actual, const float *expected, 
 	}
 }
 
-static double now_us(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
-
-static int compare_times(const void *a, const void *b)
-{
-	double x = *(const double *)a, y = *(const double *)b;
-
-	return (x > y) - (x < y);
-}
-
 double median_us(void (*run)(void *context), void *context)
 {
 	double times[MAX_RUNS], total = 0;
@@ -92,7 +77,7 @@ double median_us(void (*run)(void *context), void *context)
 		times[count] = now_us() - start;
 		total += times[count++];
 	}
-	qsort(times, count, sizeof(times[0]), compare_times);
+	qsort(times, count, sizeof(times[0]), compare_samples);
 	return times[count / 2];
 }
 

@@ -3,7 +3,7 @@
 #ifndef WEFT_BENCH_SHARING_H
 #define WEFT_BENCH_SHARING_H
 
-#include "samples.h"
+#include "../samples.h"
 #include "weftd/guest.h"
 
 /* A job of @repeats products of an @m by @k and a @k by @n matrix, all in one slot. */

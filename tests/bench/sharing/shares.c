@@ -18,25 +18,19 @@ struct style {
 	uint32_t depth; /* jobs on each queue */
 };
 
-static const struct style tiny = { "16^3, 6 a job", { 16, 16, 16, 6 }, 1, 480 },
-			  small = { "64^3", { 64, 64, 64, 1 }, 1, 64 },
-			  medium = { "256^3", { 256, 256, 256, 1 }, 1, 32 },
-			  medium_16 = { "256^3, 16 queues", { 256, 256, 256, 1 }, 16, 4 },
-			  large = { "1024^3", { 1024, 1024, 1024, 1 }, 1, 2 },
-			  large_16 = { "1024^3, 16 queues", { 1024, 1024, 1024, 1 }, 16, 2 },
-			  large_waiting = { "1024^3, one at a time",
-					    { 1024, 1024, 1024, 1 },
-					    1,
-					    1 },
-			  /* A single tile, which the engine cannot interrupt. */
-	deep = { "1x2^19x16", { 1, 1 << 19, 16, 1 }, 1, 4 };
+static const struct style tiny = { "16^3, 6 a job", { 16, 16, 16, 6 }, 1, 480 };
+static const struct style small = { "64^3", { 64, 64, 64, 1 }, 1, 64 };
+static const struct style medium = { "256^3", { 256, 256, 256, 1 }, 1, 32 };
+static const struct style medium_16 = { "256^3, 16 queues", { 256, 256, 256, 1 }, 16, 4 };
+static const struct style large = { "1024^3", { 1024, 1024, 1024, 1 }, 1, 2 };
+static const struct style large_16 = { "1024^3, 16 queues", { 1024, 1024, 1024, 1 }, 16, 2 };
+static const struct style waiting = { "1024^3, one at a time", { 1024, 1024, 1024, 1 }, 1, 1 };
+/* A single tile, which the engine cannot interrupt. */
+static const struct style deep = { "1x2^19x16", { 1, 1 << 19, 16, 1 }, 1, 4 };
 
 static const struct style *const contests[][2] = {
-	{ &tiny, &large },
-	{ &small, &large },
-	{ &medium, &deep },
-	{ &medium, &medium_16 },
-	{ &large_waiting, &large_16 },
+	{ &tiny, &large },	 { &small, &large },	  { &medium, &deep },
+	{ &medium, &medium_16 }, { &waiting, &large_16 },
 };
 
 struct tenant {

@@ -7,12 +7,17 @@
 #include <stdlib.h>
 #include <time.h>
 
-static inline double now_us(void)
+static inline double clock_us(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
+static inline double now_us(void)
+{
+	return clock_us(CLOCK_MONOTONIC);
 }
 
 static inline int compare_samples(const void *left, const void *right)
