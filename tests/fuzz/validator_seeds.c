@@ -46,7 +46,7 @@ int main(int argc, char **argv)
 		}
 		engine->ops->destroy(engine);
 	}
-	for (unsigned int kernel = 1; kernel < WEFT_NR_KERNELS; kernel++)
+	for (unsigned int kernel = 0; kernel < WEFT_NR_KERNELS; kernel++)
 		if (!seeded[kernel])
 			errx(EXIT_FAILURE, "kernel %u has no case, and so no seed", kernel);
 	return 0;
