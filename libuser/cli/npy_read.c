@@ -8,6 +8,13 @@
 
 #define MAX_HEADER_SIZE (1 << 20)
 
+/* numpy's code for each element type that it has. */
+static const char *const npy_codes[] = {
+	[WEFT_BOOL] = "b1",   [WEFT_INT8] = "i1",    [WEFT_INT16] = "i2",   [WEFT_INT32] = "i4",
+	[WEFT_INT64] = "i8",  [WEFT_UINT8] = "u1",   [WEFT_UINT16] = "u2",  [WEFT_UINT32] = "u4",
+	[WEFT_UINT64] = "u8", [WEFT_FLOAT16] = "f2", [WEFT_FLOAT32] = "f4", [WEFT_FLOAT64] = "f8",
+};
+
 struct header {
 	struct weft_type type;
 	bool big_endian;
