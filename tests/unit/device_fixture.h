@@ -136,7 +136,7 @@ FIXTURE_SETUP(device)
 }
 
 /* The device goes first, since the others must keep it alive. */
-FIXTURE_TEARDOWN(device)
+static inline void release_handles(FIXTURE_DATA(device) * self)
 {
 	weft_device_release(self->device);
 	weft_queue_release(self->queue);
@@ -146,6 +146,11 @@ FIXTURE_TEARDOWN(device)
 	weft_program_release(self->slow);
 	weft_buffer_release(self->a.buffer);
 	weft_buffer_release(self->b.buffer);
+}
+
+FIXTURE_TEARDOWN(device)
+{
+	release_handles(self);
 	check_leaks();
 }
 

@@ -457,7 +457,7 @@ TEST_F(device, a_child_can_only_release_inherited_handles)
 	if (!fork()) {
 		int wrong = use_inherited(self, fence);
 
-		device_teardown(_metadata, self, variant);
+		release_handles(self);
 		_exit(wrong);
 	}
 	ASSERT_LT(0, wait(&status));

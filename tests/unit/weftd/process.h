@@ -27,7 +27,7 @@ pid_t weftd_spawn(const char *log, const char *const *args);
 #define WEFTD(log, ...) weftd_spawn(log, (const char *[]){ "weftd", __VA_ARGS__, NULL })
 /* Waits for @pid, and returns its exit status, or minus the signal that killed it. */
 int exit_status(pid_t pid);
-/* The number after @key in the file @name of a thread's folder in /proc. */
+/* The number after @key in the file @name of a thread's folder in /proc, or 0. */
 long proc_number(pid_t pid, pid_t tid, const char *name, const char *key);
 /* 0 while the supervisor has none. */
 pid_t worker_of(pid_t weftd);
