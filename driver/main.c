@@ -71,15 +71,20 @@ static bool weft_ioctl_is_served(unsigned int cmd)
 	}
 }
 
-/* The core would ignore the end of a newer caller's struct, and so whatever that asks for. */
+/*
+ * Tells a newer caller what this driver lacks. The core would ignore the end of a larger struct,
+ * and answer an unknown number with EINVAL, which is also what a bad argument gets.
+ */
 static int weft_ioctl_check(unsigned int cmd, const void __user *args)
 {
 	unsigned int index = _IOC_NR(cmd) - DRM_COMMAND_BASE;
 	size_t known;
 	int zeroed;
 
-	if (index >= ARRAY_SIZE(weft_ioctls))
+	if (index >= DRM_COMMAND_END - DRM_COMMAND_BASE)
 		return 0;
+	if (index >= ARRAY_SIZE(weft_ioctls))
+		return -ENOTTY;
 	known = _IOC_SIZE(weft_ioctls[array_index_nospec(index, ARRAY_SIZE(weft_ioctls))].cmd);
 	if (_IOC_SIZE(cmd) <= known)
 		return 0;

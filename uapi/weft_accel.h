@@ -9,7 +9,8 @@
  * after which it can be repeated as it is.
  *
  * Of the DRM core's ioctls, only VERSION, GET_CAP, GEM_CLOSE and those for PRIME and syncobjs are
- * served. The others, flink among them, fail with EOPNOTSUPP.
+ * served. The others, flink among them, fail with EOPNOTSUPP. One of this header's that an older
+ * driver lacks fails with ENOTTY.
  *
  * Calls that need the firmware wait for a few seconds while the device is recovering, and fail with
  * EIO if it is offline. One that would pass a limit of struct drm_weft_limits fails with ENOSPC.

@@ -150,7 +150,8 @@ TEST_F(query, takes_a_newer_struct_only_if_its_new_fields_are_zero)
 
 TEST_F(query, refuses_an_unknown_ioctl)
 {
-	EXPECT_EQ(-EINVAL, call(FD, DRM_IO(DRM_COMMAND_BASE + DRM_WEFT_TENANT_SET + 1), NULL));
+	EXPECT_EQ(-ENOTTY, call(FD, DRM_IO(DRM_COMMAND_BASE + DRM_WEFT_TENANT_SET + 1), NULL));
+	EXPECT_EQ(-ENOTTY, call(FD, DRM_IO(DRM_COMMAND_END - 1), NULL));
 }
 
 /* The core would take GET_MAGIC, for one, and follow a pointer that only a display's file has. */
