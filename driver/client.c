@@ -135,7 +135,9 @@ void weft_client_show_fdinfo(struct drm_printer *p, struct drm_file *file)
 	spin_unlock(&file->table_lock);
 
 	drm_printf(p, "drm-engine-compute:\t%llu ns\n", usage.busy_ns);
-	drm_print_memory_stats(p, &memory, DRM_GEM_OBJECT_RESIDENT, "memory");
+	/* The name "memory" is reserved for this system's own RAM. */
+	drm_print_memory_stats(p, &memory, DRM_GEM_OBJECT_RESIDENT,
+			       weft_device_is_local(client->wdev) ? "memory" : "bar");
 	if (client->wdev->engine.flags & WEFT_ENGINE_OWN_MEMORY)
 		drm_print_memory_stats(p, &vram, DRM_GEM_OBJECT_RESIDENT, "vram");
 	drm_printf(p, "weft-tenant:\t%llu\n", client->tenant->cgroup);

@@ -53,6 +53,8 @@ static bool parse_fdinfo(char *text, struct usage *usage)
 			usage->client = parse_amount(value);
 		else if (!strcmp(key, "weft-tenant"))
 			usage->tenant = parse_amount(value);
+		else if (!strcmp(key, "drm-total-bar")) /* the PCI link's shared buffers */
+			usage->counts[USAGE_MEMORY] = parse_amount(value);
 		for (int i = 0; i < USAGE_NR_COUNTS; i++)
 			if (!strcmp(key, keys[i]))
 				usage->counts[i] = parse_amount(value);

@@ -88,20 +88,23 @@ TEST_F(query, fdinfo_counts_the_files_own_time_and_jobs)
 	close(other);
 }
 
+#define SHARED(key) (is_local(FD) ? key "-memory:" : key "-bar:")
+
 TEST_F(query, fdinfo_counts_memory)
 {
 	const int64_t page = getpagesize();
 
 	close(buffer_export(FD, buffer_create(FD, 1 << 20), 0));
-	EXPECT_EQ(page + (1 << 20), fdinfo_value(FD, "drm-total-memory:"));
-	EXPECT_EQ(page + (1 << 20), fdinfo_value(FD, "drm-resident-memory:"));
-	EXPECT_EQ(1 << 20, fdinfo_value(FD, "drm-shared-memory:"));
+	EXPECT_EQ(page + (1 << 20), fdinfo_value(FD, SHARED("drm-total")));
+	EXPECT_EQ(page + (1 << 20), fdinfo_value(FD, SHARED("drm-resident")));
+	EXPECT_EQ(1 << 20, fdinfo_value(FD, SHARED("drm-shared")));
+	EXPECT_EQ(-1, fdinfo_value(FD, is_local(FD) ? "drm-total-bar:" : "drm-total-memory:"));
 	EXPECT_EQ(-1, fdinfo_value(FD, "drm-total-vram:"));
 
 	EXPECT_EQ(WEFT_FAULT_NONE, run_one(CLIENT, CLIENT->increment));
-	EXPECT_EQ(0, fdinfo_value(FD, "drm-active-memory:"));
+	EXPECT_EQ(0, fdinfo_value(FD, SHARED("drm-active")));
 	submit_one(CLIENT, QUEUE, CLIENT->endless);
-	EXPECT_EQ(page, fdinfo_value(FD, "drm-active-memory:"));
+	EXPECT_EQ(page, fdinfo_value(FD, SHARED("drm-active")));
 }
 
 TEST_F(query, writes_no_more_than_either_side_knows)
