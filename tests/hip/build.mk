@@ -3,7 +3,7 @@
 
 DOUBLE := $(O)/hip-double
 DOUBLE_PLUGIN := $(DOUBLE)/$(notdir $(call hip_plugin,amd))
-DOUBLE_KERNELS := $(foreach warp,32 64,$(HIP_FAMILIES:%=$(DOUBLE)/%-$(warp).so))
+DOUBLE_KERNELS := $(HIP_FAMILIES:%=$(DOUBLE)/%.so)
 HIP_TESTS := $(patsubst tests/hip/%.c,$(O)/tests/hip_%,$(wildcard tests/hip/*_test.c))
 # The others ask things of the double.
 GPU_TESTS := $(filter-out %/hip_launch_test %/hip_runtime_test %/hip_restart_test,$(HIP_TESTS)) \
@@ -31,14 +31,11 @@ $(DOUBLE_PLUGIN): $(HIP_AMD_OBJS) $(O)/obj/tests/hip/double/images.o $(DOUBLE)/l
 	$(call say,LD)
 	$(HIP_LINK) -L$(DOUBLE) -lhip-double -Wl,-rpath,'$$ORIGIN' -lm
 
-define double_kernel_rule
-$(DOUBLE)/%-$(1).so: firmware/hip/kernels/%.hip | $(DOUBLE)/libhip-double.so
-	$$(call say,CXX,$$< for warps of $(1))
+$(DOUBLE_KERNELS): $(DOUBLE)/%.so: firmware/hip/kernels/%.hip | $(DOUBLE)/libhip-double.so
+	$(call say,CXX,$<)
 	$(CXX) -x c++ $(KERNEL_FLAGS) -O1 -g1 -ffp-contract=off -fno-strict-aliasing -fno-exceptions \
-		$(SANITIZE_FLAGS) -DGPU_WARP=$(1) -Itests/hip/double -DWEFT_GPU_PORT='"port.h"' \
-		-fPIC -shared -MMD -MP -MF $$@.d $$< -o $$@ -L$(DOUBLE) -lhip-double
-endef
-$(foreach warp,32 64,$(eval $(call double_kernel_rule,$(warp))))
+		$(SANITIZE_FLAGS) -Itests/hip/double -DWEFT_GPU_PORT='"port.h"' \
+		-fPIC -shared -MMD -MP -MF $@.d $< -o $@ -L$(DOUBLE) -lhip-double
 -include $(wildcard $(DOUBLE)/*.d)
 
 $(O)/tests/hip_%_test: $(O)/obj/tests/hip/%_test.o $(O)/obj/tests/hip/rig.o $(O)/tests/support.a \

@@ -40,7 +40,7 @@ FIXTURE_SETUP(launch)
 	self->gpu = (struct weft_hip_gpu){ 1, gpu.warpSize };
 	weft_hip_describe(&self->gpu, &self->desc);
 	for (size_t i = 0; i < COUNT_OF(kernels); i++) {
-		snprintf(image, sizeof(image), "%s-%d.so", kernels[i].family, gpu.warpSize);
+		snprintf(image, sizeof(image), "%d:%s.so", gpu.warpSize, kernels[i].family);
 		ASSERT_EQ(0, hipModuleLoadData(&self->modules[i], image));
 		ASSERT_EQ(0, hipModuleGetFunction(&self->functions[i], self->modules[i],
 						  kernels[i].symbol));

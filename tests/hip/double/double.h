@@ -43,14 +43,15 @@ struct ihipModuleSymbol_t {
 	struct ihipModule_t *module;
 	const struct double_kernel *kernel;
 	struct ihipModuleSymbol_t *next;
+	uint32_t warp_size;
 	bool faults;
 };
 
 bool double_launch(hipFunction_t function, uint32_t blocks, uint32_t threads, const void *args);
 
 /* fiber.c */
-void double_run_block(const struct double_kernel *kernel, const void *args, uint32_t block,
-		      uint32_t threads, bool backwards);
+void double_run_block(hipFunction_t function, const void *args, uint32_t block, uint32_t threads,
+		      bool backwards);
 
 /* queue.c */
 enum double_op_kind {

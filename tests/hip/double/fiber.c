@@ -103,7 +103,7 @@ static void switch_to(struct fiber *next)
 /* The first lane of the next warp that has not returned, going round, or else the host. */
 static struct fiber *next_warp(uint32_t first)
 {
-	for (uint32_t i = 0; i < double_place.threads; i += block.kernel->warp_size) {
+	for (uint32_t i = 0; i < double_place.threads; i += double_place.warp_size) {
 		struct fiber *fiber = &fibers[(first + i) % double_place.threads];
 
 		if (fiber->stop != RETURNED)
@@ -114,7 +114,7 @@ static struct fiber *next_warp(uint32_t first)
 
 static void stop_at(enum stop stop)
 {
-	uint32_t warp = block.kernel->warp_size, turn = (uint32_t)(running - fibers);
+	uint32_t warp = double_place.warp_size, turn = (uint32_t)(running - fibers);
 
 	running->stop = stop;
 	if (turn & (warp - 1) && running[-1].stop != stop)
@@ -132,10 +132,10 @@ void double_barrier(void)
 
 uint32_t double_shuffle_xor(uint32_t value, uint32_t mask)
 {
-	uint32_t lane = double_place.thread & (block.kernel->warp_size - 1);
+	uint32_t lane = double_place.thread & (double_place.warp_size - 1);
 	uint32_t *offers = block.offers[running->nr_shuffles++ % 2];
 
-	if (mask >= block.kernel->warp_size)
+	if (mask >= double_place.warp_size)
 		double_abort("a shuffle by %u leaves its warp", mask);
 	offers[lane] = value;
 	stop_at(AT_SHUFFLE);
@@ -166,8 +166,8 @@ static void make_fiber(struct fiber *fiber)
 	*fiber = (struct fiber){ saved, stack + GUARD_SIZE, STACK_SIZE };
 }
 
-void double_run_block(const struct double_kernel *kernel, const void *args, uint32_t index,
-		      uint32_t threads, bool backwards)
+void double_run_block(hipFunction_t function, const void *args, uint32_t index, uint32_t threads,
+		      bool backwards)
 {
 	for (uint32_t i = 0; i < threads; i++) {
 		if (!fibers[i].stack)
@@ -175,10 +175,11 @@ void double_run_block(const struct double_kernel *kernel, const void *args, uint
 		fibers[i].stop = STARTING;
 		fibers[i].nr_shuffles = 0;
 	}
-	block.kernel = kernel;
+	block.kernel = function->kernel;
 	block.args = args;
 	block.backwards = backwards;
 	double_place.threads = threads;
 	double_place.block = index;
+	double_place.warp_size = function->warp_size;
 	switch_to(fibers);
 }

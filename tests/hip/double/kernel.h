@@ -15,11 +15,10 @@ struct double_kernel {
 	void (*body)(const void *args);
 	size_t args_size;
 	uint32_t max_threads;
-	uint32_t warp_size;
 };
 
 struct double_place {
-	uint32_t thread, threads, block;
+	uint32_t thread, threads, block, warp_size;
 };
 
 extern struct double_place double_place;

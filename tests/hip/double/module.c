@@ -11,6 +11,7 @@
 
 struct ihipModule_t {
 	void *library;
+	uint32_t warp_size;
 	uintptr_t base;
 	uintptr_t shared_start, shared_end; /* its zeroed data, which is all GPU_SHARED */
 	hipFunction_t functions;
@@ -33,7 +34,8 @@ static int find_shared(struct dl_phdr_info *info, size_t size, void *context)
 
 hipError_t hipModuleLoadData(hipModule_t *out, const void *image)
 {
-	const char *name = image;
+	char *colon;
+	uint32_t warp_size = (uint32_t)strtoul(image, &colon, 10);
 	struct link_map *map;
 	char path[PATH_MAX];
 	hipModule_t module;
@@ -43,11 +45,12 @@ hipError_t hipModuleLoadData(hipModule_t *out, const void *image)
 	if (!dladdr((void *)find_shared, &self))
 		double_abort("cannot find itself");
 	snprintf(path, sizeof(path), "%.*s/%s",
-		 (int)(strrchr(self.dli_fname, '/') - self.dli_fname), self.dli_fname, name);
+		 (int)(strrchr(self.dli_fname, '/') - self.dli_fname), self.dli_fname, colon + 1);
 	module = double_new(sizeof(*module));
 	module->library = dlopen(path, RTLD_NOW | RTLD_NODELETE);
 	if (!module->library || dlinfo(module->library, RTLD_DI_LINKMAP, &map))
 		double_abort("%s", dlerror());
+	module->warp_size = warp_size;
 	module->base = map->l_addr;
 	dl_iterate_phdr(find_shared, module);
 	hip_double.nr_objects++;
@@ -78,10 +81,11 @@ hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module, con
 	DOUBLE_CALL(DOUBLE_WORKS);
 	if (!kernel)
 		double_abort("there is no kernel %s", name);
-	if (kernel->warp_size != double_warp_size())
+	if (module->warp_size != double_warp_size())
 		return hipErrorNoBinaryForGpu;
 	*function = double_new(sizeof(**function));
-	**function = (struct ihipModuleSymbol_t){ module, kernel, module->functions };
+	**function =
+		(struct ihipModuleSymbol_t){ module, kernel, module->functions, module->warp_size };
 	(*function)->faults = !strcmp(name, getenv("HIP_DOUBLE_FAULT") ?: "");
 	module->functions = *function;
 	return hipSuccess;
@@ -103,7 +107,7 @@ bool double_launch(hipFunction_t function, uint32_t blocks, uint32_t threads, co
 		return false;
 	soil_shared(function->module);
 	for (uint32_t i = 0; i < blocks; i++)
-		double_run_block(function->kernel, args, backwards ? blocks - 1 - i : i, threads,
+		double_run_block(function, args, backwards ? blocks - 1 - i : i, threads,
 				 double_random() % 2);
 	return true;
 }

@@ -1,18 +1,20 @@
 /* SPDX-License-Identifier: MIT */
-/* The primitives of the kernels' gpu.h, in C++ for the double. The build defines GPU_WARP. */
+/* The primitives of the kernels' gpu.h, in C++ for the double. */
 #ifndef WEFT_TEST_HIP_DOUBLE_PORT_H
 #define WEFT_TEST_HIP_DOUBLE_PORT_H
 
 #include "kernel.h"
 
-#define GPU_KERNEL(name, threads, blocks, type)                                             \
-	static void name##_body(const type &args);                                          \
-	static void name##_entry(const void *args)                                          \
-	{                                                                                   \
-		name##_body(*(const type *)args);                                           \
-	}                                                                                   \
-	extern "C" const double_kernel weft_##name = { name##_entry, sizeof(type), threads, \
-						       GPU_WARP };                          \
+/* Not a constant, so that one build serves both sizes. */
+#define GPU_WARP (+double_place.warp_size)
+
+#define GPU_KERNEL(name, threads, blocks, type)                                               \
+	static void name##_body(const type &args);                                            \
+	static void name##_entry(const void *args)                                            \
+	{                                                                                     \
+		name##_body(*(const type *)args);                                             \
+	}                                                                                     \
+	extern "C" const double_kernel weft_##name = { name##_entry, sizeof(type), threads }; \
 	static void name##_body(const type &args)
 
 #define GPU_FN static inline

@@ -299,7 +299,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned int blocks, un
 		double_abort("a kernel takes %zu bytes, not %zu", kernel->args_size,
 			     *(size_t *)extra[3]);
 	/* ROCm counts a grid in threads, in 32 bits. */
-	if (!blocks || !threads || threads > kernel->max_threads || threads % kernel->warp_size ||
+	if (!blocks || !threads || threads > kernel->max_threads || threads % function->warp_size ||
 	    (uint64_t)blocks * threads > UINT32_MAX)
 		double_abort("cannot launch %u blocks of %u threads", blocks, threads);
 	double_push(queue_of(stream), &op, extra[1], kernel->args_size);
