@@ -259,6 +259,7 @@ static uint64_t run_command(struct cpu_engine *engine, struct weft_slice *slice,
 		collect_fault(engine, 1, slice);
 	} else {
 		uint64_t grain_ns = min_u64(MAX_GRAIN_NS, slice->budget_ns / 2);
+		uint32_t group = max_u64(op->tile_group, 1);
 		const struct pool_work work = {
 			.run = run_tiles,
 			.context = &dispatch,
@@ -266,8 +267,8 @@ static uint64_t run_command(struct cpu_engine *engine, struct weft_slice *slice,
 			.in_order = op->kernel->can_fault,
 			.cursors = task->cursors,
 			.resume = done,
-			.min_grain = div_up(MIN_GRAIN_NS, op->tile_ns),
-			.max_grain = max_u64(grain_ns / op->tile_ns, 1),
+			.min_grain = div_up(MIN_GRAIN_NS, op->tile_ns * group) * group,
+			.max_grain = max_u64(grain_ns / (op->tile_ns * group), 1) * group,
 			.deadline_ns = deadline_ns,
 		};
 

@@ -36,6 +36,7 @@ struct cpu_op {
 	void *plan; /* plan_size bytes, zeroed */
 	uint64_t nr_tiles;
 	uint64_t tile_ns; /* a guess; it decides how often to read the clock and to share work */
+	uint32_t tile_group; /* optional: this many neighbours are faster in one call */
 };
 
 /* Tiles for one thread to run. */

@@ -110,11 +110,12 @@ static uint32_t take(struct range *range, uint32_t *first)
 	uint32_t count;
 
 	do {
-		if (!range_left(word))
+		uint32_t left = range_left(word), grain = atomic_load(&range->min_grain);
+
+		if (!left)
 			return 0;
-		count = clamp_u64(div_up(range_left(word), atomic_load(&range->parts)),
-				  atomic_load(&range->min_grain),
-				  min_u64(atomic_load(&range->max_grain), range_left(word)));
+		count = clamp_u64(left / (atomic_load(&range->parts) * grain) * grain, grain,
+				  min_u64(atomic_load(&range->max_grain), left));
 	} while (!atomic_compare_exchange_weak(&range->word, &word, word + count));
 	*first = range_next(word);
 	return count;

@@ -13,8 +13,10 @@
 
 #define MAX_PANEL 32
 #define STRIP_MAX_ROWS 128
+/* With fewer, a pair of panels would have too few tiles to prefetch the next pair. */
+#define PAIR_MIN_ROWS 19
 
-/* The product of some rows of A and one packed panel of B. */
+/* The product of some rows of A and one packed panel of B, or two if strip_cols() says so. */
 struct strip {
 	/* A row is @nr_runs runs of @run floats, and run i of row r is at a[i][r] + @a_offset. */
 	const float *(*a)[STRIP_MAX_ROWS];
@@ -25,9 +27,11 @@ struct strip {
 	uint32_t cols; /* of the panel that count; @b and @sums have room for all */
 	const float *b;
 	uintptr_t next_b; /* as much again from here is prefetched on the way */
+	size_t b_apart; /* floats from the first panel to the second, at both of those */
 
 	float *sums;
 	size_t sums_stride; /* the panel's width, if there is an @out */
+	size_t sums_apart; /* floats from the first panel's sums to the second's */
 	bool accumulate; /* add what @sums holds */
 
 	/* Without @out the result stays in @sums. With it, row r goes to out[r] + @col. */
@@ -132,8 +136,9 @@ typedef void step_fn(void *out, const float *a, const float *b, size_t count);
 
 struct cpu_variant {
 	const char *name;
-	uint32_t panel; /* columns of the register tile */
-	uint32_t tile_rows; /* its rows */
+	uint32_t panel; /* columns of packed weights */
+	uint32_t tile_panels; /* of the largest register tile: 1 or 2 */
+	uint32_t tile_rows; /* of that tile */
 	uint32_t flop_per_ns; /* roughly, for one core */
 
 	void (*multiply)(const struct strip *strip);
@@ -177,6 +182,19 @@ struct cpu_variant {
 
 	const struct cpu_streams *streams; /* see stream.h */
 };
+
+static inline uint32_t strip_panels(const struct cpu_variant *variant, uint64_t rows)
+{
+	return rows < PAIR_MIN_ROWS ? 1 : variant->tile_panels;
+}
+
+/* How many of the @cols columns that are left a strip takes. Only whole panels make a pair. */
+static inline uint32_t strip_cols(const struct cpu_variant *variant, uint64_t rows, uint64_t cols)
+{
+	uint32_t most = strip_panels(variant, rows) * variant->panel;
+
+	return cols >= most ? most : min_u64(cols, variant->panel);
+}
 
 /* For the files that are compiled once per instruction set. */
 #ifndef VARIANT

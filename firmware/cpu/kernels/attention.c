@@ -206,10 +206,12 @@ static void multiply(const struct block *block, struct strip *strip, const float
 	strip->a = block->scratch->rows;
 	strip->nr_runs = 1;
 	strip->rows = block->queries;
-	for (size_t col = 0; col < cols; col += width, strip->sums += width) {
-		strip->cols = min_u64(width, cols - col);
+	strip->b_apart = width * strip->run;
+	strip->sums_apart = width;
+	for (size_t col = 0; col < cols; col += strip->cols, strip->sums += strip->cols) {
+		strip->cols = strip_cols(block->variant, strip->rows, cols - col);
 		strip->b = packed + col * strip->run;
-		strip->next_b = (uintptr_t)(strip->b + width * strip->run);
+		strip->next_b = (uintptr_t)(strip->b + strip->cols * strip->run);
 		block->variant->multiply(strip);
 	}
 }

@@ -15,6 +15,14 @@
 
 _Static_assert(sizeof(struct gemm_scratch) <= CPU_SCRATCH_SIZE, "scratch is too small");
 
+/* As even_part(), but it keeps pairs of panels together. */
+static uint64_t even_panels(const struct cpu_variant *variant, uint64_t total, uint64_t limit)
+{
+	uint32_t group = variant->tile_panels;
+
+	return total <= limit ? total : even_part(div_up(total, group), limit / group) * group;
+}
+
 void weft_cpu_gemm_plan(struct cpu_op *op, struct gemm_plan *plan, uint64_t count)
 {
 	const struct cpu_variant *variant = op->machine->variant;
@@ -31,7 +39,8 @@ void weft_cpu_gemm_plan(struct cpu_op *op, struct gemm_plan *plan, uint64_t coun
 			even_part(plan->nr_runs, min_u64(max_depth / plan->run, GEMM_MAX_RUNS));
 
 	max_rows = caches->l2 / 3 / (sizeof(float) * plan->block_runs * plan->block_run);
-	max_rows = clamp_u64(min_u64(max_rows, MAX_TILE_FLOP / row_flop), 1, STRIP_MAX_ROWS);
+	max_rows = min_u64(max_rows, MAX_TILE_FLOP / (row_flop * variant->tile_panels));
+	max_rows = clamp_u64(max_rows, 1, STRIP_MAX_ROWS);
 	plan->block_rows = even_part(plan->rows, max_rows);
 	if (plan->block_rows < plan->rows && max_rows >= variant->tile_rows)
 		plan->block_rows = min_u64(div_up(plan->block_rows, variant->tile_rows),
@@ -43,12 +52,13 @@ void weft_cpu_gemm_plan(struct cpu_op *op, struct gemm_plan *plan, uint64_t coun
 		      depth * variant->panel <= GEMM_KEPT_FLOATS / MIN_BAND_PANELS;
 	plan->band_panels = plan->panels;
 	if (plan->keeps)
-		plan->band_panels =
-			even_part(plan->panels, min_u64(GEMM_KEPT_FLOATS / (depth * variant->panel),
-							GEMM_MAX_KEPT_PANELS));
+		plan->band_panels = even_panels(
+			variant, plan->panels,
+			min_u64(GEMM_KEPT_FLOATS / (depth * variant->panel), GEMM_MAX_KEPT_PANELS));
 	plan->bands = div_up(plan->panels, plan->band_panels);
 
 	op->nr_tiles = count * plan->row_blocks * plan->panels;
+	op->tile_group = strip_panels(variant, plan->block_rows);
 	op->tile_ns = 30 + max_u64(plan->block_rows * row_flop / variant->flop_per_ns,
 				   depth * panel_bytes / BYTES_PER_NS);
 }
@@ -56,6 +66,7 @@ void weft_cpu_gemm_plan(struct cpu_op *op, struct gemm_plan *plan, uint64_t coun
 /* Tiles go by product, band, block of rows and panel. The last band may be narrower. */
 uint64_t weft_cpu_gemm_begin(struct gemm_pass *pass, uint64_t tile)
 {
+	const struct cpu_variant *variant = pass->call->op->machine->variant;
 	const struct gemm_plan *plan = pass->plan;
 	uint32_t max_cols = plan->packed || plan->keeps ? GEMM_MAX_COLS : MAX_UNPACKED_COLS;
 	uint64_t product = 0, at = tile, start = 0, panels = plan->panels;
@@ -71,8 +82,9 @@ uint64_t weft_cpu_gemm_begin(struct gemm_pass *pass, uint64_t tile)
 		at %= band_tiles;
 	}
 	pass->first_panel = start + at % panels;
-	pass->nr_panels = even_part(min_u64(panels - at % panels, pass->call->end - tile),
-				    max_cols / pass->call->op->machine->variant->panel);
+	pass->nr_panels =
+		even_panels(variant, min_u64(panels - at % panels, pass->call->end - tile),
+			    max_cols / variant->panel);
 	return product * plan->row_blocks + at / panels;
 }
 
@@ -152,15 +164,19 @@ static void run_block(const struct gemm_pass *pass, const struct gemm_block *blo
 	struct gemm_scratch *scratch = call->scratch;
 	const struct gemm_block first = { 0 };
 	bool packs = !pass->plan->packed && !pass->plan->keeps;
-	uint64_t width = variant->panel;
+	uint64_t width = variant->panel, end = pass->first_panel + pass->nr_panels;
+	uint64_t end_col = min_u64(end * width, pass->plan->cols);
 	struct strip strip = {
 		.a = scratch->a,
 		.a_offset = pass->a_offset,
 		.nr_runs = block->nr_runs,
 		.run = block->length,
 		.rows = pass->rows,
+		.b_apart = width * (packs ? block->length :
+					    (uint64_t)pass->plan->nr_runs * pass->plan->run),
 		.sums = scratch->sums,
 		.sums_stride = width,
+		.sums_apart = pass->rows * width,
 		.accumulate = block->first_run || block->start,
 		.out = next ? NULL : scratch->out,
 		.addend = view_is_present(&views[GEMM_ADDEND]) ? scratch->addend : NULL,
@@ -171,30 +187,29 @@ static void run_block(const struct gemm_pass *pass, const struct gemm_block *blo
 	if (packs)
 		pack_panels(pass, block, pass->first_panel, pass->nr_panels, scratch->b_copy);
 
-	for (uint64_t i = 0; i < pass->nr_panels; i++) {
-		uint64_t panel = pass->first_panel + i;
-
-		strip.cols = min_u64(width, pass->plan->cols - panel * width);
+	for (uint64_t panel = pass->first_panel, count; panel < end; panel += count) {
+		strip.cols = strip_cols(variant, pass->rows, end_col - panel * width);
+		count = strip.cols > width ? 2 : 1;
 		strip.col = pass->out_col + panel * width;
 		if (view_is_present(&views[GEMM_BIAS]))
 			strip.bias = call_f32(call, GEMM_BIAS, strip.col);
 
 		if (packs) {
-			strip.b = scratch->b_copy + i * block->length * width;
+			strip.b = scratch->b_copy + (panel - pass->first_panel) * strip.b_apart;
 			strip.next_b = (uintptr_t)strip.b;
 		} else {
 			strip.b = (const float *)packed_at(pass, panel, block);
-			if (i + 1 < pass->nr_panels)
-				strip.next_b = packed_at(pass, panel + 1, block);
+			if (panel + count < end)
+				strip.next_b = packed_at(pass, panel + count, block);
 			else if (next)
 				strip.next_b = packed_at(pass, pass->first_panel, next);
 			else
 				strip.next_b =
-					packed_at(pass, (panel + 1) % pass->plan->panels, &first);
+					packed_at(pass, end < pass->plan->panels ? end : 0, &first);
 		}
 		variant->multiply(&strip);
 		if (next || strip.accumulate)
-			strip.sums += pass->rows * width;
+			strip.sums += count * strip.sums_apart;
 	}
 }
 

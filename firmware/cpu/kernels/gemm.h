@@ -11,7 +11,7 @@
 
 #include "cpu/kernels/plane.h"
 
-#define GEMM_MAX_DEPTH 512 /* of one block */
+#define GEMM_MAX_DEPTH 1024 /* of one block */
 #define GEMM_MAX_RUNS 64 /* in one block */
 #define GEMM_MAX_COLS 512 /* of one pass */
 #define GEMM_KEPT_FLOATS (576u << 10) /* of a plain B, once packed */
@@ -81,11 +81,13 @@ struct gemm_pass {
 	void (*point)(const struct gemm_pass *pass, const struct gemm_block *block);
 };
 
-/* As much of a panel as L1 holds. */
+/* One panel stays in L1. A pair streams from L2, of which it takes a quarter. */
 static inline uint64_t weft_cpu_gemm_max_depth(const struct cpu_machine *machine)
 {
-	return min_u64(machine->caches.l1 / (machine->variant->panel * sizeof(float)),
-		       GEMM_MAX_DEPTH);
+	const struct cpu_variant *variant = machine->variant;
+	uint64_t bytes = variant->tile_panels == 1 ? machine->caches.l1 : machine->caches.l2 / 8;
+
+	return min_u64(bytes / (variant->panel * sizeof(float)), GEMM_MAX_DEPTH);
 }
 
 /* Completes @plan, and sets the op's tiles for @count such products. */

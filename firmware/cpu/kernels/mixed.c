@@ -47,7 +47,7 @@ struct mixed_scratch {
 	float sums[STRIP_MAX_ROWS * (MAX_COLS + MAX_PANEL)];
 	union {
 		struct ready_row ready[ROUNDED_ROWS];
-		float panel[WIDE_DEPTH * MAX_PANEL];
+		float panels[2][WIDE_DEPTH * MAX_PANEL];
 	};
 	const float *a[1][STRIP_MAX_ROWS]; /* at the start of the piece */
 	uint64_t offsets[STRIP_MAX_ROWS][ADDEND + 1];
@@ -178,22 +178,28 @@ static struct panel find_panel(const struct pass *pass, uint64_t index)
 static void multiply_widened(const struct pass *pass, const struct sums *sums,
 			     const struct piece *piece, size_t count)
 {
+	const struct cpu_variant *variant = pass->variant;
+	float *const panels[] = { pass->scratch->panels[0], pass->scratch->panels[1] };
 	struct strip strip = {
 		.a = pass->scratch->a,
 		.nr_runs = 1,
 		.run = piece->depth,
 		.rows = sums->rows,
-		.cols = pass->variant->panel,
-		.b = pass->scratch->panel,
-		.next_b = (uintptr_t)pass->scratch->panel,
+		.cols = strip_cols(variant, sums->rows, count * variant->panel),
+		.b = panels[0],
+		.next_b = (uintptr_t)panels[0],
+		.b_apart = panels[1] - panels[0],
 		.sums = sums->data,
 		.sums_stride = sums->stride,
+		.sums_apart = piece->apart,
 		.accumulate = true,
 	};
+	size_t step = strip.cols > variant->panel ? 2 : 1;
 
-	for (size_t i = 0; i < count; i++, strip.sums += piece->apart) {
-		pass->variant->streams->widen(pass->scratch->panel, piece, i);
-		pass->variant->multiply(&strip);
+	for (size_t first = 0; first < count; first += step, strip.sums += piece->apart) {
+		for (size_t i = 0; i < step; i++)
+			variant->streams->widen(panels[i], piece, first + i);
+		variant->multiply(&strip);
 	}
 }
 

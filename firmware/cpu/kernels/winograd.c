@@ -92,6 +92,8 @@ static void winograd_plan(struct cpu_op *op)
 	op->nr_tiles = div_up(plan->patches, plan->block_rows) * plan->panels;
 	op->tile_ns = 2ull * plan->points * max_u64(plan->block_rows, 12) * (channels + 16) *
 		      variant->panel / variant->flop_per_ns;
+	if (2 * op->tile_ns * variant->flop_per_ns <= MAX_TILE_FLOP)
+		op->tile_group = strip_panels(variant, plan->block_rows);
 }
 
 /* The first output of patch @index along an axis, which may lie beyond the image. */
@@ -164,7 +166,8 @@ static size_t sums_plane(uint32_t rows)
 }
 
 /* A panel's pieces lie in the order in which they are read, and the next panel follows them. */
-static void multiply_panel(const struct cpu_call *call, uint32_t rows, uint64_t panel, float *sums)
+static void multiply_panels(const struct cpu_call *call, uint32_t rows, uint64_t col, uint32_t cols,
+			    float *sums)
 {
 	const struct cpu_variant *variant = call->op->machine->variant;
 	uint32_t channels = call->op->views[GEMM_A].shape[CHANNEL_AXIS];
@@ -174,10 +177,11 @@ static void multiply_panel(const struct cpu_call *call, uint32_t rows, uint64_t 
 		.a = scratch->rows,
 		.nr_runs = 1,
 		.rows = rows,
-		.cols = min_u64(variant->panel, call->op->views[GEMM_OUT].shape[CHANNEL_AXIS] -
-							panel * variant->panel),
-		.b = call_f32(call, GEMM_B, panel * plan->points * channels * variant->panel),
+		.cols = cols,
+		.b = call_f32(call, GEMM_B, col * plan->points * channels),
+		.b_apart = (size_t)plan->points * channels * variant->panel,
 		.sums_stride = PASS_COLS,
+		.sums_apart = variant->panel,
 	};
 
 	for (size_t point = 0; point < plan->points; point++) {
@@ -190,6 +194,9 @@ static void multiply_panel(const struct cpu_call *call, uint32_t rows, uint64_t 
 			strip.accumulate = done;
 			next = strip.b + (size_t)strip.run * variant->panel;
 			strip.next_b = (uintptr_t)next;
+			if (cols > variant->panel && point + 1 == plan->points &&
+			    done + strip.run == channels)
+				strip.next_b += strip.b_apart * sizeof(float);
 			variant->multiply(&strip);
 			strip.b = next;
 		}
@@ -203,7 +210,7 @@ static void gather_block(const struct cpu_call *call, uint32_t rows, uint64_t co
 	struct winograd_scratch *scratch = call->scratch;
 	struct patch_sums patch = {
 		.plane = sums_plane(rows),
-		.cols = min_u64(cols, views[GEMM_OUT].shape[CHANNEL_AXIS] - col),
+		.cols = cols,
 		.bias = view_is_present(&views[GEMM_BIAS]) ? call_f32(call, GEMM_BIAS, col) : NULL,
 		.has_addend = view_is_present(&views[GEMM_ADDEND]),
 		.epilogue = &params->conv.epilogue,
@@ -231,13 +238,19 @@ static void winograd_run(struct cpu_call *call)
 	for (uint64_t tile = call->first; tile < call->end; tile += count) {
 		uint64_t block = tile / plan->panels, panel = tile % plan->panels;
 		uint32_t rows = min_u64(plan->block_rows, plan->patches - block * plan->block_rows);
+		uint32_t cols;
 
 		count = min_u64(min_u64(plan->panels - panel, call->end - tile), PASS_COLS / width);
 		if (!call_keeps(call, block))
 			spread_block(call, block * plan->block_rows, rows);
-		for (uint64_t i = 0; i < count; i++)
-			multiply_panel(call, rows, panel + i, scratch->sums + i * width);
-		gather_block(call, rows, panel * width, count * width);
+		cols = min_u64(count * width,
+			       call->op->views[GEMM_OUT].shape[CHANNEL_AXIS] - panel * width);
+		for (uint32_t done = 0, part; done < cols; done += part) {
+			part = strip_cols(call->op->machine->variant, rows, cols - done);
+			multiply_panels(call, rows, panel * width + done, part,
+					scratch->sums + done);
+		}
+		gather_block(call, rows, panel * width, cols);
 	}
 }
 

@@ -9,7 +9,7 @@
 /* Channels that go through all the pixels together, so that their inputs and weights stay in L1. */
 #define SLAB 64
 
-static ALWAYS_INLINE void end_filter(vec sums[][2], const struct strip *strip, size_t row,
+static ALWAYS_INLINE void end_filter(vec sums[][MAX_VECS], const struct strip *strip, size_t row,
 				     size_t at, int rows, int vecs, size_t n)
 {
 	size_t col = strip->col + at;
@@ -38,7 +38,7 @@ static ALWAYS_INLINE void filter_tile(const struct strip *strip, size_t row, siz
 {
 	float *kept = strip->sums + row * strip->sums_stride + at;
 	const float *b = strip->b + at;
-	vec sums[FILTER_ROWS][2];
+	vec sums[FILTER_ROWS][MAX_VECS];
 
 	if (strip->accumulate) {
 		EACH_CELL(r, v, rows, vecs)

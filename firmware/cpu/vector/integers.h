@@ -126,11 +126,11 @@ static ALWAYS_INLINE void byte_tiles(const struct byte_strip *strip, struct tile
 	if (scales)
 		EACH_VEC(i, n, rest->cols, scale[i / LANES] = vec_load(strip->scale + i, n));
 	for (; count; count--, tile.row += rows) {
-		vec *kept = (vec *)rest->sums + 2 * tile.row, results[TILE_ROWS][2];
+		vec *kept = (vec *)rest->sums + 2 * tile.row, results[TILE_ROWS][MAX_VECS];
 		uvec sums[TILE_ROWS][2];
 
 		if (rest->out && rest->addend)
-			prefetch_rows(rest->addend + tile.row, rest->col, rows);
+			prefetch_rows(rest->addend + tile.row, rest->col, rows, 2);
 		EACH_CELL(r, v, rows, 2)
 			sums[r][v] = rest->accumulate ? (uvec)kept[2 * r + v] : splat_bits(0);
 		multiply_quads(sums, strip, &tile, rows);

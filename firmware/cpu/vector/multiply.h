@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The register-tiled product of rows and a packed panel, for variant.c. */
+/* The register-tiled product of rows and packed panels, for variant.c. */
 #ifndef WEFT_CPU_MULTIPLY_H
 #define WEFT_CPU_MULTIPLY_H
 
@@ -10,6 +10,8 @@
 
 #define LINE_FLOATS (CACHE_LINE / sizeof(float))
 #define LINES(floats) (((floats) + LINE_FLOATS - 1) / LINE_FLOATS)
+/* Tiles of two panels outgrow L1, so they fetch B from L2 this many rows before they need it. */
+#define ROWS_AHEAD 6
 
 _Static_assert(PANEL <= MAX_PANEL && TILE_ROWS <= 8, "the register tile is too large");
 
@@ -20,26 +22,48 @@ struct tile {
 	size_t ahead_step; /* for each pair of B's rows */
 };
 
-/* Everything from here to multiply_tiles() has constant @rows and @vecs, so @sums are registers. */
-static ALWAYS_INLINE void multiply_once(vec sums[][2], const float *const *a, size_t k,
-					const float *b, int rows, int vecs)
+/* Where vector @v lies in a row whose second panel is @apart floats from its first. */
+static ALWAYS_INLINE size_t vec_offset(size_t v, size_t apart)
 {
-	vec row[2];
-
-	EACH_OF(v, vecs)
-		row[v] = vec_load(b + v * LANES, LANES);
-	EACH_CELL(r, v, rows, vecs)
-		sums[r][v] = vec_fma(vec_splat(a[r][k]), row[v], sums[r][v]);
+	return v / 2 * apart + v % 2 * LANES;
 }
 
-static ALWAYS_INLINE void multiply_runs(vec sums[][2], const struct strip *strip, struct tile *tile,
-					int rows, int vecs)
+/* Everything from here to multiply_tiles() has constant @rows and @vecs, so @sums are registers. */
+static ALWAYS_INLINE void multiply_once(vec sums[][MAX_VECS], const float *const *a, size_t k,
+					const float *const *b, size_t down, int rows, int vecs)
+{
+	vec row[MAX_VECS];
+
+	EACH_OF(v, vecs) {
+		const float *at = b[v / 2] + down * PANEL + v % 2 * LANES;
+
+		row[v] = vec_load(at, LANES);
+		if (TILE_PANELS == 2)
+			__builtin_prefetch(at + ROWS_AHEAD * PANEL);
+	}
+	EACH_CELL(r, v, rows, vecs)
+		sums[r][v] = vec_fma(vec_splat(a[r][k + down]), row[v], sums[r][v]);
+}
+
+/* Unpinned, GCC finds the second panel from the first, through offsets that it must spill. */
+static ALWAYS_INLINE void move_down(const float **b, size_t rows, int vecs)
+{
+	b[0] += rows * PANEL;
+	if (vecs > 2) {
+		b[1] += rows * PANEL;
+		PIN_POINTER(b[1]);
+	}
+}
+
+static ALWAYS_INLINE void multiply_runs(vec sums[][MAX_VECS], const struct strip *strip,
+					struct tile *tile, int rows, int vecs)
 {
 	size_t end = strip->a_offset + strip->run, step = tile->ahead_step;
+	size_t apart = vecs > 2 ? strip->b_apart : 0;
 	/* A strip of few rows has few tiles to share the prefetching. */
-	size_t lines = rows == TILE_ROWS ? LINES(PANEL) : LINES(2 * PANEL);
+	size_t lines = vecs > 2 ? 1 : rows == TILE_ROWS ? LINES(PANEL) : LINES(2 * PANEL);
+	const float *b[] = { strip->b, vecs > 2 ? strip->b + apart : NULL };
 	uintptr_t ahead = tile->ahead;
-	const float *b = strip->b;
 
 	for (uint32_t run = 0; run < strip->nr_runs; run++) {
 		size_t k = strip->a_offset;
@@ -47,15 +71,19 @@ static ALWAYS_INLINE void multiply_runs(vec sums[][2], const struct strip *strip
 
 		EACH_OF(r, rows)
 			a[r] = strip->a[run][tile->row + r];
-		for (; k + 2 <= end; k += 2, b += 2 * PANEL, ahead += step) {
-			EACH_OF(line, lines)
-				__builtin_prefetch((const void *)(ahead + line * CACHE_LINE), 0, 2);
-			multiply_once(sums, a, k, b, rows, vecs);
-			multiply_once(sums, a, k + 1, b + PANEL, rows, vecs);
+		for (; k + 2 <= end; k += 2, ahead += step) {
+			EACH_CELL(panel, line, (vecs + 1) / 2, lines)
+				__builtin_prefetch((const void *)(ahead +
+								  panel * apart * sizeof(float) +
+								  line * CACHE_LINE),
+						   0, 2);
+			multiply_once(sums, a, k, b, 0, rows, vecs);
+			multiply_once(sums, a, k, b, 1, rows, vecs);
+			move_down(b, 2, vecs);
 		}
 		if (k < end) {
-			multiply_once(sums, a, k, b, rows, vecs);
-			b += PANEL;
+			multiply_once(sums, a, k, b, 0, rows, vecs);
+			move_down(b, 1, vecs);
 		}
 	}
 	tile->ahead = ahead;
@@ -65,11 +93,11 @@ static ALWAYS_INLINE void multiply_runs(vec sums[][2], const struct strip *strip
 static ALWAYS_INLINE bool adds_in_registers(const struct strip *strip)
 {
 	return strip->out && !(strip->cols % LANES) &&
-	       (strip->cols == PANEL || !activates_late(strip->epilogue));
+	       (strip->cols >= PANEL || !activates_late(strip->epilogue));
 }
 
 /* These take the units that multiply, so a bound that does nothing is worth a branch. */
-static ALWAYS_INLINE void clamp_tile(vec sums[][2], const struct weft_cmd_epilogue *epilogue,
+static ALWAYS_INLINE void clamp_tile(vec sums[][MAX_VECS], const struct weft_cmd_epilogue *epilogue,
 				     int rows, int vecs)
 {
 	if (epilogue->activation != WEFT_ACTIVATION_CLAMP)
@@ -82,7 +110,7 @@ static ALWAYS_INLINE void clamp_tile(vec sums[][2], const struct weft_cmd_epilog
 		sums[r][v] = vec_min(vec_splat(f32_from_bits(epilogue->beta)), sums[r][v]);
 }
 
-static ALWAYS_INLINE void add_addends(vec sums[][2], const struct strip *strip, size_t row,
+static ALWAYS_INLINE void add_addends(vec sums[][MAX_VECS], const struct strip *strip, size_t row,
 				      int rows, int vecs)
 {
 	if (!strip->addend)
@@ -91,8 +119,8 @@ static ALWAYS_INLINE void add_addends(vec sums[][2], const struct strip *strip, 
 		sums[r][v] += vec_load(strip->addend[row + r] + strip->col + v * LANES, LANES);
 }
 
-static ALWAYS_INLINE void store_tile(vec sums[][2], const struct strip *strip, size_t row, int rows,
-				     int vecs)
+static ALWAYS_INLINE void store_tile(vec sums[][MAX_VECS], const struct strip *strip, size_t row,
+				     int rows, int vecs)
 {
 	float *out[TILE_ROWS];
 
@@ -103,9 +131,9 @@ static ALWAYS_INLINE void store_tile(vec sums[][2], const struct strip *strip, s
 		vec_store(out[r] + v * LANES, sums[r][v], LANES);
 }
 
-static ALWAYS_INLINE void prefetch_rows(const float *const *row, size_t col, int rows)
+static ALWAYS_INLINE void prefetch_rows(const float *const *row, size_t col, int rows, int vecs)
 {
-	EACH_CELL(r, line, rows, LINES(PANEL))
+	EACH_CELL(r, line, rows, LINES(vecs * LANES))
 		__builtin_prefetch(row[r] + col + line * LINE_FLOATS);
 }
 
@@ -113,26 +141,31 @@ static ALWAYS_INLINE void multiply_tiles(const struct strip *strip, struct tile 
 					 size_t count, int rows, int vecs)
 {
 	bool adds = adds_in_registers(strip), stores = adds && !activates_late(strip->epilogue);
-	static const float zeros[PANEL] LINE_ALIGNED;
+	static const float zeros[TILE_PANELS * PANEL] LINE_ALIGNED;
 	const float *start = adds && strip->bias ? strip->bias : zeros;
 	struct tile tile = *state;
 
 	for (; count; count--, tile.row += rows) {
-		vec sums[TILE_ROWS][2];
-		size_t stride;
+		vec sums[TILE_ROWS][MAX_VECS];
+		size_t stride, apart;
 		float *kept;
 
 		if (strip->out && strip->addend)
-			prefetch_rows(strip->addend + tile.row, strip->col, rows);
+			prefetch_rows(strip->addend + tile.row, strip->col, rows, vecs);
+		if (TILE_PANELS == 2 && strip->out)
+			prefetch_rows((const float *const *)strip->out + tile.row, strip->col, rows,
+				      vecs);
 		EACH_CELL(r, v, rows, vecs)
 			sums[r][v] = vec_load(start + v * LANES, LANES);
 		multiply_runs(sums, strip, &tile, rows, vecs);
 
 		stride = strip->sums_stride;
+		apart = strip->sums_apart;
 		kept = strip->sums + tile.row * stride;
 		if (strip->accumulate) {
 			EACH_CELL(r, v, rows, vecs)
-				sums[r][v] += vec_load(kept + r * stride + v * LANES, LANES);
+				sums[r][v] +=
+					vec_load(kept + r * stride + vec_offset(v, apart), LANES);
 		}
 		if (adds)
 			add_addends(sums, strip, tile.row, rows, vecs);
@@ -141,7 +174,7 @@ static ALWAYS_INLINE void multiply_tiles(const struct strip *strip, struct tile 
 			continue;
 		}
 		EACH_CELL(r, v, rows, vecs)
-			vec_store(kept + r * stride + v * LANES, sums[r][v], LANES);
+			vec_store(kept + r * stride + vec_offset(v, apart), sums[r][v], LANES);
 	}
 	*state = tile;
 }
@@ -237,12 +270,51 @@ static void finish_strip(const struct strip *strip)
 		FOR_LATE_ACTIVATION(strip->epilogue->activation, activate_strip, strip);
 }
 
+#if TILE_PANELS == 2
+
+#define DEFINE_PAIRS(rows)                                                                        \
+	static void pair_tiles_##rows(const struct strip *strip, struct tile *tile, size_t count) \
+	{                                                                                         \
+		multiply_tiles(strip, tile, count, rows, 4);                                      \
+	}
+
+DEFINE_PAIRS(4)
+DEFINE_PAIRS(5)
+DEFINE_PAIRS(6)
+
+_Static_assert(PAIR_ROWS == 6 && PAIR_MIN_ROWS > 3 * PAIR_ROWS, "a pair's tiles have 4 to 6 rows");
+
+static tiles_fn *choose_tiles(uint32_t rows, uint32_t cols)
+{
+	static tiles_fn *const pairs[] = { pair_tiles_4, pair_tiles_5, pair_tiles_6 };
+
+	return cols > PANEL ? pairs[rows - 4] : tiles[rows - 1][cols > LANES];
+}
+
+#else
+
+static tiles_fn *choose_tiles(uint32_t rows, uint32_t cols)
+{
+	return tiles[rows - 1][cols > LANES];
+}
+
+#endif
+
+static void finish_pair(struct strip strip)
+{
+	strip.cols = PANEL;
+	finish_strip(&strip);
+	strip.col += PANEL;
+	strip.sums += strip.sums_apart;
+	finish_strip(&strip);
+}
+
 /* Rows are shared out evenly, since a tile of one or two cannot hide the latency of its sums. */
 static void multiply(const struct strip *strip)
 {
-	uint32_t count = div_up(strip->rows, TILE_ROWS);
+	bool pair = TILE_PANELS == 2 && strip->cols > PANEL;
+	uint32_t count = pair ? div_up(strip->rows, PAIR_ROWS) : div_up(strip->rows, TILE_ROWS);
 	uint32_t rows = strip->rows / count, taller = strip->rows % count;
-	bool full = strip->cols > LANES;
 	struct tile tile = {
 		.ahead = strip->next_b,
 		.ahead_step = (2 * PANEL * (uint32_t)sizeof(float) + count - 1) / count,
@@ -251,9 +323,11 @@ static void multiply(const struct strip *strip)
 	if (strip->bias)
 		__builtin_prefetch(strip->bias);
 	if (taller)
-		tiles[rows][full](strip, &tile, taller);
-	tiles[rows - 1][full](strip, &tile, count - taller);
-	if (strip->out)
+		choose_tiles(rows + 1, strip->cols)(strip, &tile, taller);
+	choose_tiles(rows, strip->cols)(strip, &tile, count - taller);
+	if (strip->out && pair)
+		finish_pair(*strip);
+	else if (strip->out)
 		finish_strip(strip);
 }
 

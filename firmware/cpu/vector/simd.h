@@ -225,11 +225,18 @@ static inline void store_lanes(float *out, vec v, size_t count)
 
 #define PANEL (2 * LANES)
 
+/* 32 registers hold a tile of 6 rows by two panels, which loads a third less for each product. */
+#define TILE_PANELS (LANES == 16 ? 2 : 1)
+#define PAIR_ROWS 6
+#define MAX_VECS (2 * TILE_PANELS)
+
 /* Keeps a value in a register. Compilers otherwise reload it, or reorder and spill. */
 #if defined(__x86_64__) && !defined(SMALL_CODE)
 #define PIN(value) __asm__ volatile("" : "+v"(value))
+#define PIN_POINTER(pointer) __asm__("" : "+r"(pointer))
 #else
 #define PIN(value) ((void)0)
+#define PIN_POINTER(pointer) ((void)0)
 #endif
 
 /* With a constant @count of LANES, which is how loops call them, these are one instruction. */
@@ -289,14 +296,23 @@ static ALWAYS_INLINE float greater(float a, float b)
 	return a > b ? a : b;
 }
 
+static ALWAYS_INLINE quad quad_max(quad a, quad b)
+{
+	typedef int32_t bits __attribute__((vector_size(sizeof(quad))));
+	bits first = a > b;
+
+	return (quad)((first & (bits)a) | (~first & (bits)b));
+}
+
 /* No lane may be NaN. */
 static ALWAYS_INLINE float vec_max_lanes(vec v)
 {
-	float max = greater(v[0], v[1]);
+	const union quads split = { v };
+	quad max = split.parts[0];
 
-	EACH_OF(pair, LANES / 2 - 1)
-		max = greater(max, greater(v[2 * pair + 2], v[2 * pair + 3]));
-	return max;
+	EACH_OF(i, LANES / 4 - 1)
+		max = quad_max(max, split.parts[i + 1]);
+	return greater(greater(max[0], max[2]), greater(max[1], max[3]));
 }
 
 static ALWAYS_INLINE vec vec_abs(vec v)

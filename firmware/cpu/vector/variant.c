@@ -15,7 +15,8 @@ extern const struct cpu_streams VARIANT_SYMBOL(weft_cpu_streams_);
 const struct cpu_variant VARIANT_SYMBOL(weft_cpu_) = {
 	.name = SIMD_NAME,
 	.panel = PANEL,
-	.tile_rows = TILE_ROWS,
+	.tile_panels = TILE_PANELS,
+	.tile_rows = TILE_PANELS == 2 ? PAIR_ROWS : TILE_ROWS,
 	.flop_per_ns = FLOP_PER_NS,
 	.multiply = multiply,
 	.filter = filter,
