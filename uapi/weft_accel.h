@@ -42,7 +42,7 @@
  *
  *   drm-driver, drm-client-id, and on the PCI link drm-pdev
  *   drm-engine-compute: engine time of the file's jobs that have ended, in ns
- *   drm-{total,shared,resident,active}-memory: its DRM_WEFT_DOMAIN_SHARED buffers, on the local link
+ *   drm-{total,shared,resident,active}-memory: DRM_WEFT_DOMAIN_SHARED buffers, on the local link
  *   drm-{total,shared,resident,active}-bar: the same on the PCI link, where they are not in RAM
  *   drm-{total,shared,resident,active}-vram: those of DRM_WEFT_DOMAIN_ENGINE, if there is any
  *   weft-tenant: the cgroup id of its tenant
