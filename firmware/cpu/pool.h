@@ -17,7 +17,7 @@ struct pool_work {
 	void (*run)(void *context, uint32_t worker, uint32_t first, uint32_t count);
 	void *context;
 	uint32_t nr_tiles;
-	uint32_t min_grain; /* tiles to take at once: at least 1 */
+	uint32_t min_grain; /* tiles to take at once: at least 1. A share is a multiple of it */
 	uint32_t max_grain;
 	uint64_t deadline_ns; /* after which no more are taken */
 	bool in_order; /* no tile is taken before an earlier one */

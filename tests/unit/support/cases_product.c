@@ -180,6 +180,16 @@ static void matmul_edges(struct kernel_case *kc, uint32_t number)
 	add_matmul(kc, (struct shape){ 0 }, mkn, true, 0, 0);
 }
 
+/* Enough rows for two panels at once, in tiles of each height, with and without a panel over. */
+static void matmul_pairs(struct kernel_case *kc, uint32_t number)
+{
+	static const uint32_t rows[] = { 19, 23, 25 }, cols[] = { 64, 96, 100, 128, 161 };
+	const uint32_t mkn[] = { rows[number % COUNT_OF(rows)], number < 2 ? 1031 : 11,
+				 cols[number % COUNT_OF(cols)] };
+
+	add_matmul(kc, (struct shape){ 0 }, mkn, number % 2, 0, 0);
+}
+
 static void matmul_random(struct kernel_case *kc, uint32_t number)
 {
 	struct shape batch = case_shape(kc, number % 7, 6), mkn = case_shape(kc, 3, 30000);
@@ -369,6 +379,8 @@ static const struct geometry patched[] = {
 	/* Patches so deep that the scratch decides their block, and blocks of several panels. */
 	{ 6, 1, WEFT_WINOGRAD_MAX_CHANNELS, 1, { 1, 1, 3, 1, 1, 1 }, { 1, 1, 3, 1, 1, 1 } },
 	{ 3, 1, 2, 35, { 6, 6, 3, 1, 5, 5 }, { 5, 5, 3, 1, 6, 6 } },
+	/* Enough patches for two panels at once, and a third. */
+	{ 1, 1, 5, 100, { 18, 18, 3, 1, 1, 1 }, { 14, 14, 3, 1, 1, 1 } },
 	/* Nothing to read, and the largest fields. */
 	{ 1, 1, 3, 5, { 0, 2, 3, 1, 1, 1 }, { 3, 3, 3, 1, 1, 1 } },
 	{ 1, 1, 3, 5, { 2, 3, 3, 1, HUGE_DIM, HUGE_DIM }, { 4, 4, 3, 1, 1, HUGE_DIM } },
@@ -493,6 +505,7 @@ const struct case_family product_families[] = {
 	{ "pack", WEFT_KERNEL_PACK, 100, pack_random },
 	{ "matmul-fixed", WEFT_KERNEL_MATMUL, 4 * COUNT_OF(matmul_sizes), matmul_fixed },
 	{ "matmul-edges", WEFT_KERNEL_MATMUL, 17 * 5, matmul_edges },
+	{ "matmul-pairs", WEFT_KERNEL_MATMUL, 2 * 3 * 5, matmul_pairs },
 	{ "matmul", WEFT_KERNEL_MATMUL, 200, matmul_random },
 	{ "conv", WEFT_KERNEL_CONV, 160 + NR_SKEWED, conv },
 	{ "winograd", WEFT_KERNEL_WINOGRAD, 100, winograd },
