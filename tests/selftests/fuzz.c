@@ -39,8 +39,7 @@ static bool is_unharmed(struct client *bystander, int32_t jobs)
 {
 	const struct drm_weft_ack_range ack = { bystander->queue, 1, jobs };
 
-	if (wait_fault(bystander->fd, bystander->queue,
-		       submit_one(bystander, bystander->queue, bystander->increment)))
+	if (run_one(bystander, bystander->increment))
 		return false;
 	must(CALL(bystander->fd, ACK, ack, DRM_WEFT_ARRAY(&ack, 1)), "acknowledge a job");
 	for (size_t i = 0; i < bystander->buffer.size / sizeof(int32_t); i++)
@@ -148,8 +147,7 @@ int main(int argc, char **argv)
 		ksft_print_msg("seed %" PRIu64 ": %s\n", seed, failure);
 	ksft_print_msg("%" PRIu64 " episodes passed\n", seed - options.seed);
 	ksft_test_result(!failure, "the device survives\n");
-	ksft_test_result(
-		reached_everything(counts, device_info(bystander.fd).link == DRM_WEFT_LINK_LOCAL),
-		"every ioctl succeeds now and then\n");
+	ksft_test_result(reached_everything(counts, is_local(bystander.fd)),
+			 "every ioctl succeeds now and then\n");
 	ksft_finished();
 }

@@ -31,7 +31,7 @@ TEST_F(program, is_a_sealed_copy)
 	memset(encoder.code, 0xff, encoder.size);
 
 	DATA[0] = 42;
-	EXPECT_EQ(WEFT_FAULT_NONE, wait_fault(FD, QUEUE, submit_one(CLIENT, QUEUE, program)));
+	EXPECT_EQ(WEFT_FAULT_NONE, run_one(CLIENT, program));
 	EXPECT_EQ(42, DATA[nr_commands]);
 	EXPECT_EQ(0, DATA[nr_commands + 1]);
 	encoder_free(&encoder);

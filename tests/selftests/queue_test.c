@@ -59,8 +59,7 @@ TEST_F(queue, is_not_held_up_by_anothers_long_job)
 
 	client_open(&other);
 	submit_one(&other, other.queue, other.endless);
-	EXPECT_EQ(WEFT_FAULT_NONE,
-		  wait_fault(FD, QUEUE, submit_one(CLIENT, QUEUE, CLIENT->increment)));
+	EXPECT_EQ(WEFT_FAULT_NONE, run_one(CLIENT, CLIENT->increment));
 	EXPECT_EQ(-ETIME, poll_job(other.fd, other.queue, 1));
 	client_close(&other);
 }
@@ -111,8 +110,7 @@ static void churn(int ready)
 		struct client client;
 
 		client_open(&client);
-		wait_fault(client.fd, client.queue,
-			   submit_one(&client, client.queue, client.increment));
+		run_one(&client, client.increment);
 		submit_one(&client, client.queue, client.endless);
 		if (write(ready, "", 1) != 1)
 			_exit(EXIT_FAILURE);

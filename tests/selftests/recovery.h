@@ -19,9 +19,7 @@ static inline void expect_to_carry_on(struct __test_metadata *_metadata, struct 
 
 	ASSERT_TRUE(EVENTUALLY(device_info(client->fd).state == DRM_WEFT_STATE_READY));
 	EXPECT_NE(old_generation, device_info(client->fd).generation);
-	EXPECT_EQ(WEFT_FAULT_NONE,
-		  wait_fault(client->fd, client->queue,
-			     submit_one(client, client->queue, client->increment)));
+	EXPECT_EQ(WEFT_FAULT_NONE, run_one(client, client->increment));
 	EXPECT_EQ(before + 1, data[1]);
 	EXPECT_EQ(KEPT, data[COUNT]);
 }

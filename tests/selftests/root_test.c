@@ -35,9 +35,7 @@ static void load_module(void)
 static void expect_a_fresh_device(struct __test_metadata *_metadata, struct client *client)
 {
 	client_open(client);
-	EXPECT_EQ(WEFT_FAULT_NONE,
-		  wait_fault(client->fd, client->queue,
-			     submit_one(client, client->queue, client->increment)));
+	EXPECT_EQ(WEFT_FAULT_NONE, run_one(client, client->increment));
 	for (int i = 0; i < 1024; i++)
 		ASSERT_EQ(i < COUNT, client->buffer.data[i]);
 }

@@ -17,6 +17,7 @@
 #include "client.h"
 #include "random.h"
 #include "soak.h"
+#include "system.h"
 
 #define NR_CLIENTS 16
 #define JOBS_PER_DEATH 500 /* on average, between two clients' deaths */
@@ -131,16 +132,10 @@ static bool holds_nothing(int fd)
 
 static long meminfo(const char *key)
 {
-	FILE *file = fopen("/proc/meminfo", "r");
-	char line[128];
-	long kib = -1;
+	long kib = value_after(read_text("/proc/meminfo"), key);
 
-	while (file && kib < 0 && fgets(line, sizeof(line), file))
-		if (!strncmp(line, key, strlen(key)))
-			kib = strtol(line + strlen(key), NULL, 10);
 	if (kib < 0)
 		errx(EXIT_FAILURE, "/proc/meminfo has no %s", key);
-	fclose(file);
 	return kib;
 }
 

@@ -139,10 +139,7 @@ static void submit_batch(struct soaker *self, struct batch *batch, const struct 
 
 static int export_last_job(struct soaker *self, const struct batch *batch)
 {
-	struct drm_weft_job_export args = { batch->queue, .seq = batch->seq + batch->count - 1 };
-
-	must(call(self->fd, DRM_IOCTL_WEFT_JOB_EXPORT, &args), "export a job");
-	return args.fd;
+	return job_export(self->fd, batch->queue, batch->seq + batch->count - 1);
 }
 
 /* The second batch waits for the first, in one of the ways that there are. */

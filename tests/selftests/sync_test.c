@@ -49,8 +49,7 @@ TEST_F(sync, a_foreign_fence_holds_back_its_queue_alone)
 	uint32_t held = follow(CLIENT, gate.wait);
 
 	submit_one(CLIENT, held, CLIENT->increment);
-	EXPECT_EQ(WEFT_FAULT_NONE,
-		  wait_fault(FD, QUEUE, submit_one(CLIENT, QUEUE, CLIENT->increment)));
+	EXPECT_EQ(WEFT_FAULT_NONE, run_one(CLIENT, CLIENT->increment));
 	EXPECT_EQ(-ETIME, poll_job(FD, held, 1));
 	EXPECT_EQ(-ETIME, poll_job(FD, held, 2));
 	EXPECT_EQ(1, DATA[0]);

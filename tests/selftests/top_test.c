@@ -86,7 +86,7 @@ TEST_F_TIMEOUT(top, sees_the_work_of_the_last_second, LONG_TEST_S)
 	json_t *report, *row;
 
 	while (!waitpid(child, NULL, WNOHANG)) {
-		wait_fault(FD, QUEUE, submit_one(CLIENT, QUEUE, CLIENT->increment));
+		run_one(CLIENT, CLIENT->increment);
 		usleep(20000);
 	}
 	lseek(fd, 0, SEEK_SET);
