@@ -11,8 +11,10 @@
 #include <stdint.h>
 
 #include "weft_accel.h"
+#include "weft_link.h"
 
 #define DEVICE_NODE "/dev/accel/accel0"
+#define CONTROL_NODE "/dev/" WEFT_CONTROL_NAME
 /* Elements in the tensors of the programs below. */
 #define COUNT 16
 #define UNKNOWN_ID 12345

@@ -9,7 +9,6 @@
 #include "client.h"
 #include "weft_link.h"
 
-#define CONTROL_NODE "/dev/" WEFT_CONTROL_NAME
 #define FAKE_HEAP_SIZE (64u << 20)
 #define FAKE_ENGINE_MEMORY (16u << 20)
 #define FAKE_NR_OPS (WEFT_LINK_PING + 1)

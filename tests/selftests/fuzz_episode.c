@@ -15,10 +15,10 @@
 #include "fuzz.h"
 #include "gate.h"
 #include "random.h"
+#include "system.h"
 
 #define BELOW(bound) random_below(&self->random, bound)
 #define NR_STEPS 150 /* of a thread */
-#define NOBODY 65534
 /* No mutation of a pointer into one of these reaches the fuzzer's own memory. */
 #define REMOTE_ADDRESS(index) ((void *)(0x1234000000 + (index)*0x1110000000))
 
@@ -263,7 +263,7 @@ void fuzz_episode(uint64_t seed, uint64_t cgroup, struct fuzz_counts *shared_cou
 	episode.cgroup = cgroup;
 	episode.pages = map_remote(2);
 	episode.timeline = open(SW_SYNC, O_RDWR);
-	episode.control = open("/dev/weft-control", O_RDWR);
+	episode.control = open(CONTROL_NODE, O_RDWR);
 	pool_add(&episode.dma_bufs, create_udmabuf());
 	for (int i = 0; i < 2; i++) {
 		open_file(&episode.files[i]);

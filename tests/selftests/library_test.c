@@ -13,8 +13,6 @@
 #include "support/encode.h"
 #include "system.h"
 
-#define NOBODY 65534
-
 #define EXPECT_ERROR(err, text, call)                  \
 	do {                                           \
 		EXPECT_EQ(err, call);                  \

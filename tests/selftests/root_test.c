@@ -64,12 +64,11 @@ TEST_F(root, may_not_use_flink)
 
 TEST_F(root, a_deadline_is_by_the_clock_of_the_caller_s_time_namespace)
 {
-	const char *debug = getenv("WEFT_DEBUG");
 	uint64_t seq;
 	pid_t child;
 	int status;
 
-	if (debug && *debug)
+	if (on_debug_kernel())
 		SKIP(return, "the debug kernel has no time namespaces");
 	ASSERT_EQ(0, unshare(CLONE_NEWTIME));
 	write_file("/proc/self/timens_offsets", "monotonic 86400 0");
@@ -239,7 +238,7 @@ TEST_F_TIMEOUT(root, the_module_stays_while_a_file_or_a_fence_does, LONG_TEST_S)
 	close(fence);
 	ASSERT_TRUE(EVENTUALLY(unload_module() != -EWOULDBLOCK));
 	EXPECT_EQ(-1, access(DRIVER, F_OK));
-	EXPECT_EQ(-1, access("/dev/" WEFT_CONTROL_NAME, F_OK));
+	EXPECT_EQ(-1, access(CONTROL_NODE, F_OK));
 	load_module();
 	if (local)
 		host("START", 0, 0);

@@ -189,8 +189,7 @@ static void parse_options(int argc, char **argv)
 int main(int argc, char **argv)
 {
 	/* KASAN holds freed memory back, and that kernel has kmemleak instead. */
-	const char *debug = getenv("WEFT_DEBUG");
-	const bool weigh = !debug || !*debug;
+	const bool weigh = !on_debug_kernel();
 	struct memory before;
 	int fd;
 

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "fixture.h"
+#include "system.h"
 
 /* libdrm's header may be older than syncobj eventfds. */
 #define SYNCOBJ_EVENTFD DRM_IOWR(0xcf, struct syncobj_eventfd)
@@ -296,12 +297,11 @@ TEST_F(sync, a_merged_fence_passes_on_a_failure_that_nobody_watched)
 /* Closing a timeline of sw_sync fails the fences that it has not reached. */
 TEST_F(sync, a_foreign_fence_passes_its_outcome_on)
 {
-	const char *debug = getenv("WEFT_DEBUG");
 	int timeline = open(SW_SYNC, O_RDWR | O_CLOEXEC);
 	struct sw_sync_create fences[] = { { 1 }, { 2 } };
 	uint32_t queues[2];
 
-	if (timeline < 0 && !(debug && *debug))
+	if (timeline < 0 && !on_debug_kernel())
 		SKIP(return, "only the debug kernel has sw_sync");
 	for (int i = 0; i < 2; i++) {
 		ASSERT_EQ(0, call(timeline, SW_SYNC_CREATE, &fences[i]));

@@ -65,6 +65,13 @@ int64_t fdinfo_value(int fd, const char *key)
 	return value_after(read_text("/proc/self/fdinfo/%d", fd), key);
 }
 
+bool on_debug_kernel(void)
+{
+	const char *debug = getenv("WEFT_DEBUG");
+
+	return debug && *debug;
+}
+
 bool kernel_logged(const char *text)
 {
 	static char log[1 << 18];

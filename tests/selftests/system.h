@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define NOBODY 65534
+
 #define FORMAT(first) __attribute__((format(printf, first, first + 1)))
 
 /* A file's text, which lasts until the next call. The path may be a pattern with one match. */
@@ -14,6 +16,7 @@ const char *read_text(const char *format, ...) FORMAT(1);
 /* The number after @key in @text, in bytes if it has a unit. -1 if there is no @key. */
 int64_t value_after(const char *text, const char *key);
 int64_t fdinfo_value(int fd, const char *key);
+bool on_debug_kernel(void);
 /* Whether the kernel has logged @text since the last call. */
 bool kernel_logged(const char *text);
 
