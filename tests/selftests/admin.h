@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* What root can do to the device, in the guest and on its host. A failure ends the test. */
+/*
+ * What root can do to the device, in the guest and on its host. A failure ends the test.
+ *
+ * tests/selftests/run runs a program as root if its own source file includes this header.
+ */
 #ifndef WEFT_SELFTEST_ADMIN_H
 #define WEFT_SELFTEST_ADMIN_H
 

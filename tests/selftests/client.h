@@ -2,7 +2,8 @@
 /*
  * A small client of the driver, on bare ioctls.
  *
- * A function that returns an int gives 0 or a negative errno. The others end the test if they fail.
+ * call(), buffer_close(), poll_job() and the try_ functions give 0 or a negative errno. The others
+ * end the test if they fail.
  */
 #ifndef WEFT_SELFTEST_CLIENT_H
 #define WEFT_SELFTEST_CLIENT_H

@@ -333,14 +333,10 @@ static void fill_link(struct fuzzer *self, void *args)
 	self->fd = (int)pool_pick(self, &self->episode->links);
 }
 
-#define WEFT(name, ...)                                   \
-	{                                                 \
-#name, DRM_IOCTL_WEFT_##name, __VA_ARGS__ \
-	}
-#define CORE(name, ...)                              \
-	{                                            \
-#name, DRM_IOCTL_##name, __VA_ARGS__ \
-	}
+/* clang-format off */
+#define WEFT(name, ...) { #name, DRM_IOCTL_WEFT_##name, __VA_ARGS__ }
+#define CORE(name, ...) { #name, DRM_IOCTL_##name, __VA_ARGS__ }
+/* clang-format on */
 
 const struct fuzz_call fuzz_calls[] = {
 	WEFT(QUERY, 4, fill_query),

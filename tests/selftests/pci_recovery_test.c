@@ -89,7 +89,7 @@ TEST_F(bad_firmware, loses_its_generation)
 	/* No doorbell rings, so the driver finds the reply at the first check after the submit. */
 	ASSERT_TRUE(EVENTUALLY(!value_after(read_text("/sys/kernel/debug/accel/*/state"), "due")));
 	host("poke", LINK(replies.tail), tail + variant->reply_bytes);
-	kernel_logged("");
+	kernel_logged(""); /* empties the log */
 	seq = submit_one(CLIENT, QUEUE, CLIENT->increment);
 	EXPECT_EQ(WEFT_FAULT_WATCHDOG, wait_fault(FD, QUEUE, seq));
 	EXPECT_TRUE(kernel_logged("broke the link protocol"));

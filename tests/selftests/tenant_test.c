@@ -147,6 +147,7 @@ static int run_command(const char **arguments)
 
 	if (!weftd)
 		return -1;
+	/* The command lies beside the daemon, and its name lacks only the "d". */
 	snprintf(path, sizeof(path), "%.*s", (int)strlen(weftd) - 1, weftd);
 	child = fork();
 	if (!child) {
