@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Gives the fixture "cases" a variant for each kernel, so that each has its own verdict and time.
- */
+/* Gives the fixture "cases" a variant for each kernel, with its own verdict and time limit. */
 #ifndef WEFT_TEST_EACH_KERNEL_H
 #define WEFT_TEST_EACH_KERNEL_H
 

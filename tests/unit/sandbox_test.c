@@ -106,7 +106,7 @@ TEST_F(weftd, every_thread_of_the_worker_is_confined)
 	expect_confinement(_metadata, worker_of(self->pid), 5);
 }
 
-TEST_F(weftd, so_is_a_worker_with_a_plug_in)
+TEST_F(weftd, a_worker_with_a_plug_in_is_confined)
 {
 	START(MOCK);
 	expect_confinement(_metadata, worker_of(self->pid), 3);
