@@ -32,7 +32,7 @@ $(O)/tests/%_test: $(O)/obj/tests/unit/%_test.o $(O)/tests/support.a $(O)/libwef
 # For programs that include allocations.h.
 WRAP_ALLOCATIONS := $(patsubst %,-Xlinker --wrap=%,malloc calloc realloc reallocarray \
 	aligned_alloc posix_memalign strdup mmap)
-$(O)/tests/allocation_test $(O)/tests/task_memory_test: TEST_LIBS += $(WRAP_ALLOCATIONS)
+$(patsubst %,$(O)/tests/%_test,allocation embedded task_memory): TEST_LIBS += $(WRAP_ALLOCATIONS)
 # It plays the driver.
 $(O)/tests/accel_test: TEST_LIBS += -Wl,--wrap=open,--wrap=drmIoctl
 $(O)/obj/tests/unit/accel_test.o: PART_FLAGS += \

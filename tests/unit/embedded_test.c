@@ -1,28 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* What only the embedded device promises: its threads, and how it allocates. */
 #include <signal.h>
-#include <stdatomic.h>
 
+#include "allocations.h"
 #include "checks.h"
 #include "support/encode.h"
-
-/* The linker sends the library's allocations through these. */
-void *__real_malloc(size_t size);
-void *__real_calloc(size_t count, size_t size);
-void *__wrap_malloc(size_t size);
-void *__wrap_calloc(size_t count, size_t size);
-
-static atomic_int nr_allocations, failing_allocation;
-
-void *__wrap_malloc(size_t size)
-{
-	return ++nr_allocations == failing_allocation ? NULL : __real_malloc(size);
-}
-
-void *__wrap_calloc(size_t count, size_t size)
-{
-	return ++nr_allocations == failing_allocation ? NULL : __real_calloc(count, size);
-}
 
 struct client {
 	struct weft_device *device;
