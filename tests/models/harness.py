@@ -33,6 +33,18 @@ def weft(*args: object, **options: Any) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
 
+def assert_refused(
+    result: subprocess.CompletedProcess[str], *words: object, status: int = 1
+) -> None:
+    """The command failed with one printable line, which has all of `words`."""
+    assert result.returncode == status, result.stderr
+    assert result.stderr.startswith("weft: "), result.stderr
+    assert result.stderr.endswith("\n"), result.stderr
+    assert result.stderr[:-1].isprintable(), result.stderr
+    for word in words:
+        assert str(word) in result.stderr, f"{word!r} is not in: {result.stderr}"
+
+
 def save_feed(feed: Feed, folder: Path) -> list[str]:
     """Writes the inputs into `folder`, and returns the arguments that name them."""
     args = []

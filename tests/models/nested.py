@@ -52,6 +52,8 @@ def function(
 
 
 def graph(inputs: str, outputs: str, *nodes: NodeProto, **fields: Any) -> GraphProto:
+    """A body. Its ports are float32, but for a loop's counter, "i", and its condition, "go"."""
+
     def ports(names: str) -> list[Any]:
         types = {"i": TensorProto.INT64, "go": TensorProto.BOOL}
         return [

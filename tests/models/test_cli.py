@@ -15,9 +15,18 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 
-from harness import BUILD, TIMEOUT_S, assert_close, load_outputs, run_weft, save_feed, weft
+from harness import (
+    BUILD,
+    TIMEOUT_S,
+    assert_close,
+    assert_refused,
+    load_outputs,
+    run_weft,
+    save_feed,
+    weft,
+)
 from nested import graph, node
-from tiny import assert_refused, echo_model, make_model, save, value
+from tiny import echo_model, make_model, save, value
 
 A = np.array([[1, -2, 3], [-4, 5, -6]], "f4")
 B = np.ones((2, 3), "f4")

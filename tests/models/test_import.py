@@ -17,8 +17,8 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 
 from binding import Session
-from harness import ROOT, run_weft, weft
-from tiny import assert_refused, make_model, save, value
+from harness import ROOT, assert_refused, run_weft, weft
+from tiny import make_model, save, value
 
 X = np.array([[1, -2, 3], [-4, 5, -6]], "f4")
 W = np.array([10, 20, 30], "f4")

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from onnx import AttributeProto, numpy_helper
 
-from harness import assert_close, run_ort, run_weft, weft
+from harness import assert_close, assert_refused, run_ort, run_weft, weft
 from nested import MODELS, function, graph, is_positive, model, node, refer, sparse
-from tiny import assert_refused, save
+from tiny import save
 
 X = np.array([[1, -2, 3], [-4, 5, -6]], "f4")
 GRAPH = AttributeProto.GRAPH

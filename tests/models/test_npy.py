@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from harness import weft
-from tiny import assert_refused, echo_model, make_model, save
+from harness import assert_refused, weft
+from tiny import echo_model, make_model, save
 
 DTYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 

@@ -11,8 +11,8 @@ import pytest
 from onnx import helper
 
 import nested
-from harness import save_feed, weft
-from tiny import assert_refused, make_model, save, value
+from harness import assert_refused, save_feed, weft
+from tiny import make_model, save, value
 
 NAMES = ['../../up "q" \\N &lt; <b>', "\x1b[2J\n\u00e9", "x" * 5000]
 SIZE = 256

@@ -10,8 +10,8 @@ import xml.etree.ElementTree as ET
 import pytest
 from onnx.helper import make_node
 
-from harness import weft
-from tiny import assert_refused, make_model, save, value
+from harness import assert_refused, weft
+from tiny import make_model, save, value
 
 PLAIN = "id,lower,upper,size\nb1,0,3,4\nb2,3,9,4\nb3,0,9,4\nb4,9,21,4\nb5,0,21,4\n"
 # No more than 4 bytes are ever alive, but it needs 5.

@@ -17,7 +17,8 @@ import onnx
 import pytest
 
 from binding import Session
-from random_graph import Builder, make_model, run_reference, run_runtime
+from random_graph import Builder, make_model
+from random_judges import run_reference, run_runtime
 from random_steps import STEPS
 
 FIRST = int(os.environ.get("WEFT_FIRST_GRAPH", "0"))

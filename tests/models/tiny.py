@@ -1,9 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""Brief ways to write small models, and the check of a refusal."""
+"""Brief ways to write small models."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from subprocess import CompletedProcess
 from typing import Any
 
 import onnx
@@ -49,13 +48,3 @@ def save(model: onnx.ModelProto, folder: Path, name: str = "model.onnx") -> Path
     path = folder / name
     path.write_bytes(model.SerializeToString())
     return path
-
-
-def assert_refused(result: CompletedProcess[str], *words: object, status: int = 1) -> None:
-    """The command failed with one printable line, which has all of `words`."""
-    assert result.returncode == status, result.stderr
-    assert result.stderr.startswith("weft: "), result.stderr
-    assert result.stderr.endswith("\n"), result.stderr
-    assert result.stderr[:-1].isprintable(), result.stderr
-    for word in words:
-        assert str(word) in result.stderr, f"{word!r} is not in: {result.stderr}"
