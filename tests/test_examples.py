@@ -3,17 +3,20 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 
-BUILD = Path(os.environ.get("WEFT_BUILD", "build"))
+from harness import BUILD
 
 
 def lines_of(name):
     env = os.environ | {"WEFT_DEVICE": "embedded"}
     command = [BUILD / f"example-{name}"]
     return subprocess.check_output(command, env=env, text=True, timeout=60).splitlines()
+
+
+def test_a_graph_is_built_and_run():
+    assert lines_of("submit") == ["y = [70, 100]"]
 
 
 def test_the_pipeline_gives_each_frame_in_order():

@@ -429,11 +429,6 @@ def test_devices():
     assert (device["name"], device["state"], device["engine"]) == ("embedded", "ready", "cpu")
 
 
-def test_example():
-    env = os.environ | {"WEFT_DEVICE": "embedded"}
-    assert subprocess.check_output([BUILD / "example-submit"], env=env) == b"y = [70, 100]\n"
-
-
 def test_no_winograd_keeps_an_infinity_within_its_windows():
     w = np.random.default_rng(0).uniform(1, 2, (64, 64, 3, 3)).astype("f4")
     x = np.ones((1, 64, 18, 18), "f4")
