@@ -8,10 +8,10 @@ import subprocess
 import time
 from pathlib import Path
 
-import onnx.parser
 import pytest
 
 from harness import BUILD, ROOT, TIMEOUT_S
+from tiny import parse, save
 
 # The low byte of a code object's ELF flags.
 MACHINES = {"gfx908": 0x30, "gfx90a": 0x3F, "gfx942": 0x4C, "gfx1030": 0x36, "gfx1100": 0x41}
@@ -87,9 +87,7 @@ def test_installed_programs_find_the_plugin(tmp_path):
     subprocess.run(command, env=env, cwd=ROOT, capture_output=True, check=True)
     assert "AMD: no GPU found" in weftd_refusal(tmp_path, tmp_path / "opt/bin/weftd")
 
-    model = tmp_path / "model.onnx"
-    header = '<ir_version: 10, opset_import: ["": 20]>'
-    onnx.save(onnx.parser.parse_model(header + "g (float x) => (float y) { y = Neg(x) }"), model)
+    model = save(parse("(float x) => (float y)", "y = Neg(x)"), tmp_path)
     command = [tmp_path / "opt/bin/weft", "run", model, "--engine", "hip", "--random"]
     result = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
     assert result.returncode == 1
