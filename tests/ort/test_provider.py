@@ -14,12 +14,15 @@ import pytest
 import node_cases
 import zoo
 from binding import weft
-from harness import assert_close, run_ort
+from harness import BUILD, assert_close, run_ort
 from resnet import resnet50
 from tiny import parse
 
 provider = importlib.import_module("weft.ort")
-pytestmark = pytest.mark.skipif(not provider.LIBRARY.exists(), reason="see make ort")
+# Asking the package instead would skip these tests if it could not find a provider that is there.
+pytestmark = pytest.mark.skipif(
+    not (BUILD / "libweft-ort.so").exists(), reason="the provider is not built: run `make ort`"
+)
 WEFT, CPU = provider.PROVIDER, "CPUExecutionProvider"
 NEWEST_OPSET = 26  # that ONNX Runtime 1.26 loads
 RNG = np.random.default_rng(0)
