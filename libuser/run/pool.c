@@ -176,6 +176,8 @@ int weft_pool_create_tensor(struct weft_pool *pool, const struct weft_type *type
 	uint64_t bytes = 0;
 	int err = lease && new ? weft_type_bytes(type, &bytes) : weft_no_memory();
 
+	/* The bytes may have been lost or, in the child of a fork, be the parent's. */
+	err = err ?: weft_buffer_map(pool->buffer, &(void *){ NULL });
 	if (!err) {
 		*new = (struct weft_tensor){ 1, *type, { pool->buffer, 0, bytes }, lease };
 		*lease = (struct weft_lease){ .pool = pool, .tensor = new, .nr_pins = 1 };

@@ -61,6 +61,20 @@ TEST_F(on, a_gap_that_fits_needs_no_defragmentation)
 	EXPECT_STREQ("", filled.log->text);
 }
 
+TEST_F(on, the_child_of_a_fork_cannot_write_to_its_parent_s_pool)
+{
+	struct filled filled = fragmented(self->device);
+	struct weft_tensor *tensor;
+	int status;
+
+	if (!fork())
+		_exit(weft_pool_create_tensor(filled.pool, &FLOATS(2 * UNIT), NULL, &tensor) !=
+		      -ECHILD);
+	ASSERT_LT(0, wait(&status));
+	EXPECT_TRUE(floats_of(filled.tensors[1])[0] == 1 && floats_of(filled.tensors[3])[0] == 3);
+	EXPECT_EQ(status, 0);
+}
+
 TEST_F(on, mapped_tensors_stay_and_the_pool_tries_only_once)
 {
 	struct filled filled = fragmented(self->device);
