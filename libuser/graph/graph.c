@@ -80,7 +80,8 @@ int weft_graph_create_nested(struct weft_graph *parent, struct weft_graph **grap
 
 struct weft_graph *weft_graph_retain(struct weft_graph *graph)
 {
-	graph->root->references++;
+	if (graph)
+		graph->root->references++;
 	return graph;
 }
 
@@ -302,6 +303,8 @@ int weft_graph_keep(struct weft_graph *graph, void (*release)(void *object), voi
 
 	if (err)
 		return err;
+	if (!release)
+		return weft_fail(-EINVAL, "the function that releases the object is NULL");
 	keeper = weft_arena_alloc(&graph->scope.arena, 1, sizeof(*keeper));
 	if (!keeper)
 		return weft_no_memory();
