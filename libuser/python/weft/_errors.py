@@ -25,7 +25,7 @@ class Unsupported(Error, NotImplementedError):
 
 
 class OutOfMemory(Error, MemoryError):
-    """The host, the device or the tenant's budget has no room."""
+    """The host or the device has no room, or a tenant's limit or `workspace_limit` is reached."""
 
 
 class Cancelled(Error):
@@ -40,6 +40,7 @@ _CLASSES: dict[int, type[Error]] = {
     errno.ENOENT: NoSuchFile,
     errno.ENOTSUP: Unsupported,
     errno.ENOMEM: OutOfMemory,
+    errno.ENOSPC: OutOfMemory,
     errno.ECANCELED: Cancelled,
 }
 
