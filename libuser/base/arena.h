@@ -49,7 +49,10 @@ void *weft_scope_copy(struct weft_scope *scope, const void *data, size_t count, 
 char *weft_scope_print(struct weft_scope *scope, const char *format, ...)
 	__attribute__((format(printf, 2, 3), returns_nonnull));
 
-/* Returns @array, or a copy of it, with room for one element more than @count. */
+/*
+ * Returns @array, or a copy of it, with room for one element more than @count. The room is implied
+ * by @count, so an array starts as NULL with none, and grows only through this, one at a time.
+ */
 void *weft_scope_grow(struct weft_scope *scope, void *array, size_t count, size_t size)
 	__attribute__((returns_nonnull));
 

@@ -12,8 +12,10 @@ struct weft_set {
 	size_t count;
 };
 
+/* The item that was added with @hash and is equal to @key, or NULL. */
 void *weft_set_find(const struct weft_set *set, uint64_t hash, const void *key,
 		    bool (*equal)(const void *item, const void *key));
+/* @item is not NULL. This does not look for an equal one. */
 void weft_set_add(struct weft_scope *scope, struct weft_set *set, uint64_t hash, void *item);
 
 static inline uint64_t weft_hash(uint64_t hash, uint64_t word)

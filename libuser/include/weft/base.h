@@ -12,9 +12,12 @@
  *    unless its type has no release function. A handle or a string that is returned is borrowed
  *    from the argument, except by a retain function.
  *  - An object keeps alive what it was made from, so handles may be released in any order.
- *    Releasing NULL does nothing. Strings and arrays that a call is given are needed only during
- *    the call, unless it says otherwise.
- *  - An index past the end gives -ERANGE, or NULL from a function that returns a pointer.
+ *    Retaining or releasing NULL does nothing. Strings and arrays that a call is given are needed
+ *    only during the call, unless it says otherwise.
+ *  - Asking for an item past the end gives -ERANGE, or NULL from a function that returns a pointer.
+ *  - Besides the errors that it names, a call may give -EINVAL for a wrong argument, -ENOMEM, and
+ *    -E2BIG for a struct that sets a member which this library does not know. One that uses a
+ *    device may give those at the top of <weft/device.h>.
  *  - Each header says which threads may use its objects.
  *  - Later versions only add to this interface. They may add values to an enum and bits to a set of
  *    flags, so ignore those that you do not know.

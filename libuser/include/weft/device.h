@@ -4,6 +4,9 @@
  *
  * Any thread may call anything here at any time. A job keeps its program and buffers alive until
  * it has ended. In the child of a fork, inherited handles fail with -ECHILD and may be released.
+ *
+ * On an accel node a call fails with -ENOSPC if it would pass a limit of the tenant, with -EIO
+ * while the firmware is down, and with -ENODEV once the device is unplugged.
  */
 #ifndef WEFT_DEVICE_H
 #define WEFT_DEVICE_H
@@ -35,8 +38,8 @@ struct weft_device_options {
 };
 
 /*
- * -EINVAL for a malformed name, -ENOTSUP for an engine that the device does not have, or what
- * opening the node gave.
+ * -EINVAL for a malformed name, -ENOTSUP for an engine that the device does not have, -EPROTO for a
+ * driver or a weftd that is too old for this library, or what opening the node gave.
  */
 int weft_device_open(const struct weft_device_options *options, struct weft_device **device);
 struct weft_device *weft_device_retain(struct weft_device *device);
@@ -119,6 +122,7 @@ int weft_buffer_refresh(struct weft_buffer *buffer, uint64_t offset, uint64_t si
  * Makes a buffer read-only for ever, so that processes which distrust each other can share it. Its
  * address stays, but nothing may touch it during the call, or write to it afterwards. An accel node
  * enforces that, and fails with -EBUSY while a job writes to the buffer or once it was exported.
+ * -EINVAL for the caller's memory, or another device's dma-buf.
  */
 int weft_buffer_seal(struct weft_buffer *buffer);
 

@@ -4,7 +4,8 @@
  *
  * Operators have ONNX's names, attributes and meaning. A node can read only values that exist, so
  * a graph has no cycles. One thread builds a graph at a time. Making a model of it freezes it, and
- * from then on any thread may read it. A call that fails leaves the graph as it was.
+ * from then on any thread may read it. A call that fails leaves the graph as it was, and one that
+ * would change a frozen graph fails with -EBUSY.
  *
  * Graphs nest. If, Loop and Scan take theirs as attributes, and the operator "weft::Call" runs its
  * attribute "body" on its inputs. Becoming an attribute freezes a graph too.
@@ -40,7 +41,8 @@ uint64_t weft_graph_id(const struct weft_graph *graph);
 
 /*
  * Adds the next input. Axes of @type, or its rank, may be WEFT_DYNAMIC, and its dtype may be
- * WEFT_ANY_DTYPE. Names are copied.
+ * WEFT_ANY_DTYPE. -EEXIST if another input has the name. A graph has at most 1,000 inputs and
+ * outputs together (-E2BIG).
  */
 int weft_graph_add_input(struct weft_graph *graph, const char *name, const struct weft_type *type,
 			 struct weft_value **value);

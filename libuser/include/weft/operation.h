@@ -122,7 +122,10 @@ struct weft_arguments {
 	uint64_t workspace_offset; /* a multiple of 16 */
 };
 
-/* Binds tensors of exactly the types set up. Failure leaves the previous binding. */
+/*
+ * Binds tensors of exactly the types set up, and holds them and the workspace until the next
+ * prepare or set-up. -EXDEV for one on another device. Failure leaves the previous binding.
+ */
 int weft_operation_prepare(struct weft_operation *operation,
 			   const struct weft_arguments *arguments);
 

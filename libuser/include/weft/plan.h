@@ -83,8 +83,7 @@ struct weft_plan_report {
 	size_t size;
 	uint64_t nr_buffers;
 	uint64_t arena_bytes;
-	uint64_t lower_bound_bytes; /* the most bytes alive at once, with steps taken in their order
-				     */
+	uint64_t lower_bound_bytes; /* the most alive at once, with steps taken in their order */
 	uint64_t proven_bound_bytes; /* no arena is smaller; at least the lower bound */
 	uint64_t unshared_bytes; /* the arena with no reuse */
 	uint64_t effort; /* spent */

@@ -27,8 +27,8 @@ struct weft_tenant_options {
 /*
  * Makes the cgroup whose folder is @cgroup, and those below it, one tenant of the accel device
  * called @device, in place of any earlier settings. A NULL @cgroup sets the defaults of all
- * tenants, and NULL @options clear the settings. They last as long as the device. Needs
- * CAP_SYS_ADMIN.
+ * tenants, and NULL @options clear the settings. They last as long as the device. It needs
+ * CAP_SYS_ADMIN (-EACCES), and any thread may call it.
  */
 int weft_tenant_set(const char *device, const char *cgroup,
 		    const struct weft_tenant_options *options);

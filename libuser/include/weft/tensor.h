@@ -26,7 +26,10 @@ void weft_tensor_release(struct weft_tensor *tensor);
 
 const struct weft_type *weft_tensor_type(const struct weft_tensor *tensor);
 
-/* The elements, for as long as the tensor lives. Fails as weft_buffer_map() does. */
+/*
+ * The elements, for as long as the tensor lives or, in a pool, until weft_tensor_unmap(). Fails as
+ * weft_buffer_map() does.
+ */
 int weft_tensor_map(struct weft_tensor *tensor, void **data);
 
 /* Copies the elements to @data, unless they lie there. Fails if they were lost meanwhile. */
@@ -67,9 +70,7 @@ void weft_tensor_unmap(struct weft_tensor *tensor);
 struct weft_staging;
 
 #define WEFT_STAGING_INPUT (1u << 0) /* the tensor holds the array's elements, for jobs to read */
-#define WEFT_STAGING_COPY                                                      \
-	(1u << 1) /* never lend the array, so jobs may overwrite even an input \
-		   */
+#define WEFT_STAGING_COPY (1u << 1) /* never lend the array, so jobs may overwrite an input */
 
 int weft_staging_create(struct weft_device *device, struct weft_staging **staging);
 void weft_staging_release(struct weft_staging *staging);
