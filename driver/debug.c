@@ -50,7 +50,7 @@ static void weft_print_state(struct weft_device *wdev, struct drm_printer *p)
 	control = ring->link->control;
 	drm_printf(p, "link: %s, version %u\n", weft_device_is_local(wdev) ? "local" : "pci",
 		   WEFT_LINK_VERSION);
-	drm_printf(p, "firmware: %s, engine %s (%s)\n", wdev->info.firmware_release,
+	drm_printf(p, "firmware: %s, engine %s (%s)\n", wdev->info.firmware_version,
 		   wdev->engine.name, wdev->engine.target);
 	drm_printf(p, "generation: %u, announced %u, lost %llu\n", ring->generation,
 		   weft_ring_announced(ring), wdev->epoch - 1);

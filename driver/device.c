@@ -226,9 +226,9 @@ static void weft_device_read_description(struct weft_device *wdev)
 	struct drm_weft_device_info *info = &wdev->info;
 
 	info->job_timeout_ms = READ_ONCE(firmware->job_timeout_ms);
-	memcpy(info->firmware_release, firmware->release, sizeof(info->firmware_release));
+	memcpy(info->firmware_version, firmware->release, sizeof(info->firmware_version));
 	memcpy(&wdev->engine, &firmware->engine, sizeof(wdev->engine));
-	weft_tidy_string(info->firmware_release, sizeof(info->firmware_release));
+	weft_tidy_string(info->firmware_version, sizeof(info->firmware_version));
 	weft_tidy_string(wdev->engine.name, sizeof(wdev->engine.name));
 	weft_tidy_string(wdev->engine.target, sizeof(wdev->engine.target));
 }
@@ -259,7 +259,7 @@ int weft_device_register(struct weft_device *wdev)
 	weft_debugfs_register(wdev);
 
 	drm_info(&wdev->drm, "firmware %s, engine %s (%s), %llu MiB shared\n",
-		 wdev->info.firmware_release, wdev->engine.name, wdev->engine.target,
+		 wdev->info.firmware_version, wdev->engine.name, wdev->engine.target,
 		 wdev->info.shared_memory >> 20);
 	return 0;
 

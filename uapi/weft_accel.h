@@ -121,7 +121,7 @@ enum drm_weft_state {
  * @shared_memory_used: of those, the bytes that all clients hold
  * @job_timeout_ms: engine time after which a job fails with WEFT_FAULT_TIMEOUT
  * @job_deadline_ms: wall-clock time, from when it may run, after which it fails in the same way
- * @firmware_release: for people; NUL-terminated
+ * @firmware_version: for people; NUL-terminated
  */
 struct drm_weft_device_info {
 	__u32 link;
@@ -133,7 +133,7 @@ struct drm_weft_device_info {
 	__u64 shared_memory_used;
 	__u32 job_timeout_ms;
 	__u32 job_deadline_ms;
-	char firmware_release[32];
+	char firmware_version[32];
 };
 
 /**

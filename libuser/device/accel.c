@@ -152,7 +152,7 @@ static int get_info(struct weft_device *device, struct weft_device_info *info)
 		 accel->link == DRM_WEFT_LINK_PCI ? "pci" : "local");
 	snprintf(info->state, sizeof(info->state), "%s", err ? "unplugged" : state_name(now.state));
 	snprintf(info->firmware_version, sizeof(info->firmware_version), "%s",
-		 err ? "" : now.firmware_release);
+		 err ? "" : now.firmware_version);
 	info->shared_memory = now.shared_memory;
 	return 0;
 }
@@ -202,14 +202,14 @@ static int learn_device(struct weft_accel *accel)
 		err = weft_accel_query(accel, DRM_WEFT_QUERY_ENGINE, 0, engine, sizeof(*engine));
 	if (err)
 		return err;
-	info.firmware_release[sizeof(info.firmware_release) - 1] = '\0';
+	info.firmware_version[sizeof(info.firmware_version) - 1] = '\0';
 	engine->name[sizeof(engine->name) - 1] = '\0';
 	engine->target[sizeof(engine->target) - 1] = '\0';
 	if (engine->cmd_version < WEFT_CMD_VERSION)
 		return weft_fail(
 			-EPROTO,
 			"device %s: weftd %s runs commands of version %u, and libweft %s writes %u",
-			accel->base.name, info.firmware_release, engine->cmd_version, WEFT_VERSION,
+			accel->base.name, info.firmware_version, engine->cmd_version, WEFT_VERSION,
 			WEFT_CMD_VERSION);
 	accel->link = info.link;
 	accel->base.features = WEFT_DEVICE_SHARES;

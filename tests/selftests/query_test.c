@@ -30,7 +30,7 @@ TEST_F(query, describes_the_device)
 	EXPECT_GE(info.shared_memory, device_limits(FD).memory);
 	EXPECT_EQ(4 * getpagesize(), info.shared_memory_used); /* a buffer and three programs */
 	EXPECT_EQ(10000, info.job_timeout_ms);
-	EXPECT_STRNE("", info.firmware_release);
+	EXPECT_STRNE("", info.firmware_version);
 }
 
 TEST_F(query, describes_the_engine)

@@ -32,7 +32,7 @@ static void answer_query(const struct drm_weft_query *query)
 	else
 		*(struct drm_weft_device_info *)answer =
 			(struct drm_weft_device_info){ DRM_WEFT_LINK_PCI, DRM_WEFT_STATE_READY,
-						       .firmware_release = "9.8.7" };
+						       .firmware_version = "9.8.7" };
 }
 
 int __wrap_drmIoctl(int fd, unsigned long request, void *args)
