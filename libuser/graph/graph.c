@@ -51,7 +51,7 @@ static int check_open(const struct weft_graph *graph)
 {
 	for (; graph; graph = graph->parent)
 		if (graph->frozen)
-			return weft_fail(-EBUSY, "the graph cannot change once it is part of a "
+			return weft_fail(-EPERM, "the graph cannot change once it is part of a "
 						 "model or of another graph");
 	return 0;
 }

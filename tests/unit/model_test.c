@@ -460,7 +460,7 @@ TEST_F(layer, the_builder_refuses_mistakes_and_stays_usable)
 	ASSERT_EQ(weft_graph_infer(b.graph, FLOATS(2, 3, 4), 1, &type, 1), 0);
 	EXPECT_TRUE(type.rank == 2 && type.dims[0] == 2 && type.dims[1] == 12);
 	ASSERT_EQ(weft_model_create(self->device, b.graph, NULL, &model), 0);
-	EXPECT_ERROR(-EBUSY, "cannot change", weft_graph_add_output(b.graph, "z", x));
+	EXPECT_ERROR(-EPERM, "cannot change", weft_graph_add_output(b.graph, "z", x));
 	weft_graph_release(b.graph);
 	weft_model_release(model);
 }

@@ -249,7 +249,7 @@ TEST_F(on, graphs_nest_and_their_nodes_have_paths)
 	EXPECT_EQ(node_of(operation, 2).graph_id, weft_graph_id(inner));
 	EXPECT_ERROR(-EINVAL, "node \"a\" (weft::Call): input \"a\": expected float32[?]",
 		     weft_operation_setup(operation, &FLOATS(1, 1), 1));
-	EXPECT_ERROR(-EBUSY, "cannot change", weft_graph_add_output(inner, "late", x));
+	EXPECT_ERROR(-EPERM, "cannot change", weft_graph_add_output(inner, "late", x));
 }
 
 TEST(nesting_refuses_cycles_strangers_depth_and_exponential_growth)

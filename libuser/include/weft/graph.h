@@ -5,7 +5,7 @@
  * Operators have ONNX's names, attributes and meaning. A node can read only values that exist, so
  * a graph has no cycles. One thread builds a graph at a time. Making a model of it freezes it, and
  * from then on any thread may read it. A call that fails leaves the graph as it was, and one that
- * would change a frozen graph fails with -EBUSY.
+ * would change a frozen graph fails with -EPERM.
  *
  * Graphs nest. If, Loop and Scan take theirs as attributes, and the operator "weft::Call" runs its
  * attribute "body" on its inputs. Becoming an attribute freezes a graph too.
