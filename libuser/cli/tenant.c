@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* weft tenant: sets the share and the limits of a cgroup on an accel device. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,7 +20,7 @@ static uint64_t parse_amount(const char *text, bool size)
 {
 	char *end;
 	unsigned long long value = strtoull(text, &end, 10);
-	const char *unit = size && *end ? strchr(UNITS, *end) : NULL;
+	const char *unit = size && *end ? strchr(UNITS, toupper((unsigned char)*end)) : NULL;
 	unsigned int shift = unit ? 10 * (unit - UNITS + 1) : 0;
 
 	if (*text < '0' || *text > '9' || end[unit ? 1 : 0] ||

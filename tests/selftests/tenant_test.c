@@ -167,7 +167,7 @@ TEST_F_TIMEOUT(tenant, is_set_from_the_command_line, LONG_TEST_S)
 
 	ASSERT_EQ(0, COMMAND(one, "--weight=25", "--limit=buffers=11", "--limit=programs=12",
 			     "--limit=contexts=13", "--limit=queues=14", "--limit=jobs=15",
-			     "--limit=memory=3G", "--limit=engine-memory=4096"));
+			     "--limit=memory=3g", "--limit=engine-memory=4096"));
 	limits = device_limits(FD);
 	EXPECT_EQ(0, memcmp(&expected, &limits, sizeof(limits)));
 	ASSERT_EQ(0, COMMAND("default", "--weight=7", "--device=accel0"));
