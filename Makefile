@@ -58,6 +58,7 @@ clean:
 # In this order, since each uses the objects and libraries that the earlier ones name.
 include $(wildcard firmware/cpu/build.mk firmware/build.mk firmware/hip/build.mk \
 	libuser/onnx/build.mk libuser/build.mk libuser/cli/build.mk libuser/ort/build.mk \
-	libuser/python/build.mk libuser/install.mk driver/build.mk tests/unit/build.mk tests/hip/build.mk tests/bench/build.mk \
-	tests/selftests/build.mk tests/fuzz/build.mk tests/build.mk tests/packages/build.mk .ci/lint.mk)
+	libuser/python/build.mk libuser/install.mk driver/build.mk tests/unit/build.mk \
+	tests/hip/build.mk tests/bench/build.mk tests/selftests/build.mk tests/fuzz/build.mk \
+	tests/build.mk tests/packages/build.mk .ci/lint.mk)
 -include $(shell find $(O)/obj -name '*.d' 2>/dev/null)

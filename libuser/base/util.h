@@ -9,7 +9,10 @@
 
 #include <weft/base.h>
 
+/* kselftest's harness has one too. */
+#ifndef ARRAY_SIZE
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#endif
 
 #define WEFT_MESSAGE_SIZE 2048 /* of weft_last_error(), with its NUL */
 
