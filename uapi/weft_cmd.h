@@ -440,6 +440,8 @@ struct weft_cmd_window {
  * struct weft_cmd_conv - a convolution, in which padding reads as zero
  * @epilogue: applied to each sum
  * @window: the filter's geometry
+ *
+ * An engine may leave out a product with padding, which shows only if its weight is not finite.
  */
 struct weft_cmd_conv {
 	struct weft_cmd_epilogue epilogue;

@@ -21,6 +21,8 @@ struct conv_pass {
 	uint64_t first_channel;
 	bool has_table;
 	struct pixel_block pixels;
+	/* Along each axis, the taps from @first_tap up to @end_tap may be inside for some pixel. */
+	struct tap first_tap, end_tap;
 };
 
 static void conv_plan(struct cpu_op *op)
@@ -68,6 +70,54 @@ static void conv_point(const struct gemm_pass *gemm, const struct gemm_block *bl
 		weft_cpu_point_taps(scratch->a, gemm->call, &pass->pixels, &runs);
 }
 
+/* A wide dilation or a tiny image leaves whole taps in the padding. */
+static bool conv_is_zero(const struct gemm_pass *gemm, const struct gemm_block *block)
+{
+	const struct weft_cmd_conv *params = gemm->call->op->params;
+	const struct conv_pass *pass = (const struct conv_pass *)gemm;
+	const struct conv_plan *plan = gemm->call->op->plan;
+	struct tap tap = tap_seek(&params->window, block->first_run * plan->run_taps);
+
+	for (uint32_t left = block->nr_runs * plan->run_taps; left; left--) {
+		bool inside = true;
+
+		for (int i = 0; i < SPATIAL; i++)
+			inside &= tap.at[i] >= pass->first_tap.at[i] &&
+				  tap.at[i] < pass->end_tap.at[i];
+		if (inside)
+			return false;
+		tap_next(&tap, &params->window);
+	}
+	return true;
+}
+
+/* Returns whether any tap is padding for all the pixels from the pass's first up to @last. */
+static bool find_taps(struct conv_pass *pass, struct pixel last)
+{
+	const struct cpu_op *op = pass->gemm.call->op;
+	const struct weft_cmd_window *window = &((const struct weft_cmd_conv *)op->params)->window;
+	const struct weft_cmd_view *in = &op->views[GEMM_A];
+	struct pixel first = pass->pixels.first;
+	struct footprint low, high;
+	bool wraps = false, any = false;
+
+	for (int axis = 1; axis <= SPATIAL; axis++) {
+		wraps |= first.at[axis - 1] != last.at[axis - 1];
+		if (wraps) {
+			first.at[axis] = 0;
+			last.at[axis] = op->views[GEMM_OUT].shape[axis] - 1;
+		}
+	}
+	footprint_find(&low, &first, window, in);
+	footprint_find(&high, &last, window, in);
+	for (int i = 0; i < SPATIAL; i++) {
+		pass->first_tap.at[i] = taps_before(&high, window, i, 0);
+		pass->end_tap.at[i] = taps_before(&low, window, i, in->shape[1 + i]);
+		any |= pass->first_tap.at[i] || pass->end_tap.at[i] < window->size[i];
+	}
+	return any;
+}
+
 static void find_rows(struct conv_pass *pass, uint64_t row_block)
 {
 	const struct cpu_call *call = pass->gemm.call;
@@ -80,6 +130,12 @@ static void find_rows(struct conv_pass *pass, uint64_t row_block)
 					     pass->gemm.rows };
 	weft_cpu_point_pixels((const float **)scratch->out, call, GEMM_OUT, &pass->pixels);
 	weft_cpu_point_pixels(scratch->addend, call, GEMM_ADDEND, &pass->pixels);
+	if (plan->block_runs < plan->nr_runs) {
+		struct pixel last =
+			pixel_seek(&call->op->views[GEMM_OUT], first + pass->gemm.rows - 1);
+
+		pass->gemm.is_zero = find_taps(pass, last) ? conv_is_zero : NULL;
+	}
 }
 
 /* Groups change faster than pixels, so that the input is read from memory once. */

@@ -101,6 +101,15 @@ static bool next_block(const struct gemm_plan *plan, struct gemm_block *block)
 	return block->nr_runs;
 }
 
+static bool next_needed_block(const struct gemm_pass *pass, struct gemm_block *block)
+{
+	while (next_block(pass->plan, block)) {
+		if (!pass->is_zero || !pass->is_zero(pass, block))
+			return true;
+	}
+	return false;
+}
+
 /* The address of a block of a packed panel. One past the last is harmless to prefetch. */
 static uintptr_t packed_at(const struct gemm_pass *pass, uint64_t panel,
 			   const struct gemm_block *block)
@@ -155,14 +164,13 @@ static void keep_panels(const struct gemm_pass *pass)
 	}
 }
 
-static void run_block(const struct gemm_pass *pass, const struct gemm_block *block,
-		      const struct gemm_block *next)
+static void run_block(const struct gemm_pass *pass, const struct gemm_block *first,
+		      const struct gemm_block *block, const struct gemm_block *next)
 {
 	const struct cpu_call *call = pass->call;
 	const struct cpu_variant *variant = call->op->machine->variant;
 	const struct weft_cmd_view *views = call->op->views;
 	struct gemm_scratch *scratch = call->scratch;
-	const struct gemm_block first = { 0 };
 	bool packs = !pass->plan->packed && !pass->plan->keeps;
 	uint64_t width = variant->panel, end = pass->first_panel + pass->nr_panels;
 	uint64_t end_col = min_u64(end * width, pass->plan->cols);
@@ -177,7 +185,7 @@ static void run_block(const struct gemm_pass *pass, const struct gemm_block *blo
 		.sums = scratch->sums,
 		.sums_stride = width,
 		.sums_apart = pass->rows * width,
-		.accumulate = block->first_run || block->start,
+		.accumulate = block->first_run != first->first_run || block->start != first->start,
 		.out = next ? NULL : scratch->out,
 		.addend = view_is_present(&views[GEMM_ADDEND]) ? scratch->addend : NULL,
 		.epilogue = pass->epilogue,
@@ -205,7 +213,7 @@ static void run_block(const struct gemm_pass *pass, const struct gemm_block *blo
 				strip.next_b = packed_at(pass, pass->first_panel, next);
 			else
 				strip.next_b =
-					packed_at(pass, end < pass->plan->panels ? end : 0, &first);
+					packed_at(pass, end < pass->plan->panels ? end : 0, first);
 		}
 		variant->multiply(&strip);
 		if (next || strip.accumulate)
@@ -215,16 +223,21 @@ static void run_block(const struct gemm_pass *pass, const struct gemm_block *blo
 
 void weft_cpu_gemm_run(const struct gemm_pass *pass)
 {
-	struct gemm_block block = { 0 }, next;
+	struct gemm_block first = { 0 }, block, next;
 	bool more;
 
 	if (pass->plan->keeps)
 		keep_panels(pass);
-	next_block(pass->plan, &block);
+	/* Even a product of nothing but zeros needs a block, for its epilogue. */
+	if (!next_needed_block(pass, &first)) {
+		first = (struct gemm_block){ 0 };
+		next_block(pass->plan, &first);
+	}
+	block = first;
 	do {
 		next = block;
-		more = next_block(pass->plan, &next);
-		run_block(pass, &block, more ? &next : NULL);
+		more = next_needed_block(pass, &next);
+		run_block(pass, &first, &block, more ? &next : NULL);
 		block = next;
 	} while (more);
 }

@@ -79,6 +79,8 @@ struct gemm_pass {
 	struct plane b; /* the whole matrix; the strides count only if it is not packed */
 	/* Fills the scratch's @a. Its @out and @addend are filled before the pass. */
 	void (*point)(const struct gemm_pass *pass, const struct gemm_block *block);
+	/* Optional: whether every row has only zeros in @block, which is then left out. */
+	bool (*is_zero)(const struct gemm_pass *pass, const struct gemm_block *block);
 };
 
 /* One panel stays in L1. A pair streams from L2, of which it takes a quarter. */
