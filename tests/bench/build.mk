@@ -43,7 +43,7 @@ $(O)/bench/replay: $(call objects,tests/bench/replay.c tests/unit/support/encode
 # It measures this processor, so it may use all that this processor has.
 $(O)/obj/tests/bench/machine.o: PART_FLAGS += -Ifirmware -march=native
 
-$(O)/bench/machine: $(O)/obj/tests/bench/machine.o
+$(O)/bench/machine.so: $(O)/obj/tests/bench/machine.o
 	$(call say,LD)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -o $@ $^
+	$(CC) -shared $(ALL_LDFLAGS) -o $@ $^

@@ -15,9 +15,9 @@ import onnxruntime as ort
 import zoo
 from binding import weft
 from harness import TOLERANCE, Array, Feed, assert_close, ort_session, relative_l2, run_ort
-from machine import ceilings
+from machine import memory, time_beside
 from peers import Contenders, ort_contenders, ort_options
-from timing import THREADS, Timing, summarise, time_in_turns, wait_until_idle
+from timing import THREADS, Timing, summarise, wait_until_idle
 
 PROMPT_RUNS = 4
 SEED_TOKENS = 64
@@ -134,7 +134,9 @@ def measure(label: str, case: Case, expected: Sequence[Array], threads: int) -> 
     logits = ours()
     assert_close(logits, expected[:1], tolerance)
 
-    timings = (time_in_turns if case.past else time_singly)(contenders | {"weft": ours})
+    contenders["weft"] = ours
+    ceiling = memory(threads) if case.name == "gpt2" else {}
+    timings, most = time_beside(ceiling, contenders) if case.past else (time_singly(contenders), 0)
     step = timings.pop("weft")
     setting, peer = min(timings.items(), key=lambda item: item[1].median_ms)
     setup = f"{statistics.median(ours.setups_ms) / step.median_ms:6.1%}" if case.past else ""
@@ -145,9 +147,9 @@ def measure(label: str, case: Case, expected: Sequence[Array], threads: int) -> 
         f" {setup}",
         flush=True,
     )
-    if case.name == "gpt2":
-        rate, ceiling = bytes_read(case) / step.median_ms / 1e6, ceilings(threads).gb_per_s
-        print(f"  {'':25} {rate:.1f} GB/s, {rate / ceiling:.1%} of the memory's {ceiling:.1f}")
+    if most:
+        rate = bytes_read(case) / step.median_ms / 1e6
+        print(f"  {'':25} {rate:.1f} GB/s, {rate / most:.1%} of the memory's {most:.1f}")
     ours.session.close()
 
 

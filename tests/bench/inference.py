@@ -14,9 +14,9 @@ import onnx
 import zoo
 from binding import Session
 from harness import TOLERANCE, Feed, assert_close, relative_l2, run_ort
-from machine import ceilings
+from machine import Ceiling, arithmetic, time_beside
 from peers import openvino_contenders, ort_contenders
-from timing import THREADS, Timing, time_in_turns
+from timing import THREADS, Timing
 from tiny import parse
 
 
@@ -62,8 +62,8 @@ def show(timing: Timing) -> str:
     return f"{timing.median_ms:8.2f} {timing.spread:6.1%}"
 
 
-def measure(case: Case, threads: int) -> tuple[Timing, Timing, Timing, float]:
-    """The times of Weft, ONNX Runtime and OpenVINO, and Weft's error."""
+def measure(case: Case, threads: int, ceiling: Ceiling) -> tuple[list[Timing], float, float]:
+    """The times of Weft, ONNX Runtime and OpenVINO; Weft's error; and the ceiling's rate."""
     expected = run_ort(case.model, case.feed)
     with Session(case.model, threads) as session:
         contenders = ort_contenders(case.model, case.feed, threads)
@@ -72,9 +72,10 @@ def measure(case: Case, threads: int) -> tuple[Timing, Timing, Timing, float]:
         for run in contenders.values():
             assert_close(run(), expected, case.tolerance)
         error = max(map(relative_l2, session.run(case.feed), expected))
-        timings = time_in_turns(contenders)
+        timings, rate = time_beside(ceiling, contenders)
     ours, openvino = timings.pop("weft"), timings.pop("openvino")
-    return ours, min(timings.values(), key=lambda timing: timing.median_ms), openvino, error
+    ort = min(timings.values(), key=lambda timing: timing.median_ms)
+    return [ours, ort, openvino], error, rate
 
 
 def compare(cases: Cases) -> None:
@@ -86,7 +87,7 @@ def compare(cases: Cases) -> None:
     for name, make in cases.items():
         case = make()
         for threads in THREADS:
-            ours, *peers, error = measure(case, threads)
+            (ours, *peers), error, _ = measure(case, threads, {})
             gains.append([peer.median_ms / ours.median_ms for peer in peers])
             times = " ".join(map(show, (ours, *peers)))
             ratios = " ".join(f"{gain:6.2f}" for gain in gains[-1])
@@ -109,7 +110,7 @@ def matmul(size: int = 1024) -> None:
         with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
             onnx.save(model, file.name)
             for threads in THREADS:
-                *timings, _ = measure(Case(Path(file.name), feed), threads)
-                peak = ceilings(threads).gflop_per_s
+                case = Case(Path(file.name), feed)
+                timings, _, peak = measure(case, threads, arithmetic(threads))
                 shares = (f"{2e-6 * size**3 / each.median_ms / peak:6.1%}" for each in timings)
                 print(f"  {form:9} {threads:7} {peak:13.1f}", *shares, flush=True)

@@ -1,34 +1,34 @@
 // SPDX-License-Identifier: MIT
-/* Measures the ceilings of some threads: multiply-adds in registers, and reads from memory. */
+/* Work at the machine's two ceilings, for machine.py to time: multiply-adds, and reads. */
 #include <err.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 
 #include "cpu/host.h"
 #include "cpu/vector/simd.h"
 
 #define MAX_THREADS 256
-#define ROUNDS 9
+/* Threads take these as they go, so that a slow core does not hold up the others. */
+#define PIECES 256
 #define SUMS 12 /* enough to hide the latency of each */
-#define STEPS 4000000
-/* Far more than the last cache holds. Several streams at once can be faster than one. */
-#define BYTES ((size_t)1 << 30)
-#define MAX_STREAMS 4
+#define STEPS 40000 /* of a piece */
+#define BYTES ((size_t)1 << 30) /* far more than the last cache holds */
 
-struct share {
-	pthread_t thread;
+/* Each returns how much it did, in operations or in bytes. */
+uint64_t machine_multiply(uint32_t threads);
+uint64_t machine_read(uint32_t threads, uint32_t streams);
+
+struct work {
+	vec (*run)(const struct work *work, size_t piece);
 	const vec *memory;
-	size_t count;
 	size_t streams;
-	volatile float sink;
+	atomic_size_t next;
 };
 
-static void *multiply(void *argument)
+static vec multiply(const struct work *work, size_t piece)
 {
-	struct share *share = argument;
-	vec factor = vec_splat(share->sink * 0), term = factor + 1, sums[SUMS];
+	vec factor = vec_splat((float)piece * 0x1p-9f), term = factor + 1, sums[SUMS];
 
 	EACH_OF(i, SUMS)
 		sums[i] = vec_splat((float)i);
@@ -38,72 +38,69 @@ static void *multiply(void *argument)
 	}
 	EACH_OF(i, SUMS)
 		term += sums[i];
-	share->sink = vec_sum_lanes(term);
-	return NULL;
+	return term;
 }
 
-static void *read_memory(void *argument)
+static vec read_memory(const struct work *work, size_t piece)
 {
-	struct share *share = argument;
-	size_t length = share->count / share->streams;
+	size_t length = BYTES / sizeof(vec) / PIECES / work->streams;
+	const vec *memory = work->memory + piece * length * work->streams;
 	vec sums[4] = { 0 };
 
-	for (size_t at = 0; at + 4 <= length; at += 4) {
-		for (size_t stream = 0; stream < share->streams; stream++) {
+	for (size_t at = 0; at < length; at += 4) {
+		for (size_t stream = 0; stream < work->streams; stream++) {
 			EACH_OF(i, 4)
-				sums[i] += share->memory[stream * length + at + i];
+				sums[i] += memory[stream * length + at + i];
 		}
 	}
-	share->sink = vec_sum_lanes(sums[0] + sums[1] + sums[2] + sums[3]);
+	return sums[0] + sums[1] + sums[2] + sums[3];
+}
+
+static void *take_pieces(void *argument)
+{
+	struct work *work = argument;
+
+	for (size_t piece; (piece = atomic_fetch_add(&work->next, 1)) < PIECES;) {
+		vec result = work->run(work, piece);
+
+		__asm__ volatile("" : : "m"(result));
+	}
 	return NULL;
 }
 
-/* The shortest of some rounds, in nanoseconds. */
-static double time_threads(void *(*work)(void *), const vec *memory, size_t threads, size_t streams)
+static void share_out(struct work *work, uint32_t threads)
 {
-	static struct share shares[MAX_THREADS];
-	size_t count = BYTES / sizeof(vec) / threads;
-	uint64_t best = UINT64_MAX;
+	pthread_t helpers[MAX_THREADS];
 
-	for (int round = 0; round < ROUNDS; round++) {
-		uint64_t start = host_now_ns();
-
-		for (size_t i = 0; i < threads; i++) {
-			shares[i] = (struct share){ 0, memory + i * count, count, streams };
-			if (i && pthread_create(&shares[i].thread, NULL, work, &shares[i]))
-				errx(1, "cannot start a thread");
-		}
-		work(&shares[0]);
-		for (size_t i = 1; i < threads; i++)
-			pthread_join(shares[i].thread, NULL);
-		best = min_u64(best, host_now_ns() - start);
+	for (uint32_t i = 1; i < threads; i++) {
+		if (i == MAX_THREADS || pthread_create(&helpers[i], NULL, take_pieces, work))
+			errx(1, "cannot start thread %u", i);
 	}
-	return (double)best;
+	take_pieces(work);
+	for (uint32_t i = 1; i < threads; i++)
+		pthread_join(helpers[i], NULL);
 }
 
-int main(int argc, char **argv)
+uint64_t machine_multiply(uint32_t threads)
 {
-	size_t threads = argc == 2 ? strtoul(argv[1], NULL, 10) : 0;
-	double reading = 0;
-	vec *memory;
+	share_out(&(struct work){ multiply }, threads);
+	return 2ull * LANES * SUMS * STEPS * PIECES;
+}
 
-	if (!threads || threads > MAX_THREADS)
-		errx(2, "usage: %s THREADS", argv[0]);
-	memory = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (memory == MAP_FAILED)
-		err(1, "mmap");
-	madvise(memory, BYTES, MADV_HUGEPAGE);
-	for (size_t i = 0; i < BYTES / sizeof(vec); i++)
-		memory[i] = vec_splat(1);
+/* The first call also fills the memory. @streams is a power of two. */
+uint64_t machine_read(uint32_t threads, uint32_t streams)
+{
+	static vec *memory;
 
-	for (size_t streams = 1; streams <= MAX_STREAMS; streams *= 2) {
-		double rate = BYTES / time_threads(read_memory, memory, threads, streams);
-
-		reading = rate > reading ? rate : reading;
+	if (!memory) {
+		memory = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			      0);
+		if (memory == MAP_FAILED)
+			err(1, "mmap");
+		madvise(memory, BYTES, MADV_HUGEPAGE);
+		for (size_t i = 0; i < BYTES / sizeof(vec); i++)
+			memory[i] = vec_splat(1);
 	}
-	printf("%f %f\n",
-	       2.0 * LANES * SUMS * STEPS * (double)threads /
-		       time_threads(multiply, memory, threads, 1),
-	       reading);
-	return 0;
+	share_out(&(struct work){ read_memory, memory, streams }, threads);
+	return BYTES;
 }
