@@ -83,13 +83,12 @@ struct gemm_pass {
 	bool (*is_zero)(const struct gemm_pass *pass, const struct gemm_block *block);
 };
 
-/* One panel stays in L1. A pair streams from L2, of which it takes a quarter. */
+/* A panel streams from L2 as fast as from L1, and each further block costs a pass over the sums. */
 static inline uint64_t weft_cpu_gemm_max_depth(const struct cpu_machine *machine)
 {
-	const struct cpu_variant *variant = machine->variant;
-	uint64_t bytes = variant->tile_panels == 1 ? machine->caches.l1 : machine->caches.l2 / 8;
+	uint64_t row_bytes = machine->variant->panel * sizeof(float);
 
-	return min_u64(bytes / (variant->panel * sizeof(float)), GEMM_MAX_DEPTH);
+	return min_u64(machine->caches.l2 / 8 / row_bytes, GEMM_MAX_DEPTH);
 }
 
 /* Completes @plan, and sets the op's tiles for @count such products. */

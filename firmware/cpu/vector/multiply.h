@@ -10,7 +10,7 @@
 
 #define LINE_FLOATS (CACHE_LINE / sizeof(float))
 #define LINES(floats) (((floats) + LINE_FLOATS - 1) / LINE_FLOATS)
-/* Tiles of two panels outgrow L1, so they fetch B from L2 this many rows before they need it. */
+/* Tiles of two panels outrun the processor's own prefetching, so they ask this many rows ahead. */
 #define ROWS_AHEAD 6
 
 _Static_assert(PANEL <= MAX_PANEL && TILE_ROWS <= 8, "the register tile is too large");
