@@ -12,22 +12,7 @@
 struct sample {
 	struct encode_command command;
 	struct weft_cmd_view v[WEFT_CMD_MAX_VIEWS + 1];
-	union {
-		struct weft_cmd_expr expr;
-		struct weft_cmd_reduce reduce;
-		struct weft_cmd_matmul matmul;
-		struct weft_cmd_mixed mixed;
-		struct weft_cmd_conv conv;
-		struct weft_cmd_winograd winograd;
-		struct weft_cmd_pool pool;
-		struct weft_cmd_softmax softmax;
-		struct weft_cmd_norm norm;
-		struct weft_cmd_attention attention;
-		struct weft_cmd_scatter scatter;
-		struct weft_cmd_scan scan;
-		struct weft_cmd_sort sort;
-		struct weft_cmd_suppress suppress;
-	};
+	union encode_params params;
 };
 
 enum {
@@ -54,13 +39,13 @@ static inline struct sample sample_of(int which, uint32_t panel)
 	case WEFT_KERNEL_EXPR:
 		return SAMPLE(which, 3, 8 + 5 * sizeof(struct weft_expr_step),
 			      { VIEW(0, 2, 3), VIEW(1, 2, 3), DENSE(2, 0, WEFT_CMD_I64, 2, 3) },
-			      .expr = { 5,
-					0,
-					{ { WEFT_EXPR_INDEX, WEFT_CMD_I64, .imm = 1 },
-					  { WEFT_EXPR_DIV, WEFT_CMD_I64, { 1, 2 } },
-					  { WEFT_EXPR_LT, WEFT_CMD_BOOL, { 1, 3 } },
-					  { WEFT_EXPR_CAST, F32, { 3 } },
-					  { WEFT_EXPR_SELECT, F32, { 4, 0, 5 } } } });
+			      .params.expr = { 5,
+					       0,
+					       { { WEFT_EXPR_INDEX, WEFT_CMD_I64, .imm = 1 },
+						 { WEFT_EXPR_DIV, WEFT_CMD_I64, { 1, 2 } },
+						 { WEFT_EXPR_LT, WEFT_CMD_BOOL, { 1, 3 } },
+						 { WEFT_EXPR_CAST, F32, { 3 } },
+						 { WEFT_EXPR_SELECT, F32, { 4, 0, 5 } } } });
 	case WEFT_KERNEL_REDUCE:
 		return SAMPLE(which, 2, 8, { VIEW(0, 2), VIEW(1, 2, 3, 5) });
 	case WEFT_KERNEL_GATHER:
@@ -75,27 +60,27 @@ static inline struct sample sample_of(int which, uint32_t panel)
 	case PACKED_MATMUL:
 		return SAMPLE(WEFT_KERNEL_MATMUL, 5, sizeof(struct weft_cmd_matmul),
 			      { VIEW(0, 2, 3, 7), VIEW(1, 2, 3, 5), VIEW(2, 1, panels, 5, panel) },
-			      .matmul.flags = WEFT_MATMUL_PACKED);
+			      .params.matmul.flags = WEFT_MATMUL_PACKED);
 	case WEFT_KERNEL_CONV:
 		return SAMPLE(which, 5, sizeof(struct weft_cmd_conv),
 			      { VIEW(0, 3, 1, 5, 6, 14), VIEW(1, 3, 1, 8, 9, 4),
 				VIEW(2, 2, panels, 18, panel), VIEW(3, 14),
 				VIEW(4, 3, 1, 5, 6, 14) },
-			      .conv.window = window);
+			      .params.conv.window = window);
 	case WEFT_KERNEL_WINOGRAD:
 		return SAMPLE(which, 5, sizeof(struct weft_cmd_winograd),
 			      { VIEW(0, 3, 1, 5, 6, 7), VIEW(1, 3, 1, 8, 9, 4),
 				VIEW(2, 1, panels, 64, panel), VIEW(3, 7), VIEW(4, 3, 1, 5, 6, 7) },
-			      .winograd = { .conv.window = window, 2 });
+			      .params.winograd = { .conv.window = window, 2 });
 	case WEFT_KERNEL_DEPTHWISE:
 		return SAMPLE(which, 5, sizeof(struct weft_cmd_conv),
 			      { VIEW(0, 2, 1, 5, 6, 7), VIEW(1, 2, 1, 8, 9, 7), VIEW(2, 1, 3, 3, 7),
 				VIEW(3, 7) },
-			      .conv.window = window);
+			      .params.conv.window = window);
 	case WEFT_KERNEL_POOL:
 		return SAMPLE(which, 2, sizeof(struct weft_cmd_pool),
 			      { VIEW(0, 2, 1, 5, 6, 7), VIEW(1, 2, 1, 8, 9, 7) },
-			      .pool.window = window);
+			      .params.pool.window = window);
 	case WEFT_KERNEL_SOFTMAX:
 		return SAMPLE(which, 2, 8, { VIEW(0, 2, 3), VIEW(1, 2, 3) });
 	case WEFT_KERNEL_NORM:
@@ -107,11 +92,11 @@ static inline struct sample sample_of(int which, uint32_t panel)
 		return SAMPLE(which, 2, 8, { VIEW(0, 2, 3), VIEW(1, 2, 3) });
 	case WEFT_KERNEL_SORT:
 		return SAMPLE(which, 3, 16, { TYPED(I64, 0, 2, 7), VIEW(1, 2, 9) },
-			      .sort = { 4, 3 });
+			      .params.sort = { 4, 3 });
 	case MERGE:
 		return SAMPLE(WEFT_KERNEL_SORT, 3, 16,
 			      { TYPED(I64, 0, 2, 7), VIEW(1, 2, 7), TYPED(I64, 2, 2, 7) },
-			      .sort = { 4, 4 });
+			      .params.sort = { 4, 4 });
 	case WEFT_KERNEL_SUPPRESS:
 		return SAMPLE(
 			which, 4, 8,
@@ -126,14 +111,14 @@ static inline struct sample sample_of(int which, uint32_t panel)
 			      { TYPED(I32, 0, 3, 1, 5, 6, 14), TYPED(I8, 1, 3, 1, 8, 9, 4),
 				TYPED(U8, 2, 2, panels, 5, 4 * panel),
 				[5] = { .slot = 3, .type = WEFT_CMD_I8 }, TYPED(U8, 4, 14) },
-			      .conv.window = window);
+			      .params.conv.window = window);
 	case WEFT_KERNEL_MIXED_MATMUL:
 		return SAMPLE(which, 7, sizeof(struct weft_cmd_mixed),
 			      { VIEW(0, 2, 3, 7), VIEW(1, 2, 3, 35),
 				TYPED(U8, 2, 1, panels, 5, 4 * panel), VIEW(3, 7), VIEW(4, 2, 3, 7),
 				VIEW(3, 1, panels, 3, panel),
 				TYPED(U8, 4, 1, panels, 1, 4 * panel) },
-			      .mixed = { .bits = 4, .block = 16 });
+			      .params.mixed = { .bits = 4, .block = 16 });
 	default:
 		return SAMPLE(which, 7, 8,
 			      { VIEW(0, 2, 3, 6), VIEW(1, 2, 3, 4), VIEW(2, 2, 5, 4),
@@ -145,7 +130,7 @@ static inline struct sample sample_of(int which, uint32_t panel)
 static inline struct weft_cmd_header *encode_sample(struct encoder *encoder, struct sample *sample)
 {
 	sample->command.views = sample->v;
-	sample->command.params = &sample->expr;
+	sample->command.params = &sample->params;
 	return encode(encoder, &sample->command);
 }
 

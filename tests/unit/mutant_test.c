@@ -57,12 +57,12 @@ static void mutate(struct sample *sample)
 		break;
 	case 6:
 		if (params)
-			memcpy((char *)&sample->expr + 4 * below(params / 4), &value,
+			memcpy((char *)&sample->params + 4 * below(params / 4), &value,
 			       sizeof(value));
 		break;
 	default:
 		if (params)
-			((uint8_t *)&sample->expr)[below(params)] = below(WEFT_EXPR_SELECT + 1);
+			((uint8_t *)&sample->params)[below(params)] = below(WEFT_EXPR_SELECT + 1);
 	}
 }
 

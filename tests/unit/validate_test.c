@@ -109,17 +109,18 @@ TEST(framing)
 
 TEST(winograd)
 {
-	ACCEPTED(WINOGRAD, s.winograd.side = 4,
+	ACCEPTED(WINOGRAD, s.params.winograd.side = 4,
 		 s.v[2] = VIEW(2, 1, (6 + PANEL) / PANEL, 144, PANEL));
-	ACCEPTED(WINOGRAD, s.conv.window.dilation[1] = WEFT_CMD_MAX_DIM);
-	REFUSED(WINOGRAD, "packed weights", s.winograd.side = 4);
-	REFUSED(WINOGRAD, "side is not", s.winograd.side = 3);
-	REFUSED(WINOGRAD, "padding is not zero", s.winograd.pad = 1);
-	REFUSED(WINOGRAD, "1 x 3 x 3", s.conv.window.size[0] = 2);
-	REFUSED(WINOGRAD, "1 x 3 x 3", s.conv.window.size[1] = 1, s.conv.window.size[2] = 9);
-	REFUSED(WINOGRAD, "strides of 1", s.conv.window.stride[2] = 2);
+	ACCEPTED(WINOGRAD, s.params.conv.window.dilation[1] = WEFT_CMD_MAX_DIM);
+	REFUSED(WINOGRAD, "packed weights", s.params.winograd.side = 4);
+	REFUSED(WINOGRAD, "side is not", s.params.winograd.side = 3);
+	REFUSED(WINOGRAD, "padding is not zero", s.params.winograd.pad = 1);
+	REFUSED(WINOGRAD, "1 x 3 x 3", s.params.conv.window.size[0] = 2);
+	REFUSED(WINOGRAD, "1 x 3 x 3", s.params.conv.window.size[1] = 1,
+		s.params.conv.window.size[2] = 9);
+	REFUSED(WINOGRAD, "strides of 1", s.params.conv.window.stride[2] = 2);
 	REFUSED(WINOGRAD, "have depth", s.v[1] = VIEW(1, 3, 0, 8, 9, 4));
-	REFUSED(WINOGRAD, "have depth", s.conv.window.pad_before[0] = 1);
+	REFUSED(WINOGRAD, "have depth", s.params.conv.window.pad_before[0] = 1);
 	REFUSED(WINOGRAD, "0 input channels", s.v[1] = VIEW(1, 3, 1, 8, 9, 0));
 	REFUSED(WINOGRAD, "4097 input channels", s.v[1] = VIEW(1, 3, 1, 8, 9, 4097));
 	REFUSED(WINOGRAD, "bias", s.v[3] = VIEW(3, 6));
@@ -156,29 +157,29 @@ TEST(expressions)
 {
 	REFUSED(EXPR, "output's shape", s.v[2].shape[1] = 1);
 	REFUSED(EXPR, "do not fill", s.command.params_size = 0);
-	REFUSED(EXPR, "do not fill", s.expr.nr_steps++);
-	REFUSED(EXPR, "0 steps", s.expr.nr_steps = 0, s.command.params_size = 8);
-	REFUSED(EXPR, "padding", s.expr.pad = 1);
-	REFUSED(EXPR, "step 1 has non-zero padding", s.expr.steps[1].pad[2] = 1);
-	REFUSED(EXPR, "unknown op", s.expr.steps[1].op = WEFT_EXPR_SHR + 1);
-	REFUSED(EXPR, "cannot give", s.expr.steps[0].type = WEFT_CMD_I32);
-	REFUSED(EXPR, "cannot give", s.expr.steps[2].type = WEFT_CMD_I64);
-	REFUSED(EXPR, "cannot give", s.expr.steps[3].type = 200);
-	REFUSED(EXPR, "cannot give", s.expr.steps[3].op = WEFT_EXPR_NOT);
-	REFUSED(EXPR, "cannot give", s.expr.steps[2].op = WEFT_EXPR_ADD);
-	REFUSED(EXPR, "cannot give", s.expr.steps[1].op = WEFT_EXPR_SQRT);
-	REFUSED(EXPR, "cannot give", s.expr.steps[3].op = WEFT_EXPR_SHL);
-	REFUSED(EXPR, "wrong type", s.expr.steps[3].op = WEFT_EXPR_BITCAST);
-	REFUSED(EXPR, "wrong type", s.expr.steps[3].op = WEFT_EXPR_BITCAST,
-		s.expr.steps[3].args[0] = 1);
-	REFUSED(EXPR, "names an axis", s.expr.steps[0].imm = 2);
-	REFUSED(EXPR, "immediate", s.expr.steps[1].imm = 1);
-	REFUSED(EXPR, "more arguments", s.expr.steps[1].args[2] = 1);
-	REFUSED(EXPR, "not earlier", s.expr.steps[1].args[1] = 3);
-	REFUSED(EXPR, "wrong type", s.expr.steps[1].args[0] = 0);
-	REFUSED(EXPR, "wrong type", s.expr.steps[2].args[0] = 0);
-	REFUSED(EXPR, "wrong type", s.expr.steps[4].args[0] = 0);
-	REFUSED(EXPR, "wrong type", s.expr.steps[4].args[2] = 1);
+	REFUSED(EXPR, "do not fill", s.params.expr.nr_steps++);
+	REFUSED(EXPR, "0 steps", s.params.expr.nr_steps = 0, s.command.params_size = 8);
+	REFUSED(EXPR, "padding", s.params.expr.pad = 1);
+	REFUSED(EXPR, "step 1 has non-zero padding", s.params.expr.steps[1].pad[2] = 1);
+	REFUSED(EXPR, "unknown op", s.params.expr.steps[1].op = WEFT_EXPR_SHR + 1);
+	REFUSED(EXPR, "cannot give", s.params.expr.steps[0].type = WEFT_CMD_I32);
+	REFUSED(EXPR, "cannot give", s.params.expr.steps[2].type = WEFT_CMD_I64);
+	REFUSED(EXPR, "cannot give", s.params.expr.steps[3].type = 200);
+	REFUSED(EXPR, "cannot give", s.params.expr.steps[3].op = WEFT_EXPR_NOT);
+	REFUSED(EXPR, "cannot give", s.params.expr.steps[2].op = WEFT_EXPR_ADD);
+	REFUSED(EXPR, "cannot give", s.params.expr.steps[1].op = WEFT_EXPR_SQRT);
+	REFUSED(EXPR, "cannot give", s.params.expr.steps[3].op = WEFT_EXPR_SHL);
+	REFUSED(EXPR, "wrong type", s.params.expr.steps[3].op = WEFT_EXPR_BITCAST);
+	REFUSED(EXPR, "wrong type", s.params.expr.steps[3].op = WEFT_EXPR_BITCAST,
+		s.params.expr.steps[3].args[0] = 1);
+	REFUSED(EXPR, "names an axis", s.params.expr.steps[0].imm = 2);
+	REFUSED(EXPR, "immediate", s.params.expr.steps[1].imm = 1);
+	REFUSED(EXPR, "more arguments", s.params.expr.steps[1].args[2] = 1);
+	REFUSED(EXPR, "not earlier", s.params.expr.steps[1].args[1] = 3);
+	REFUSED(EXPR, "wrong type", s.params.expr.steps[1].args[0] = 0);
+	REFUSED(EXPR, "wrong type", s.params.expr.steps[2].args[0] = 0);
+	REFUSED(EXPR, "wrong type", s.params.expr.steps[4].args[0] = 0);
+	REFUSED(EXPR, "wrong type", s.params.expr.steps[4].args[2] = 1);
 	REFUSED(EXPR, "last step", s.v[0].type = WEFT_CMD_I32);
 }
 
@@ -186,9 +187,9 @@ TEST(copy_reduce_gather_pack)
 {
 	REFUSED(COPY, "output's type", s.v[1].type = WEFT_CMD_I32);
 	REFUSED(COPY, "output's shape", s.v[1] = VIEW(1, 2, 3, 1));
-	REFUSED(REDUCE, "unknown", s.reduce.op = WEFT_REDUCE_ARGMIN + 1);
-	REFUSED(REDUCE, "padding", s.reduce.pad = 1);
-	REFUSED(REDUCE, "wrong type", s.reduce.op = WEFT_REDUCE_ARGMAX);
+	REFUSED(REDUCE, "unknown", s.params.reduce.op = WEFT_REDUCE_ARGMIN + 1);
+	REFUSED(REDUCE, "padding", s.params.reduce.pad = 1);
+	REFUSED(REDUCE, "wrong type", s.params.reduce.op = WEFT_REDUCE_ARGMAX);
 	REFUSED(REDUCE, "wrong type", s.v[0].type = WEFT_CMD_I64);
 	REFUSED(REDUCE, "booleans", s.v[0].type = s.v[1].type = WEFT_CMD_BOOL);
 	REFUSED(REDUCE, "does not start", s.v[0].shape[0] = 3);
@@ -210,14 +211,14 @@ TEST(matmul)
 {
 	struct weft_cmd_epilogue nan = { WEFT_ACTIVATION_CLAMP, 0, 0xffc00000 };
 
-	REFUSED(MATMUL, "flag", s.matmul.flags = 2);
-	REFUSED(MATMUL, "padding", s.matmul.pad = 1);
+	REFUSED(MATMUL, "flag", s.params.matmul.flags = 2);
+	REFUSED(MATMUL, "padding", s.params.matmul.pad = 1);
 	REFUSED(MATMUL, "output's type", s.v[3].type = WEFT_CMD_F16);
 	REFUSED(MATMUL, "a is not", s.v[0] = s.v[1] = VIEW(0, 7));
 	REFUSED(MATMUL, "a is not", s.v[1].shape[1]++);
 	for (int axis = 0; axis < 3; axis++)
 		REFUSED(MATMUL, "b is not", s.v[2].shape[axis]++);
-	REFUSED(MATMUL, "packed weights", s.matmul.flags = WEFT_MATMUL_PACKED);
+	REFUSED(MATMUL, "packed weights", s.params.matmul.flags = WEFT_MATMUL_PACKED);
 	VERDICT(PACKED_MATMUL, s.v[2].shape[0] = 2, 0, -EINVAL, "[1, 2, 5, 4]");
 	REFUSED(MATMUL, "feed each", s.v[1].shape[2] = s.v[2].shape[1] = TOO_DEEP);
 	REFUSED(MATMUL, "operand 0 does not have stride 1", s.v[0].strides[2] = 2);
@@ -228,12 +229,13 @@ TEST(matmul)
 	REFUSED(MATMUL, "bias", s.v[3] = VIEW(3, 7, 1));
 	REFUSED(MATMUL, "addend", s.v[4].shape[0] = 1);
 	REFUSED(MATMUL, "activation",
-		s.matmul.epilogue.activation = WEFT_ACTIVATION_HARD_SWISH + 1);
-	REFUSED(MATMUL, "padding", s.matmul.epilogue.pad = 1);
-	REFUSED(MATMUL, "does not take", s.matmul.epilogue.alpha = 1);
-	REFUSED(MATMUL, "does not take", s.matmul.epilogue.activation = WEFT_ACTIVATION_SWISH,
-		s.matmul.epilogue.beta = 1);
-	REFUSED(MATMUL, "NaN", s.matmul.epilogue = nan);
+		s.params.matmul.epilogue.activation = WEFT_ACTIVATION_HARD_SWISH + 1);
+	REFUSED(MATMUL, "padding", s.params.matmul.epilogue.pad = 1);
+	REFUSED(MATMUL, "does not take", s.params.matmul.epilogue.alpha = 1);
+	REFUSED(MATMUL, "does not take",
+		s.params.matmul.epilogue.activation = WEFT_ACTIVATION_SWISH,
+		s.params.matmul.epilogue.beta = 1);
+	REFUSED(MATMUL, "NaN", s.params.matmul.epilogue = nan);
 }
 
 TEST(windows)
@@ -241,38 +243,39 @@ TEST(windows)
 	REFUSED(CONV, "[N, D, H, W, C]", s.v[1] = VIEW(1, 3, 8, 9, 4));
 	REFUSED(CONV, "one N", s.v[1].shape[0]++);
 	REFUSED(CONV, "stride 1", s.v[1].strides[4] = 2);
-	REFUSED(CONV, "of 0", s.conv.window.size[0] = 0);
-	REFUSED(CONV, "of 0", s.conv.window.stride[1] = 0);
-	REFUSED(CONV, "of 0", s.conv.window.dilation[2] = 0);
-	REFUSED(CONV, "too large", s.conv.window.pad_before[2] = WEFT_CMD_MAX_DIM + 1);
+	REFUSED(CONV, "of 0", s.params.conv.window.size[0] = 0);
+	REFUSED(CONV, "of 0", s.params.conv.window.stride[1] = 0);
+	REFUSED(CONV, "of 0", s.params.conv.window.dilation[2] = 0);
+	REFUSED(CONV, "too large", s.params.conv.window.pad_before[2] = WEFT_CMD_MAX_DIM + 1);
 	REFUSED(CONV, "0 groups", s.v[2].shape[0] = 0);
 	REFUSED(CONV, "2 groups", s.v[1].shape[4] = 3);
 	REFUSED(CONV, "2 groups", s.v[0].shape[4] = 13);
-	REFUSED(CONV, "[2, 2, 12, 4]", s.conv.window.size[1] = 2);
+	REFUSED(CONV, "[2, 2, 12, 4]", s.params.conv.window.size[1] = 2);
 	REFUSED(CONV, "feed each", s.v[1].shape[4] = 1 << 24, s.v[2] = VIEW(2, 2, 2, 9 << 23, 4));
 	REFUSED(CONV, "bias", s.v[3].shape[0] = 7);
 	REFUSED(DEPTHWISE, "channels", s.v[1].shape[4]++);
-	REFUSED(DEPTHWISE, "[Kd, Kh, Kw, C]", s.conv.window.size[2] = 2);
+	REFUSED(DEPTHWISE, "[Kd, Kh, Kw, C]", s.params.conv.window.size[2] = 2);
 	REFUSED(DEPTHWISE, "[Kd, Kh, Kw, C]", s.v[2].strides[1] = 0);
 	REFUSED(DEPTHWISE, "addend", s.v[4] = s.v[1]);
 	REFUSED(POOL, "channels", s.v[1].shape[4]++);
-	REFUSED(POOL, "unknown", s.pool.op = WEFT_POOL_MEAN_PADDED + 1);
-	REFUSED(POOL, "pad_after", s.pool.pad_after[1] = 1);
-	REFUSED(POOL, "feed each", s.pool.window.size[1] = s.pool.window.size[2] = 1 << 14);
+	REFUSED(POOL, "unknown", s.params.pool.op = WEFT_POOL_MEAN_PADDED + 1);
+	REFUSED(POOL, "pad_after", s.params.pool.pad_after[1] = 1);
+	REFUSED(POOL, "feed each",
+		s.params.pool.window.size[1] = s.params.pool.window.size[2] = 1 << 14);
 }
 
 TEST(rows_and_attention)
 {
-	REFUSED(SOFTMAX, "flag", s.softmax.flags = 2);
-	REFUSED(SOFTMAX, "padding", s.softmax.pad = 1);
+	REFUSED(SOFTMAX, "flag", s.params.softmax.flags = 2);
+	REFUSED(SOFTMAX, "padding", s.params.softmax.pad = 1);
 	REFUSED(SOFTMAX, "scalar", s.v[0] = s.v[1] = (struct weft_cmd_view){ .type = F32 });
 	REFUSED(SOFTMAX, "stride 1", s.v[1].strides[1] = 0);
 	REFUSED(SOFTMAX, "feed each", s.v[0] = s.v[1] = VIEW(0, TOO_DEEP));
 	ACCEPTED(SOFTMAX, s.v[0] = s.v[1] = VIEW(0, 4, 1), s.v[1].strides[1] = 9);
-	REFUSED(NORM, "flag", s.norm.flags = 2);
+	REFUSED(NORM, "flag", s.params.norm.flags = 2);
 	REFUSED(NORM, "operand 3 does not have the output's shape", s.v[3] = VIEW(3, 3));
 	ACCEPTED(NORM, s.v[2].strides[1] = 0);
-	REFUSED(ATTENTION, "flag", s.attention.flags = 2);
+	REFUSED(ATTENTION, "flag", s.params.attention.flags = 2);
 	REFUSED(ATTENTION, "q is not", s.v[1].shape[1]++);
 	REFUSED(ATTENTION, "k is not", s.v[2].shape[2]++);
 	REFUSED(ATTENTION, "k is not", s.v[2] = VIEW(2, 5, 4));
@@ -291,77 +294,79 @@ TEST(mixed_matmul)
 {
 	const struct weft_cmd_view halves = TYPED(F16, 2, 1, 2, 35, PANEL);
 
-	REFUSED(MIXED_MATMUL, "flag", s.mixed.flags = 2);
-	REFUSED(MIXED_MATMUL, "padding", s.mixed.pad = 1);
-	REFUSED(MIXED_MATMUL, "activation", s.mixed.epilogue.activation = 9);
+	REFUSED(MIXED_MATMUL, "flag", s.params.mixed.flags = 2);
+	REFUSED(MIXED_MATMUL, "padding", s.params.mixed.pad = 1);
+	REFUSED(MIXED_MATMUL, "activation", s.params.mixed.epilogue.activation = 9);
 	REFUSED(MIXED_MATMUL, "not F32",
 		s.v[0].type = s.v[1].type = s.v[3].type = s.v[4].type = WEFT_CMD_F16);
 	REFUSED(MIXED_MATMUL, "a is not", s.v[1].shape[1]++);
 	REFUSED(MIXED_MATMUL, "stride 1", s.v[1].strides[2] = 2);
-	REFUSED(MIXED_MATMUL, "of 2 bits", s.mixed.bits = 2);
-	REFUSED(MIXED_MATMUL, "of 8 codes", s.mixed.block = 8);
-	REFUSED(MIXED_MATMUL, "of 48 codes", s.mixed.block = 48);
-	REFUSED(MIXED_MATMUL, "no blocks", s.mixed.block = 2 * WEFT_CMD_MAX_DEPTH);
-	REFUSED(MIXED_MATMUL, "[1, 2, 9, 16]", s.mixed.bits = 8);
-	REFUSED(MIXED_MATMUL, "[1, 2, 2, 4]", s.mixed.block = 32);
+	REFUSED(MIXED_MATMUL, "of 2 bits", s.params.mixed.bits = 2);
+	REFUSED(MIXED_MATMUL, "of 8 codes", s.params.mixed.block = 8);
+	REFUSED(MIXED_MATMUL, "of 48 codes", s.params.mixed.block = 48);
+	REFUSED(MIXED_MATMUL, "no blocks", s.params.mixed.block = 2 * WEFT_CMD_MAX_DEPTH);
+	REFUSED(MIXED_MATMUL, "[1, 2, 9, 16]", s.params.mixed.bits = 8);
+	REFUSED(MIXED_MATMUL, "[1, 2, 2, 4]", s.params.mixed.block = 32);
 	REFUSED(MIXED_MATMUL, "need scales", s.v[5] = NO_VIEW);
 	REFUSED(MIXED_MATMUL, "zeros are not", s.v[6].type = WEFT_CMD_I8);
 	REFUSED(MIXED_MATMUL, "[1, 2, 3, 4]", s.v[6].type = F32);
 	REFUSED(MIXED_MATMUL, "[1, 2, 1, 16]", s.v[6].shape[2] = 0);
 	REFUSED(MIXED_MATMUL, "weights are not U8", s.v[2].type = WEFT_CMD_I8);
 	REFUSED(MIXED_MATMUL, "only codes", s.v[2] = halves, s.v[5] = s.v[6] = NO_VIEW);
-	REFUSED(MIXED_MATMUL, "only codes", s.v[2] = halves, s.mixed.bits = s.mixed.block = 0);
+	REFUSED(MIXED_MATMUL, "only codes", s.v[2] = halves,
+		s.params.mixed.bits = s.params.mixed.block = 0);
 	ACCEPTED(MIXED_MATMUL, s.v[2] = halves, s.v[5] = s.v[6] = NO_VIEW,
-		 s.mixed.bits = s.mixed.block = 0);
+		 s.params.mixed.bits = s.params.mixed.block = 0);
 	ACCEPTED(MIXED_MATMUL, s.v[6] = s.v[5]);
 	ACCEPTED(MIXED_MATMUL, s.v[6] = NO_VIEW);
 }
 
 TEST(scatter_scan_sort_suppress)
 {
-	REFUSED(SCATTER, "unknown", s.scatter.op = WEFT_SCATTER_MAX + 1);
-	REFUSED(SCATTER, "padding", s.scatter.pad = 1);
+	REFUSED(SCATTER, "unknown", s.params.scatter.op = WEFT_SCATTER_MAX + 1);
+	REFUSED(SCATTER, "padding", s.params.scatter.pad = 1);
 	REFUSED(SCATTER, "output's type", s.v[1].type = WEFT_CMD_I32);
 	REFUSED(SCATTER, "not I32 or I64", s.v[2].type = WEFT_CMD_U64);
 	REFUSED(SCATTER, "[..., m]", s.v[0].shape[0]++);
 	REFUSED(SCATTER, "[..., m]", s.v[2].shape[1]++);
 	REFUSED(SCATTER, "65537 updates",
 		s.v[1].shape[1] = s.v[2].shape[1] = WEFT_SCATTER_MAX_UPDATES + 1);
-	REFUSED(SCAN, "unknown", s.scan.op = WEFT_REDUCE_MEAN);
-	REFUSED(SCAN, "unknown", s.scan.flags = 2);
+	REFUSED(SCAN, "unknown", s.params.scan.op = WEFT_REDUCE_MEAN);
+	REFUSED(SCAN, "unknown", s.params.scan.flags = 2);
 	REFUSED(SCAN, "booleans", s.v[0].type = s.v[1].type = WEFT_CMD_BOOL);
 	REFUSED(SCAN, "one shape", s.v[1].shape[1]++);
 	REFUSED(SCAN, "one shape", s.v[0] = s.v[1] = (struct weft_cmd_view){ .type = F32 });
 	REFUSED(SCAN, "feed each", s.v[0] = s.v[1] = VIEW(0, TOO_DEEP));
-	REFUSED(SORT, "flag", s.sort.flags = 2);
-	REFUSED(SORT, "padding", s.sort.pad = 1);
-	REFUSED(SORT, "power of two", s.sort.span = 6);
-	REFUSED(SORT, "power of two", s.sort.span = 0);
-	REFUSED(SORT, "power of two", s.sort.keep = 0);
-	REFUSED(SORT, "without runs", s.sort.span = 2 * WEFT_SORT_MAX_SPAN);
-	VERDICT(WEFT_KERNEL_SORT, (s.sort.span = 4096, s.v[0] = TYPED(I64, 0, 2, 3)),
+	REFUSED(SORT, "flag", s.params.sort.flags = 2);
+	REFUSED(SORT, "padding", s.params.sort.pad = 1);
+	REFUSED(SORT, "power of two", s.params.sort.span = 6);
+	REFUSED(SORT, "power of two", s.params.sort.span = 0);
+	REFUSED(SORT, "power of two", s.params.sort.keep = 0);
+	REFUSED(SORT, "without runs", s.params.sort.span = 2 * WEFT_SORT_MAX_SPAN);
+	VERDICT(WEFT_KERNEL_SORT, (s.params.sort.span = 4096, s.v[0] = TYPED(I64, 0, 2, 3)),
 		t.engine.select_span = 4096, 0, "");
-	VERDICT(WEFT_KERNEL_SORT, s.sort.span = 8192, t.engine.select_span = 4096, -EINVAL,
+	VERDICT(WEFT_KERNEL_SORT, s.params.sort.span = 8192, t.engine.select_span = 4096, -EINVAL,
 		"without runs");
-	VERDICT(WEFT_KERNEL_SORT, (s.sort.span = 4096, s.sort.keep = WEFT_SORT_MAX_SPAN + 1),
+	VERDICT(WEFT_KERNEL_SORT,
+		(s.params.sort.span = 4096, s.params.sort.keep = WEFT_SORT_MAX_SPAN + 1),
 		t.engine.select_span = 4096, -EINVAL, "without runs");
 	REFUSED(SORT, "the output is not", s.v[0].shape[1]--);
 	REFUSED(SORT, "the output is not", s.v[0].type = WEFT_CMD_I32);
-	VERDICT(MERGE, s.sort.span = s.sort.keep = 1, 0, -EINVAL, "with runs");
+	VERDICT(MERGE, s.params.sort.span = s.params.sort.keep = 1, 0, -EINVAL, "with runs");
 	VERDICT(MERGE, s.v[2].shape[1]--, 0, -EINVAL, "level below");
 	REFUSED(SUPPRESS, "not BOOL, F32", s.v[3].type = WEFT_CMD_I32);
 	REFUSED(SUPPRESS, "boxes", s.v[1].shape[2] = 3);
 	REFUSED(SUPPRESS, "boxes", s.v[1].shape[1]--);
 	REFUSED(SUPPRESS, "each row", s.v[2].shape[0]--);
 	REFUSED(SUPPRESS, "each row", s.v[3].shape[0]--);
-	REFUSED(SUPPRESS, "past the end", s.suppress.first = 4);
+	REFUSED(SUPPRESS, "past the end", s.params.suppress.first = 4);
 	REFUSED(SUPPRESS, "feed each", s.v[0].shape[1] = s.v[1].shape[1] = 8193);
-	ACCEPTED(SUPPRESS, s.v[0].shape[1] = s.v[1].shape[1] = 8193, s.suppress.first = 2);
+	ACCEPTED(SUPPRESS, s.v[0].shape[1] = s.v[1].shape[1] = 8193, s.params.suppress.first = 2);
 }
 
 TEST(integer_products)
 {
-	REFUSED(MATMUL, "only floats", s.matmul.epilogue.activation = WEFT_ACTIVATION_GELU,
+	REFUSED(MATMUL, "only floats", s.params.matmul.epilogue.activation = WEFT_ACTIVATION_GELU,
 		s.v[0].type = s.v[1].type = s.v[2].type = WEFT_CMD_I32, s.v[3] = s.v[4] = NO_VIEW);
 	REFUSED(QMATMUL, "not U8 or I8", s.v[2].type = WEFT_CMD_I16);
 	REFUSED(QMATMUL, "differ in type", s.v[5].type = WEFT_CMD_I8);
@@ -414,7 +419,8 @@ TEST(engine_limits)
 	BEYOND(ATTENTION, "head size is 6", t.engine.max_head_size = 5);
 	BEYOND(PACK, "does not pack", t.engine.panel_width = 0);
 	VERDICT(WEFT_KERNEL_GATHER, 0, t.engine.types[WEFT_KERNEL_GATHER] = 1u << F32, 0, "");
-	VERDICT(WEFT_KERNEL_REDUCE, (s.reduce.op = WEFT_REDUCE_ARGMIN, s.v[0].type = WEFT_CMD_I64),
+	VERDICT(WEFT_KERNEL_REDUCE,
+		(s.params.reduce.op = WEFT_REDUCE_ARGMIN, s.v[0].type = WEFT_CMD_I64),
 		t.engine.types[WEFT_KERNEL_REDUCE] = 1u << F32, 0, "");
 }
 

@@ -18,6 +18,24 @@ struct encoder {
 	size_t size;
 };
 
+/* The parameters of any kernel. */
+union encode_params {
+	struct weft_cmd_expr expr;
+	struct weft_cmd_reduce reduce;
+	struct weft_cmd_matmul matmul;
+	struct weft_cmd_mixed mixed;
+	struct weft_cmd_conv conv;
+	struct weft_cmd_winograd winograd;
+	struct weft_cmd_pool pool;
+	struct weft_cmd_softmax softmax;
+	struct weft_cmd_norm norm;
+	struct weft_cmd_attention attention;
+	struct weft_cmd_scatter scatter;
+	struct weft_cmd_scan scan;
+	struct weft_cmd_sort sort;
+	struct weft_cmd_suppress suppress;
+};
+
 struct encode_command {
 	uint16_t kernel;
 	uint16_t stream;

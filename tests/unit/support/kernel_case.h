@@ -39,22 +39,7 @@ struct kernel_case {
 	uint16_t kernel;
 	uint16_t nr_views;
 	struct weft_cmd_view views[WEFT_CMD_MAX_VIEWS];
-	union {
-		struct weft_cmd_expr expr;
-		struct weft_cmd_reduce reduce;
-		struct weft_cmd_matmul matmul;
-		struct weft_cmd_mixed mixed;
-		struct weft_cmd_conv conv;
-		struct weft_cmd_winograd winograd;
-		struct weft_cmd_pool pool;
-		struct weft_cmd_softmax softmax;
-		struct weft_cmd_norm norm;
-		struct weft_cmd_attention attention;
-		struct weft_cmd_scatter scatter;
-		struct weft_cmd_scan scan;
-		struct weft_cmd_sort sort;
-		struct weft_cmd_suppress suppress;
-	} params;
+	union encode_params params;
 	size_t params_size;
 
 	/* One per view. Only slot 0 is written, and it has guard bytes where the output is not. */
