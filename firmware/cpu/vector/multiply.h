@@ -181,15 +181,12 @@ static ALWAYS_INLINE void multiply_tiles(const struct strip *strip, struct tile 
 
 typedef void tiles_fn(const struct strip *strip, struct tile *tile, size_t count);
 
-#define DEFINE_TILES(rows)                                                                        \
-	static void half_tiles_##rows(const struct strip *strip, struct tile *tile, size_t count) \
-	{                                                                                         \
-		multiply_tiles(strip, tile, count, rows, 1);                                      \
-	}                                                                                         \
-	static void full_tiles_##rows(const struct strip *strip, struct tile *tile, size_t count) \
-	{                                                                                         \
-		multiply_tiles(strip, tile, count, rows, 2);                                      \
+#define DEFINE_TILE(name, rows, vecs)                                                         \
+	static void name##_##rows(const struct strip *strip, struct tile *tile, size_t count) \
+	{                                                                                     \
+		multiply_tiles(strip, tile, count, rows, vecs);                               \
 	}
+#define DEFINE_TILES(rows) DEFINE_TILE(half_tiles, rows, 1) DEFINE_TILE(full_tiles, rows, 2)
 
 DEFINE_TILES(1)
 DEFINE_TILES(2)
@@ -272,15 +269,9 @@ static void finish_strip(const struct strip *strip)
 
 #if TILE_PANELS == 2
 
-#define DEFINE_PAIRS(rows)                                                                        \
-	static void pair_tiles_##rows(const struct strip *strip, struct tile *tile, size_t count) \
-	{                                                                                         \
-		multiply_tiles(strip, tile, count, rows, 4);                                      \
-	}
-
-DEFINE_PAIRS(4)
-DEFINE_PAIRS(5)
-DEFINE_PAIRS(6)
+DEFINE_TILE(pair_tiles, 4, 4)
+DEFINE_TILE(pair_tiles, 5, 4)
+DEFINE_TILE(pair_tiles, 6, 4)
 
 _Static_assert(PAIR_ROWS == 6 && PAIR_MIN_ROWS > 3 * PAIR_ROWS, "a pair's tiles have 4 to 6 rows");
 
